@@ -1,0 +1,23 @@
+"""Expected failures. Each message names the place, the cause and the fix, and is shown without a traceback."""
+
+
+class BatchfcError(Exception):
+    exit_status = 1
+
+
+class UsageError(BatchfcError):
+    """A bad config or command line."""
+
+    exit_status = 2
+
+
+class Locked(BatchfcError):
+    exit_status = 75
+
+
+class StoreError(BatchfcError):
+    """The database cannot be reached, written or understood."""
+
+
+class SourceError(BatchfcError):
+    """A source cannot be read, or is refused."""

@@ -1,0 +1,33 @@
+"""Compact forms of arrays and plain data, for the store and for versions."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import pydantic_core
+
+from batchfc.arrays import Floats
+
+
+def to_json(value: Any) -> str:
+    return pydantic_core.to_json(value, inf_nan_mode="null").decode()
+
+
+def from_json(text: str | bytes) -> Any:
+    return pydantic_core.from_json(text)
+
+
+def pack(values: Floats) -> bytes:
+    return np.asarray(values, dtype="<f8").tobytes()
+
+
+def unpack(packed: bytes) -> Floats:
+    return np.frombuffer(packed, dtype="<f8")
+
+
+def fingerprint(*parts: Any) -> str:
+    return hashlib.sha256(to_json(parts).encode()).hexdigest()[:24]
+
+
+def seed_from(*parts: str | int) -> int:
+    return int(fingerprint(*parts)[:7], 16)

@@ -1,0 +1,13 @@
+"""How long work reports its progress. The command line supplies bars or log lines; by default it is silent."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TypeAlias
+
+Advance: TypeAlias = Callable[[int], None]
+Progress: TypeAlias = Callable[[str, int], AbstractContextManager[Advance]]
+
+
+@contextmanager
+def silent(description: str, total: int) -> Iterator[Advance]:
+    yield lambda done: None
