@@ -1,0 +1,35 @@
+"""One forecasting method a file. To add one, write its class and name it here."""
+
+from .anfis import Anfis
+from .arima import Arima
+from .arima_ga import ArimaGa
+from .base import Model, Settings
+from .ces import Ces
+from .ets import Ets
+from .forest import Forest
+from .intermittent import Intermittent
+from .kernel_ridge import KernelRidge
+from .naive import Naive, SeasonalNaive
+from .pooled import PooledForest, PooledRidge
+from .ridge import Ols, Ridge
+from .theta import Theta
+
+KINDS: dict[str, type[Settings]] = {
+    "naive": Naive,
+    "seasonal_naive": SeasonalNaive,
+    "ets": Ets,
+    "theta": Theta,
+    "ces": Ces,
+    "arima": Arima,
+    "arima_ga": ArimaGa,
+    "ols": Ols,
+    "ridge": Ridge,
+    "kernel_ridge": KernelRidge,
+    "anfis": Anfis,
+    "forest": Forest,
+    "intermittent": Intermittent,
+    "pooled_ridge": PooledRidge,
+    "pooled_forest": PooledForest,
+}
+
+__all__ = ["KINDS", "Model", "Settings"]

@@ -1,0 +1,50 @@
+"""Ridge regression with a Gaussian kernel."""
+
+import numpy as np
+from pydantic import Field
+
+from .base import History, Prediction, State
+from .damping import Damping, RidgePath
+from .lags import LagModel, LagTable, Standardised, standardise
+
+
+class KernelRidge(LagModel):
+    """Kernel ridge regression on the series' own lags and its drivers."""
+
+    damping: Damping = "hkb"
+    """As for `ridge`. It is found for the linear model and rescaled to the kernel."""
+    width: float = Field(default=3.0, gt=0)
+    """The kernel's width, in standard deviations for each regressor. Wider is closer to linear."""
+    rows: int = Field(default=600, ge=10, le=5000)
+    """How many of the newest rows it learns from. The cost is cubic in this."""
+
+    def fit(self, data: History, previous: State | None) -> State:
+        layout = self.layout(data, previous)
+        table = Standardised(LagTable(self, layout, data))
+        path = RidgePath(table.z, table.target)
+        k = path.choose(self.damping)
+        # A kernel has no eigenvectors to damp one by one, so several factors give way to their harmonic mean.
+        damping = float(1 / np.mean(1 / np.maximum(k, 1e-9)))
+        vif = dict(zip(table.names, path.vif(damping).tolist(), strict=True))
+        return layout | table.state() | {"damping": damping, "vif": vif, "fitted_to": data.start + len(data.y) - 1}
+
+    def predict(self, state: State, data: History) -> Prediction:
+        from sklearn.kernel_ridge import KernelRidge as Regressor
+
+        table, names = LagTable(self, state, data), state["regressors"]
+        if not names:
+            return Prediction(table.recurse(names, lambda row: state["centre"]))
+        seen = table.until(state["fitted_to"])
+        rows = slice(max(seen - self.rows, 0), seen)
+        z, gamma = standardise(state, table.x[rows][:, table.columns(names)]), 0.5 / (len(names) * self.width**2)
+        # Near its centre the kernel is 2 * gamma times the linear one.
+        regressor = Regressor(alpha=max(state["damping"] * len(z) * 2 * gamma, 1e-6), kernel="rbf", gamma=gamma)
+        dual = regressor.fit(z, table.target[rows] - state["centre"]).dual_coef_
+        path = table.recurse(
+            names,
+            lambda row: state["centre"] + np.exp(-gamma * ((z - standardise(state, row)) ** 2).sum(axis=1)) @ dual,
+        )
+        return Prediction(path)
+
+    def explain(self, state: State, data: History) -> State:
+        return {"facts": {"Damping": state["damping"], "Regressors": ", ".join(state["regressors"])}}

@@ -1,0 +1,57 @@
+"""Demand rates for series that are mostly zero. Gaps are skipped, not counted as periods without demand."""
+
+import numpy as np
+
+from batchfc.arrays import Floats
+
+from .jit import compiled
+
+
+@compiled
+def croston(y: Floats, alpha: float) -> float:
+    """Croston (1972): smoothed size over smoothed interval, starting from the first demand and its position."""
+    size, interval, waited = 0.0, 0.0, 0
+    for value in y:
+        if np.isnan(value):
+            continue
+        waited += 1
+        if value != 0:
+            rate = alpha if interval else 1.0
+            size, interval, waited = size + rate * (value - size), interval + rate * (waited - interval), 0
+    return size / interval if interval else 0.0
+
+
+@compiled
+def tsb(y: Floats, alpha: float, beta: float) -> float:
+    """Teunter, Syntetos and Babai (2011): the chance of demand is updated every period, so dead items fade.
+
+    Both parts begin as running means, which needs no starting values.
+    """
+    size, chance, periods, demands = 0.0, 0.0, 0, 0
+    for value in y:
+        if np.isnan(value):
+            continue
+        periods += 1
+        chance += max(beta, 1 / periods) * ((value != 0) - chance)
+        if value != 0:
+            demands += 1
+            size += max(alpha, 1 / demands) * (value - size)
+    return size * chance
+
+
+@compiled
+def aggregated(y: Floats, widest: int, alpha: float) -> float:
+    """Petropoulos and Kourentzes (2015): smooth the means of buckets of each width, and average over the widths."""
+    total = 0.0
+    for width in range(1, widest + 1):
+        level, buckets = 0.0, 0
+        for first in range(len(y) % width, len(y), width):
+            demand, count = 0.0, 0
+            for t in range(first, first + width):
+                if not np.isnan(y[t]):
+                    demand, count = demand + y[t], count + 1
+            if count:
+                buckets += 1
+                level += max(min(alpha * np.sqrt(width), 0.5), 1 / buckets) * (demand / count - level)
+        total += level / widest
+    return total

@@ -1,0 +1,44 @@
+"""The numba decorators, and where compiled code is kept."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+
+def _cache_folder() -> str | None:
+    # numba notices a change to a kernel's own file only, so the folder is named after all the kernels' source.
+    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(home, "batchfc", hashlib.sha256(source).hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return str(folder)
+
+
+CACHE_FOLDER = _cache_folder()
+
+
+def compiled(function: Kernel) -> Kernel:
+    """Compile on first call, and keep the result on disk where a folder is writable."""
+    config: Any = numba.config
+    users_folder, config.CACHE_DIR = config.CACHE_DIR, CACHE_FOLDER
+    try:
+        options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+        return cast(Kernel, numba.njit(cache=CACHE_FOLDER is not None, **options)(function))
+    finally:
+        config.CACHE_DIR = users_folder
+
+
+def inlined(function: Kernel) -> Kernel:
+    """For a kernel that takes another as an argument: numba can cache its callers only if it is inlined."""
+    return cast(Kernel, numba.njit(inline="always", error_model="numpy")(function))

@@ -1,0 +1,37 @@
+"""The yardsticks: repeat the last value, or the last season."""
+
+import numpy as np
+
+from .base import History, Model, Prediction, Sees, State
+
+
+class Naive(Model):
+    """Repeats the last observation."""
+
+    sees = Sees.WITHOUT_EFFECTS
+
+    def fit(self, data: History, previous: State | None) -> State:
+        return {}
+
+    def predict(self, state: State, data: History) -> Prediction:
+        return repeat(data, 1)
+
+
+class SeasonalNaive(Model):
+    """Repeats the last season of the series as it was recorded. It always runs, as the yardstick."""
+
+    sees = Sees.RAW
+
+    def fit(self, data: History, previous: State | None) -> State:
+        return {}
+
+    def predict(self, state: State, data: History) -> Prediction:
+        return repeat(data, data.season if len(data.y) >= data.season else 1)
+
+
+def repeat(data: History, season: int) -> Prediction:
+    y, steps = data.filled, np.arange(data.horizon)
+    changes = y[season:] - y[:-season] if len(y) > season else np.diff(y)
+    # A single observation says nothing of its spread, so half its size stands in.
+    sd = np.sqrt(changes @ changes / len(changes)) if len(changes) else abs(y[-1]) / 2
+    return Prediction(y[len(y) - season + steps % season], sd * np.sqrt(1 + steps // season))

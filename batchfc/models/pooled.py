@@ -1,0 +1,182 @@
+"""Models that learn from the lag windows of all a dataset's series, and predict every step directly."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from batchfc.arrays import Floats
+
+from .base import CannotFit, History, Sees, Settings
+from .seasonal import Adjusted, adjust, seasonal_kind
+
+LAGS = {1: 10, 4: 16, 5: 40, 7: 56, 12: 36, 24: 192, 52: 106}
+FEWEST_WINDOWS = 200
+MOST_STEPS = 200
+SOFTNESS = 0.5
+
+
+class Window(NamedTuple):
+    """The end of one series, and the season that was taken out of it."""
+
+    lags: Floats
+    length: int
+    factor: Floats | float
+    offset: Floats | float
+
+
+class PooledRidge(Settings):
+    """One robust ridge regression from lag windows to every step, shared by all of a dataset's series."""
+
+    sees = Sees.WITHOUT_EFFECTS
+
+    lags: int | None = Field(default=None, ge=2, le=1000)
+    """The length of a window, at least a season and three. Left out, it follows the season."""
+    windows: int = Field(default=20_000, ge=FEWEST_WINDOWS, le=500_000)
+    """The most windows that it learns from."""
+    damping: float = Field(default=0.001, gt=0)
+    """The ridge penalty, relative to the lags' variance. It rises by itself when windows are few."""
+    adjust_season: bool = True
+    """Take each series' own season out first, for seasons of up to 12 periods."""
+
+    def window_length(self, season: int) -> int:
+        return max(self.lags or LAGS.get(season, 3 * season), season + 3)
+
+    def window(self, data: History) -> Window:
+        adjusted, padded = self._padded(data)
+        length = self.window_length(data.season)
+        return Window(padded[-length:].copy(), min(len(data.y), length), adjusted.factor, adjusted.offset)
+
+    def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> "Pool":
+        season, steps, random = histories[0].season, min(horizon, MOST_STEPS), np.random.default_rng(seed)
+        length, shortest = self.window_length(season), max(min(season, 24) + 1, 5)
+        counts = np.array([max(len(data.y) - steps - shortest + 1, 0) for data in histories])
+        if counts.sum() < FEWEST_WINDOWS:
+            raise CannotFit(f"needs {FEWEST_WINDOWS} lag windows, and the dataset's series give {counts.sum()}")
+        # No series may crowd out the others, and long horizons get fewer windows for the same cost.
+        budget = self.windows * min(1, (24 / steps) ** 0.5)
+        counts = np.minimum(counts, max(200, int(budget / np.count_nonzero(counts))))
+        counts = (counts * min(1, budget / counts.sum()) + random.random(len(counts))).astype(int).clip(0, counts)
+        rows, lengths = [], []
+        for data, count in zip(histories, counts, strict=True):
+            if count:
+                ends = shortest + random.choice(len(data.y) - steps - shortest + 1, count, replace=False)
+                rows.append(self._padded(data)[1][ends[:, None] + np.arange(length + steps)])
+                lengths.append(np.minimum(ends, length))
+        pool = Pool(np.concatenate(rows), np.concatenate(lengths), length, season)
+        pool.fit(self.damping, self.booster(seed, threads))
+        return pool
+
+    def booster(self, seed: int, threads: int) -> Any:
+        return None
+
+    def _padded(self, data: History) -> tuple[Adjusted, Floats]:
+        """The series after a window's worth of its own first season, so that short series have whole windows."""
+        kind = seasonal_kind(data) if self.adjust_season and data.season <= 12 else "none"
+        adjusted = adjust(data, kind, 0.85)
+        y = data.filled if kind == "none" else History(adjusted.y, 1).filled
+        cycle = data.season if kind == "none" and len(y) >= data.season else 1
+        return adjusted, np.concatenate([y[np.arange(-self.window_length(data.season), 0) % cycle], y])
+
+
+class PooledForest(PooledRidge):
+    """`pooled_ridge`, then extremely randomised trees on what it misses."""
+
+    adjust_season: bool = False
+    """Take each series' own season out first, for seasons of up to 12 periods."""
+    trees: int = Field(default=40, ge=1, le=2000)
+    """Trees in the forest."""
+    min_leaf: int = Field(default=5, ge=1)
+    """The fewest windows in a leaf."""
+
+    def booster(self, seed: int, threads: int) -> Any:
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        options = {"min_samples_leaf": self.min_leaf, "max_features": 1 / 3, "random_state": seed, "n_jobs": threads}
+        return ExtraTreesRegressor(self.trees, **options)
+
+
+class _Scaled:
+    """Windows on a common scale: relative to their last season's level, on a soft log scale."""
+
+    def __init__(self, rows: Floats, lengths: Floats, length: int, season: int) -> None:
+        recent = slice(length - max(season, 2), length)
+        size = np.abs(rows[:, :length]).mean(axis=1, keepdims=True)
+        self.level = np.maximum(np.abs(rows[:, recent]).mean(axis=1, keepdims=True), 0.05 * size) + 1e-300
+        z = np.sign(rows) * np.log1p(np.minimum(np.abs(rows), 100 * self.level) / self.level / SOFTNESS)
+        self.centre = z[:, recent].mean(axis=1, keepdims=True)
+        self.z, self.lengths = z - self.centre, lengths[:, None]
+        changes = np.abs(self.z[:, season:length] - self.z[:, : length - season]).sum(axis=1, keepdims=True)
+        self.volatility = changes / np.maximum(self.lengths - season, 1) + 1e-3
+
+    def unscale(self, z: Floats) -> Floats:
+        z = np.clip(z + self.centre, -8, 8)
+        return np.sign(z) * np.expm1(np.abs(z)) * SOFTNESS * self.level
+
+
+class Pool:
+    """A trained pooled model. It lives for one run: the same data and seed train it again."""
+
+    def __init__(self, rows: Floats, lengths: Floats, length: int, season: int) -> None:
+        self.length, self.season, self.count = length, season, len(rows)
+        self._training = _Scaled(rows, lengths, length, season)
+        self.typical = float(np.median(self._training.volatility))
+
+    def fit(self, damping: float, booster: Any) -> None:
+        scaled, self.booster = self._training, booster
+        del self._training
+        x, y = self._regressors(scaled), scaled.z[:, self.length :] / self._unit(scaled)
+        damping += (x.shape[1] / len(x)) ** 2
+        weights = np.ones(len(x))
+        # Reweighting moves from least squares toward least absolute error, so that wild series do not set the rule.
+        for _ in range(3):
+            weighted = (x * weights[:, None]).T
+            gram = weighted @ x
+            penalty = damping * np.trace(gram[: self.length, : self.length]) / self.length + 1e-9
+            self.coefficients = np.linalg.solve(gram + penalty * np.eye(len(gram)), weighted @ y)
+            linear = x @ self.coefficients
+            misses = np.sqrt(((y - linear) ** 2).mean(axis=1))
+            weights = 1 / (misses + 0.3 * np.median(misses) + 1e-9)
+        if booster is not None:
+            booster.fit(self._features(scaled, x, linear), y - linear, sample_weight=weights)
+            # Threads would add up the trees in a different order each time.
+            booster.set_params(n_jobs=1)
+
+    def predict(self, windows: Sequence[Window], horizons: Sequence[int]) -> list[Floats]:
+        lags, lengths = np.array([w.lags for w in windows]), np.array([w.length for w in windows], dtype=float)
+        scaled = _Scaled(lags, lengths, self.length, self.season)
+        x = self._regressors(scaled)
+        # Unlike a BLAS product, einsum gives a row the same last bits whichever other rows share its chunk.
+        z = np.einsum("nk,kh->nh", x, self.coefficients)
+        if self.booster is not None:
+            z += self.booster.predict(self._features(scaled, x, z)).reshape(z.shape)
+        paths = np.column_stack([lags, scaled.unscale(z * self._unit(scaled))])
+        # Steps beyond those it learnt repeat the last season.
+        steps, known = self.length + np.arange(max(horizons)), paths.shape[1]
+        steps = np.where(steps < known, steps, known - self.season + (steps - known) % self.season)
+        return [path[steps[:h]] * w.factor + w.offset for path, w, h in zip(paths, windows, horizons, strict=True)]
+
+    def _unit(self, scaled: _Scaled) -> Floats:
+        return scaled.volatility + 0.2 * self.typical
+
+    def _regressors(self, scaled: _Scaled) -> Floats:
+        """The lags twice: as they are, and times the window's roughness, as noisy series want more smoothing."""
+        lags = scaled.z[:, : self.length] / self._unit(scaled)
+        roughness = scaled.volatility / (scaled.volatility + self.typical) - 0.5
+        return np.column_stack([lags, lags * roughness, np.ones(len(lags)), roughness])
+
+    def _features(self, scaled: _Scaled, x: Floats, linear: Floats) -> Floats:
+        lags, season, block = x[:, : self.length], self.season, max(self.season, 2)
+        return np.column_stack(
+            [
+                lags[:, -min(block, 12) :],
+                lags[:, self.length % block :].reshape(len(lags), -1, block).mean(axis=2),
+                linear[:, np.unique(np.linspace(0, linear.shape[1] - 1, 6).astype(int))],
+                linear.mean(axis=1),
+                np.abs(np.diff(lags, axis=1)).mean(axis=1),
+                lags[:, -3:].mean(axis=1) - lags[:, -3 - season : -season].mean(axis=1),
+                scaled.volatility,
+                scaled.lengths,
+            ]
+        )
