@@ -1,0 +1,244 @@
+"""The settings of one dataset: how its sources are read, and how it is forecast."""
+
+import codecs
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from batchfc.periods import CADENCES, DAY, Frequency
+
+from .fields import Addresses, Columns, Cron, Day, Duration, Names, Section, Zone, listed, seconds
+
+MOST_STEPS = 10_000
+
+
+class Source(Section):
+    """Where a table is, and how to read it."""
+
+    source: str = Field(min_length=1)
+    """A path, a glob, an https URL, or a database URL with `query`."""
+    query: str | None = None
+    """SQL for a database source. `:since` in it asks for recent rows only."""
+    overlap: Duration | None = None
+    """How far before the newest stored row `:since` lies. Left out, six periods and at least 35 days."""
+    headers: dict[str, str] = {}
+    """HTTP headers for a URL, such as `{ Authorization = "Bearer ${TOKEN}" }`."""
+    sheet: str | Annotated[int, Field(ge=1)] | None = None
+    """A workbook's sheet, by name or position. Left out, the one sheet that has the columns."""
+    layout: Literal["long", "wide"] = "long"
+    """`wide` has one column a period."""
+    id: Columns | None = None
+    """The columns that name a series. Left out, `unique_id`; without that column, the dataset is one series."""
+    time: Annotated[Columns, Field(min_length=1)] = ["ds"]
+    """The date column, or several, such as year and month."""
+    where: dict[str, Annotated[list[str | int], BeforeValidator(listed)]] = {}
+    """Keeps only the rows with these values, such as `{ unit = "EUR", country = ["DE", "FR"] }`."""
+    stamp: Literal["start", "end"] = "start"
+    """`end` if timestamps mark the end of their period, as in "hour ending"."""
+    timezone: Zone | None = None
+    """The zone of timestamps that carry no offset, and the dataset's local clock."""
+    header_row: int | None = Field(default=None, ge=0)
+    """The row that holds the headers, from 1, or 0 for none. Left out, it is found."""
+    date_format: str | None = None
+    """`day-first`, `month-first`, `year-first` or a pattern such as `%d/%m/%Y`. Left out, the dates decide."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Left out, the numbers decide."""
+    separator: str | None = Field(default=None, min_length=1, max_length=1)
+    """Between a text file's fields. Left out, the best of comma, semicolon, tab and bar."""
+    encoding: str | None = None
+    """A text file's encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
+    marks: dict[str, float | Literal["missing"]] = {}
+    """What a mark in a number column means, such as `{ "-" = 0, "withheld" = "missing" }`."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+            return codecs.lookup(name).name
+        except LookupError:
+            raise ValueError(f'{name!r} is not an encoding; use a name such as "cp1251" or "shift_jis"') from None
+
+    @field_validator("date_format")
+    @classmethod
+    def _known_format(cls, text: str) -> str:
+        if "%" not in text and text not in ("day-first", "month-first", "year-first"):
+            raise ValueError('must be "day-first", "month-first", "year-first" or a pattern such as "%d/%m/%Y"')
+        return text
+
+
+class DriverSource(Source):
+    """Another table that holds drivers. It has a time column, or `from` and `to` columns."""
+
+    columns: dict[str, str | int] = {}
+    """The column of each driver whose header is not the driver's name."""
+    flag: str | None = None
+    """The driver that is 1 wherever the table has a row, for a plan with no value column."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"source": value} if isinstance(value, str) else value
+
+
+class Span(Section):
+    """Days from and to, both included."""
+
+    first: Day = Field(alias="from")
+    """The first day."""
+    last: Day = Field(alias="to")
+    """The last day."""
+    id: str | None = None
+    """The one series that it applies to. Left out, all."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.last < self.first:
+            raise ValueError("`to` is before `from`")
+        return self
+
+
+class Event(Section):
+    """Something that recurs on days of your choosing, such as a trade fair."""
+
+    name: str
+    """Occurrences with one name share one effect."""
+    dates: Annotated[list[Day], BeforeValidator(listed)]
+    """Its past and future days."""
+    before: int = Field(default=0, ge=0, le=60)
+    """How many days before it are affected."""
+    after: int = Field(default=0, ge=0, le=60)
+    """How many days after it are affected."""
+
+
+class Bounds(Section):
+    """Limits on the forecast and its intervals. A total's follow from its parts."""
+
+    min: float | None = None
+    """Left out, 0 for a series that was never negative."""
+    max: float | None = None
+    """Left out, none."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        return self
+
+
+class Dataset(Source):
+    """A set of series with one frequency. Only `source`, `frequency` and `horizon` are required."""
+
+    frequency: Frequency
+    """The length of a period."""
+    horizon: int = Field(ge=1, le=MOST_STEPS, strict=True)
+    """How many periods to forecast."""
+    value: str | int | Annotated[Columns, Field(min_length=1)] = "y"
+    """The column to forecast. A list, or `"*"` for every number column, makes each column a series."""
+    aggregate: Literal["sum", "mean", "last"] | None = None
+    """How rows that are finer than the frequency combine."""
+    load: Literal["revise", "replace", "append"] = "revise"
+    """What a later file means. Required with `aggregate = "sum"`."""
+    week_start: Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"] | None = None
+    """Left out, the weekday of weekly rows, and otherwise Monday."""
+    year_start: int = Field(default=1, ge=1, le=12)
+    """The month in which fiscal years and quarters begin."""
+    missing: Literal["gap", "zero"] | None = None
+    """What a period without rows is. Left out, `zero` with `aggregate = "sum"` and otherwise `gap`."""
+    complete_by: str | None = None
+    """An id column, such as the store, whose rows arrive together. One whose rows have not come is late, not zero."""
+    stale_after: Duration | None = None
+    """The run fails when nothing new has come for this long. Left out, three periods and at least four days."""
+    retire_after: int | None = Field(default=None, ge=1, le=MOST_STEPS)
+    """Periods without data after which a series is retired. Left out, the largest of the horizon, a season and 3."""
+    drivers: Names = []
+    """Columns that are known only up to the cutoff."""
+    known_drivers: Names = []
+    """Columns that are known ahead. Future rows carry them, with the value left empty."""
+    driver_sources: Annotated[list[DriverSource], BeforeValidator(listed)] = []
+    """Other tables that hold drivers."""
+    holidays: str | None = None
+    """A country, with or without a subdivision: `DE`, `DE-BY`, `US-CA`."""
+    events: list[Event] | str = []
+    """Your own recurring days, or a file of name, date and optionally before and after."""
+    exclude: list[Span] | str = []
+    """Periods to keep out of fitting and alerts, or a file of id, from, to."""
+    bounds: Bounds = Bounds()
+    """Limits on the forecast, such as `{ min = 0, max = 5000 }`."""
+    lifecycle: str | None = None
+    """A file of id, end. A series' forecast stops after its end."""
+    hierarchy: Names = []
+    """Id columns from the top down. Adds every total, and makes the forecasts add up."""
+    overrides: str | None = None
+    """A file of unique_id, ds, forecast, reason."""
+    models: Annotated[Names, Field(min_length=1)] | None = None
+    """Model kinds, or names from `[models]`. Left out, they follow the frequency and the kind of series."""
+    publish: str = "combined"
+    """`combined`, or one model's name."""
+    levels: list[Annotated[float, Field(ge=1, le=99.9)]] = Field(default=[], max_length=20)
+    """Intervals to add to those of 80% and 95%."""
+    accuracy_window: int | None = Field(default=None, ge=1, le=1000)
+    """How many recent periods accuracy covers. Left out, from 6 for yearly data to 168 for hourly."""
+    sensitivity: Literal["low", "normal", "high"] = "normal"
+    """How readily drift raises an alert."""
+    cron: Cron | None = None
+    """This dataset's own schedule under `batchfc serve`."""
+    recipients: Addresses = []
+    """People who get a mail about this dataset alone."""
+
+    @field_validator("holidays")
+    @classmethod
+    def _known_region(cls, region: str) -> str:
+        import holidays
+
+        country, _, subdivision = region.upper().replace("_", "-").partition("-")
+        try:
+            known = holidays.country_holidays(country).subdivisions
+        except NotImplementedError:
+            raise ValueError(f'{country!r} is not a country code such as "DE" or "US"') from None
+        match = next((name for name in known if name.upper() == subdivision), None)
+        if subdivision and not match:
+            raise ValueError(f"{country} has no subdivision {subdivision!r}; it has {', '.join(known) or 'none'}")
+        return f"{country}-{match}" if match else country
+
+    @property
+    def all_drivers(self) -> list[str]:
+        return [*self.known_drivers, *self.drivers]
+
+    @property
+    def all_levels(self) -> list[float]:
+        return sorted({80.0, 95.0, *self.levels})
+
+    @property
+    def fills_zeros(self) -> bool:
+        return self.missing == "zero" or (self.missing is None and self.aggregate == "sum")
+
+    @property
+    def stale_seconds(self) -> float:
+        if self.stale_after:
+            return seconds(self.stale_after)
+        return max(3 * 365.25 / CADENCES[self.frequency].per_year, 4) * DAY
+
+    @property
+    def retirement(self) -> int:
+        return self.retire_after or max(self.horizon, CADENCES[self.frequency].season, 3)
+
+    @property
+    def window(self) -> int:
+        return self.accuracy_window or CADENCES[self.frequency].accuracy_window
+
+    @property
+    def id_width(self) -> int:
+        """How many parts a series' id has. A column's header is the last, where each column is a series."""
+        return len(self.id or [None]) + bool(self.id and self.column_a_series)
+
+    @property
+    def column_a_series(self) -> bool:
+        return self.layout == "long" and (isinstance(self.value, list) or self.value == "*")
+
+    @property
+    def hierarchy_positions(self) -> list[int]:
+        return [self.id_position(column) for column in self.hierarchy]
+
+    def id_position(self, column: str) -> int:
+        return [str(name) for name in self.id or ["unique_id"]].index(column)

@@ -1,0 +1,73 @@
+"""Writes the reference page from the schema: `python -m batchfc.config.reference`."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from batchfc.models import KINDS
+from batchfc.packing import to_json
+
+from .dataset import Bounds, Dataset, DriverSource, Event, Source, Span
+from .schema import Compute, Database, Email, Notify, Report, Retention, Schedule
+
+SECTIONS: dict[str, type[BaseModel]] = {
+    "`[database]`": Database,
+    "`[schedule]`": Schedule,
+    "`[report]`": Report,
+    "`[email]`": Email,
+    "`[notify]`": Notify,
+    "`[compute]`": Compute,
+    "`[retention]`": Retention,
+    "`[datasets.NAME]`": Dataset,
+    "Reading settings, for a dataset and for each of its `driver_sources`": Source,
+    "An item of `driver_sources`": DriverSource,
+    "An item of `events`": Event,
+    "An item of `exclude`": Span,
+    "`bounds`": Bounds,
+    **{f'`[models.NAME]` with `kind = "{kind}"`': model for kind, model in KINDS.items()},
+}
+
+INTRODUCTION = """# Config reference
+
+`make docs` writes this page from the schema. Paths are relative to the config's folder. `${NAME}` in a string is read
+from the environment. A column is named by its header, or by its position from 1. A duration is a number and one of
+`s`, `m`, `h`, `d` or `w`, or `"never"`. Each model kind also works by its bare name, with its defaults.
+"""
+
+
+def all_keys() -> list[str]:
+    fields = (field.alias or name for section in SECTIONS.values() for name, field in section.model_fields.items())
+    return sorted({*fields, "database", "schedule", "report", "email", "notify", "compute", "retention", "datasets"})
+
+
+def page() -> str:
+    lines = [INTRODUCTION]
+    for title, section in SECTIONS.items():
+        lines += [f"## {title}\n", f"{inspect.getdoc(section)}\n"]
+        shared = Source.model_fields if section in (Dataset, DriverSource) else {}
+        rows = [_row(name, field) for name, field in section.model_fields.items() if name not in shared]
+        lines += ["| key | default | meaning |", "|---|---|---|", *rows, ""] if rows else []
+    return "\n".join(lines).rstrip()
+
+
+def _row(name: str, field: FieldInfo) -> str:
+    empty = field.default in (None, [], {}) or isinstance(field.default, BaseModel)
+    default = "required" if field.is_required() else "" if empty else f"`{to_json(field.default)}`"
+    choices = [f"`{choice}`" for choice in _choices(field.annotation)]
+    named = all(choice in str(field.description) for choice in choices)
+    return f"| `{field.alias or name}` | {default} | {field.description}{'' if named else ' One of ' + ', '.join(choices) + '.'} |"
+
+
+def _choices(annotation: Any) -> Iterator[str]:
+    if get_origin(annotation) is Literal:
+        yield from get_args(annotation)
+    elif get_origin(annotation) is not dict:
+        for argument in get_args(annotation):
+            yield from _choices(argument)
+
+
+if __name__ == "__main__":
+    print(page())

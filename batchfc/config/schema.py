@@ -1,0 +1,131 @@
+"""The whole config. Its docstrings are the reference page."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from batchfc.errors import UsageError
+from batchfc.models import KINDS, Settings
+
+from .dataset import Dataset
+from .fields import Address, Addresses, Cron, Duration, Section, WebUrl, Zone
+
+
+class Database(Section):
+    """Where everything is stored."""
+
+    url: str = Field(default="sqlite:///var/batchfc.db", repr=False)
+    """A SQLite file, or `postgresql://user:password@host/name`."""
+
+
+class Schedule(Section):
+    """When `batchfc serve` runs, and when `batchfc status` counts a run as overdue."""
+
+    cron: Cron | None = None
+    """Means what it means in a crontab."""
+    timezone: Zone | None = None
+    """Left out, the machine's."""
+    time_limit: Duration = "6h"
+    """`serve` stops a run that takes longer, and mails the failure."""
+
+
+class Report(Section):
+    """The HTML report."""
+
+    directory: str = "var/reports"
+    """The newest report is at `latest/index.html` in it."""
+    url: WebUrl | None = None
+    """Where people reach the newest report. Mail links to it."""
+    series_pages: int = Field(default=300, ge=0)
+    """Above this many series, only those with alerts and the largest get a page."""
+    working_pages: int = Field(default=60, ge=0)
+    """How many of those pages also show each model's working, which is slow to compute."""
+
+
+class Email(Section):
+    """Mail by SMTP. Without this section, none is sent."""
+
+    host: str = Field(min_length=1)
+    """The SMTP server."""
+    port: int | None = Field(default=None, ge=1, le=65_535)
+    """Left out, 587 for `starttls`, 465 for `tls` and 25 for `none`."""
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    """The server's certificate is always verified."""
+    ca_file: str | None = None
+    """A certificate authority to trust instead of the system's."""
+    username: str | None = None
+    """Left out, there is no login."""
+    password: str | None = Field(default=None, repr=False)
+    """Best given as `"${SMTP_PASSWORD}"`."""
+    sender: Address = Field(alias="from")
+    """The sender's address."""
+    to: Annotated[Addresses, Field(min_length=1)]
+    """Who hears of every dataset."""
+    when: Literal["changes", "always", "alerts"] = "changes"
+    """`changes` is new forecasts, alert changes and failures. `alerts` leaves out new forecasts."""
+
+
+class Notify(Section):
+    """Other ways to hear from the job."""
+
+    webhook: WebUrl | None = Field(default=None, repr=False)
+    """Receives a JSON post with a `text` field."""
+    when: Literal["changes", "always", "alerts"] = "changes"
+    """When the webhook is posted to, as for mail."""
+    heartbeat: WebUrl | None = Field(default=None, repr=False)
+    """Fetched after each run, but only while `batchfc status` is healthy."""
+
+
+class Compute(Section):
+    """Where models are fitted. The numbers are the same everywhere."""
+
+    workers: int | None = Field(default=None, ge=1, le=1024)
+    """Left out, every core that this process may use."""
+    dask: str | None = None
+    """The address of a Dask scheduler, such as `tcp://scheduler:8786`."""
+
+
+class Retention(Section):
+    """What is pruned. Observations and alerts never are."""
+
+    reports: Duration = "90d"
+    """How long a run's archived summary is kept."""
+    thin_forecasts_after: Duration = "never"
+    """Published forecasts older than this are thinned to one cutoff in `thin_to`."""
+    thin_to: int = Field(default=7, ge=2)
+    """One cutoff in this many survives thinning."""
+
+
+class Sections(Section):
+    database: Database = Database()
+    schedule: Schedule = Schedule()
+    report: Report = Report()
+    email: Email | None = None
+    notify: Notify = Notify()
+    compute: Compute = Compute()
+    retention: Retention = Retention()
+    datasets: dict[str, Dataset] = Field(min_length=1)
+
+
+class Config(Sections):
+    folder: Path
+    """Paths in the config are relative to this."""
+    models: dict[str, Settings] = {}
+
+    def path(self, name: str) -> Path:
+        return self.folder / Path(name).expanduser()
+
+    def model(self, name: str) -> Settings:
+        return self.models[name] if name in self.models else KINDS[name]()
+
+    def cron_of(self, dataset: str) -> str | None:
+        return self.datasets[dataset].cron or self.schedule.cron
+
+    def chosen(self, names: Sequence[str]) -> list[str]:
+        """These datasets, or all of them."""
+        for name in names:
+            if name not in self.datasets:
+                raise UsageError(f"There is no dataset {name!r}. The config has {', '.join(self.datasets)}.")
+        return [name for name in self.datasets if name in names or not names]
