@@ -1,0 +1,1 @@
+"""Tables, queries and transactions: the only SQL in the product, apart from a user's source query."""

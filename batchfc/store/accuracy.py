@@ -1,0 +1,43 @@
+"""Rolling accuracy: the present figures of each series, and the dataset's own over time."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, delete, select
+
+from .bulk import Record, delete_rows, insert_rows
+from .datasets import StoredDataset
+from .issues import BACKTEST, LIVE
+from .tables import accuracy, accuracy_history, tracks
+
+WHOLE_DATASET, ALL_STEPS = 0, 0
+
+
+def clear(connection: Connection, track_id: int) -> None:
+    delete_rows(connection, accuracy, track_id=track_id)
+
+
+def add(connection: Connection, track_id: int, rows: Iterable[Sequence[Any]]) -> None:
+    insert_rows(connection, accuracy, ((track_id, *row) for row in rows))
+
+
+def save_history(connection: Connection, track_id: int, since: int, rows: Iterable[Sequence[Any]]) -> None:
+    connection.execute(delete(accuracy_history).filter_by(track_id=track_id).where(accuracy_history.c.period >= since))
+    insert_rows(connection, accuracy_history, ((track_id, *row) for row in rows))
+
+
+def current(connection: Connection, dataset: StoredDataset, **match: Any) -> Sequence[Record]:
+    """Live figures from the live track; backtest figures from a replay while it is up to date, and else from there too."""
+    live_track = select(tracks.c.id).filter_by(dataset_id=dataset.id, kind=LIVE).scalar_subquery()
+    return [
+        row
+        for kind, track in ((LIVE, live_track), (BACKTEST, dataset.backtest_track_id or live_track))
+        for row in connection.execute(
+            select(accuracy).filter_by(track_id=track, kind=kind, **match).order_by(*accuracy.primary_key)
+        )
+    ]
+
+
+def history(connection: Connection, track_id: int, since: int, **match: Any) -> Sequence[Record]:
+    query = select(accuracy_history).filter_by(track_id=track_id, **match).where(accuracy_history.c.period >= since)
+    return connection.execute(query.order_by(*accuracy_history.primary_key)).all()

@@ -1,0 +1,48 @@
+"""Writes at the driver's level, as SQLAlchemy's handling of each row would cost more than the database's."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from sqlalchemy import Connection, Row, Table, delete
+
+from batchfc.arrays import Floats
+
+Item = TypeVar("Item")
+Record: TypeAlias = Row[*tuple[Any, ...]]
+
+
+def insert_rows(connection: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:
+    """Rows hold plain Python values, in the table's column order. SQLite would store a NumPy integer as a blob."""
+    names = ", ".join(f'"{column.name}"' for column in table.columns)
+    cursor: Any = connection.connection.cursor()
+    try:
+        if connection.dialect.name == "sqlite":
+            cursor.executemany(
+                f"INSERT INTO {table.name} ({names}) VALUES ({', '.join('?' * len(table.columns))})", rows
+            )
+        else:
+            with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+    finally:
+        cursor.close()
+
+
+def replace_rows(connection: Connection, table: Table, rows: Iterable[Sequence[Any]], **key: Any) -> None:
+    delete_rows(connection, table, **key)
+    insert_rows(connection, table, rows)
+
+
+def delete_rows(connection: Connection, table: Table, **key: Any) -> None:
+    connection.execute(delete(table).filter_by(**key))
+
+
+def nullable(values: Floats) -> list[Any]:
+    """With None for NaN, which PostgreSQL would keep and SQLite would not."""
+    finite = np.isfinite(values)
+    return values.tolist() if finite.all() else np.where(finite, values, np.array(None)).tolist()
+
+
+def batches(items: Sequence[Item], size: int = 500) -> Iterator[Sequence[Item]]:
+    return (items[i : i + size] for i in range(0, len(items), size))

@@ -1,0 +1,147 @@
+"""Connections and transactions."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, event, make_url, select, update
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from batchfc import secrets
+from batchfc.config import Config
+from batchfc.errors import BatchfcError, Locked, StoreError, UsageError
+
+from . import lock, migrate
+from .tables import lock_epoch
+
+POSTGRES_OPTIONS = {"connect_timeout": 15, "keepalives_idle": 60, "tcp_user_timeout": 300_000}
+
+
+def resolve_url(text: str, folder: Path) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise UsageError(
+            "A database URL cannot be parsed. Its form is scheme://user:password@host:port/name."
+        ) from None
+    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg2"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite":
+        return url.set(database=str(folder / Path(url.database or "").expanduser()))
+    return url
+
+
+def cause_of(error: BaseException) -> str:
+    """The driver's own words, without the statement and its values."""
+    return secrets.scrub(" ".join(str(getattr(error, "orig", None) or error).split()))
+
+
+class Store:
+    def __init__(self, url: str, folder: Path) -> None:
+        self.url = resolve_url(url, folder)
+        self.file = Path(str(self.url.database)) if self.url.get_backend_name() == "sqlite" else None
+        self.place = str(self.file) if self.file else secrets.public_url(url)
+        self._epoch: int | None = None
+        try:
+            options = {"timeout": 60} if self.file else POSTGRES_OPTIONS
+            self.engine = create_engine(self.url, connect_args=options, pool_pre_ping=not self.file)
+        except ImportError:
+            raise UsageError("PostgreSQL needs a driver. Install batchfc with its `postgres` extra.") from None
+        if self.file:
+            event.listen(self.engine, "connect", _configure_sqlite)
+            event.listen(self.engine, "begin", _begin_sqlite)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def version(self) -> str | None:
+        """The schema's version, or None if nothing is stored yet. It creates nothing."""
+        if self.file and not self.file.exists():
+            return None
+        with self.reading() as connection:
+            return migrate.schema_version(connection)
+
+    def ready_to_read(self) -> bool:
+        version = self.version()
+        if version not in (None, migrate.HEAD):
+            with self.locked():
+                pass
+        return version is not None
+
+    def require_data(self) -> None:
+        if not self.ready_to_read():
+            raise BatchfcError(f"Nothing is stored in {self.place} yet. Run `batchfc run` first.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Take the database for this process alone, and bring its schema up to date."""
+        if self.file:
+            with self._explained(OSError):
+                self.file.parent.mkdir(parents=True, exist_ok=True)
+                Path(f"{self.file.resolve()}.lock").touch()
+        with (
+            self._explained(),
+            lock.file_lock(self.file) if self.file else lock.advisory_lock(self.url, POSTGRES_OPTIONS),
+        ):
+            migrate.upgrade(self.engine, self.file)
+            with self.engine.connect().execution_options(writes=True) as connection:
+                if self.file:
+                    connection.connection.cursor().execute("PRAGMA journal_mode = WAL")
+                raised = update(lock_epoch).values(epoch=lock_epoch.c.epoch + 1).returning(lock_epoch.c.epoch)
+                self._epoch = connection.scalar(raised)
+                connection.commit()
+            try:
+                yield
+            finally:
+                self._epoch = None
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A snapshot: it sees all of another's commit, or none."""
+        with self._explained(), self.engine.connect() as connection:
+            yield connection if self.file else connection.execution_options(isolation_level="REPEATABLE READ")
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._explained(), self.engine.connect().execution_options(writes=True) as connection, connection.begin():
+            # A lock can be lost under a live run, as when the server restarts. Whoever takes it next raises the epoch.
+            epoch = connection.scalar(select(lock_epoch.c.epoch).with_for_update(read=True))
+            if self._epoch not in (None, epoch):
+                raise Locked(
+                    "This run lost the database's lock, and another has taken over. It stopped without writing."
+                )
+            yield connection
+
+    @contextmanager
+    def _explained(self, *others: type[Exception]) -> Iterator[None]:
+        kinds: tuple[type[Exception], ...] = (
+            DBAPIError,
+            sqlite3.Error,
+            self.engine.dialect.loaded_dbapi.Error,
+            *others,
+        )
+        try:
+            yield
+        except kinds as error:
+            raise StoreError(
+                f"The database at {self.place} failed: {cause_of(error)}. "
+                "Check that it is up, writable and has free space; the next run takes up where this one stopped."
+            ) from None
+
+
+def _configure_sqlite(connection: sqlite3.Connection, record: Any) -> None:
+    # The driver would not begin a transaction before DDL, so `_begin_sqlite` does.
+    connection.isolation_level = None
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA cache_size = -32000")
+    connection.execute("PRAGMA journal_size_limit = 67108864")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+
+
+def open_store(config: Config) -> closing[Store]:
+    return closing(Store(config.database.url, config.folder))

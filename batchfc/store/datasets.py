@@ -1,0 +1,121 @@
+"""A dataset's row: what has been learnt about it, and how far each stage has got."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from batchfc.periods import Calendar
+
+from .bulk import delete_rows, insert_rows
+from .tables import datasets, periods, plans
+
+
+class Facts(BaseModel):
+    calendar: Calendar | None = None
+    identity: dict[str, Any] = {}
+    """The settings under which the stored observations make sense."""
+    hints: dict[str, dict[str, str]] = {}
+    """The date order and decimal mark that earlier files of each source settled."""
+    flags: dict[str, bool] = {}
+    """For each driver, whether it is 0 where it is absent."""
+    spacing: int = 0
+    """The usual seconds between the newest rows."""
+    edge: int | None = None
+    held_back: int | None = None
+    """The newest period that has rows but is not released."""
+    silent_days: list[int] = []
+    """Trading days, or periods' first days, without a single row."""
+    loaded: int = 0
+    """Counts the changes to observations."""
+    released: int = 0
+    """Counts the changes to released periods and to drivers."""
+    released_in: int = 0
+    """The run that last changed them."""
+
+
+@dataclass
+class StoredDataset:
+    id: int
+    name: str
+    facts: Facts
+    marks: dict[str, str] = field(default_factory=dict)
+    """For each stage, the version of the input that it last consumed."""
+    arrived_at: datetime | None = None
+    last_run_at: datetime | None = None
+    backtest_track_id: int | None = None
+
+    @property
+    def calendar(self) -> Calendar:
+        assert self.facts.calendar, "set by the first load"
+        return self.facts.calendar
+
+    @property
+    def edge(self) -> int:
+        assert self.facts.edge is not None, "set by the first release"
+        return self.facts.edge
+
+
+def every(connection: Connection, name: str | None = None) -> dict[str, StoredDataset]:
+    query = select(*(column for column in datasets.c if column.name != "coverage")).order_by(datasets.c.name)
+    rows = connection.execute(query if name is None else query.where(datasets.c.name == name)).mappings()
+    return {row["name"]: StoredDataset(**{**row, "facts": Facts(**row["facts"])}) for row in rows}
+
+
+def find(connection: Connection, name: str) -> StoredDataset | None:
+    return every(connection, name).get(name)
+
+
+def get(connection: Connection, name: str) -> StoredDataset:
+    return every(connection, name)[name]
+
+
+def ensure(connection: Connection, name: str) -> StoredDataset:
+    if not find(connection, name):
+        connection.execute(insert(datasets).values(name=name, facts={}, marks={}))
+    return get(connection, name)
+
+
+def save(connection: Connection, dataset: StoredDataset) -> None:
+    connection.execute(update(datasets).filter_by(id=dataset.id).values(**vars(dataset)))
+
+
+def coverage(connection: Connection, dataset_id: int) -> bytes:
+    return connection.scalar(select(datasets.c.coverage).filter_by(id=dataset_id)) or b""
+
+
+def save_coverage(connection: Connection, dataset_id: int, packed: bytes) -> None:
+    connection.execute(update(datasets).filter_by(id=dataset_id).values(coverage=packed))
+
+
+def all_plans(connection: Connection, dataset_id: int) -> dict[str, Any]:
+    rows = connection.execute(select(plans.c.name, plans.c.entries).filter_by(dataset_id=dataset_id).order_by("name"))
+    return {row.name: row.entries for row in rows}
+
+
+def save_plan(connection: Connection, dataset_id: int, name: str, entries: Any) -> None:
+    delete_rows(connection, plans, dataset_id=dataset_id, name=name)
+    connection.execute(insert(plans).values(dataset_id=dataset_id, name=name, entries=entries))
+
+
+def date_periods(
+    connection: Connection, dataset: StoredDataset, first: int, last: int, again_from: int | None = None
+) -> None:
+    """Give the views a timestamp for each of these periods. A future hour's offset can change as data shows it."""
+    own, calendar = periods.c.dataset_id == dataset.id, dataset.calendar
+    low, high = (connection.scalar(select(bound(periods.c.period)).where(own)) for bound in (func.min, func.max))
+    if low is None or high is None:
+        wanted = np.arange(first, last + 1)
+    else:
+        kept = high if again_from is None else max(min(high, again_from - 1), low - 1)
+        connection.execute(delete(periods).where(own, periods.c.period > kept))
+        wanted = np.r_[np.arange(first, low), np.arange(kept + 1, max(last, high) + 1)]
+    local = [str(when) for when in calendar.dated(wanted).tolist()]
+    instants = [
+        f"{datetime.fromtimestamp(stamp, UTC):%Y-%m-%d %H:%M:%S}" if calendar.zoned else None
+        for stamp in calendar.start(wanted).tolist()
+    ]
+    insert_rows(connection, periods, ((dataset.id, *row) for row in zip(wanted.tolist(), local, instants, strict=True)))

@@ -1,0 +1,125 @@
+"""Tracks, and the issues on them: an issue is a dataset's forecasts from one cutoff, made by one run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Select, delete, func, insert, select, update
+
+from . import tables as t
+from .bulk import delete_rows
+
+LIVE, BACKTEST = "live", "backtest"
+
+
+@dataclass
+class Track:
+    id: int
+    dataset_id: int
+    kind: str
+    """LIVE, or BACKTEST for a replay."""
+    current_issue_id: int | None
+    findings: dict[str, Any]
+    """What the forecast and monitor stages found, for the stages after them."""
+
+
+@dataclass(frozen=True)
+class Issue:
+    id: int
+    track_id: int
+    run_id: int
+    kind: str
+    cutoff: int
+    steps: int
+    issued_at: datetime
+    models: list[str]
+    levels: list[float]
+    widths: bytes | None
+    """Each model's interval width beside the combined forecast's, by step. None once the paths are pruned."""
+    digest: str
+    knew_drivers: bool
+    retraction_id: int | None
+
+
+def track(connection: Connection, dataset_id: int, kind: str = LIVE) -> Track | None:
+    row = connection.execute(select(t.tracks).filter_by(dataset_id=dataset_id, kind=kind)).first()
+    return Track(*row) if row else None
+
+
+def ensure_track(connection: Connection, dataset_id: int, kind: str = LIVE) -> Track:
+    if found := track(connection, dataset_id, kind):
+        return found
+    created = insert(t.tracks).values(dataset_id=dataset_id, kind=kind, findings={}).returning(t.tracks)
+    return Track(**connection.execute(created).mappings().one())
+
+
+def save_track(connection: Connection, track: Track) -> None:
+    connection.execute(update(t.tracks).filter_by(id=track.id).values(**vars(track)))
+
+
+def clear_track(connection: Connection, track: Track) -> None:
+    own = select(t.issues.c.id).filter_by(track_id=track.id)
+    for table in (t.forecasts, t.paths, t.fits):
+        connection.execute(delete(table).where(table.c.issue_id.in_(own)))
+    for table in (t.issues, t.inputs_seen, t.changes, t.finished_chunks, t.accuracy, t.accuracy_history):
+        delete_rows(connection, table, track_id=track.id)
+    delete_rows(connection, t.alerts, dataset_id=track.dataset_id, kind=track.kind)
+    track.current_issue_id, track.findings = None, {}
+    save_track(connection, track)
+
+
+def add(connection: Connection, **issue: Any) -> int:
+    return connection.execute(insert(t.issues).values(**issue).returning(t.issues.c.id)).scalar_one()
+
+
+def complete(connection: Connection, issue_id: int, widths: bytes, digest: str) -> None:
+    connection.execute(update(t.issues).filter_by(id=issue_id).values(widths=widths, digest=digest))
+
+
+def current(connection: Connection, track: Track | None) -> Issue | None:
+    found = track and _issues(connection, select(t.issues).filter_by(id=track.current_issue_id))
+    return found[0] if found else None
+
+
+def standing(connection: Connection, track_id: int) -> Sequence[Issue]:
+    """Those not withdrawn, oldest first."""
+    return _issues(connection, _standing(track_id).order_by(t.issues.c.id))
+
+
+def reaching(connection: Connection, track_id: int, period: int) -> Sequence[Issue]:
+    """Those that forecast this period or a later one and still have their paths, oldest first."""
+    c = t.issues.c
+    return _issues(
+        connection, _standing(track_id).where(c.cutoff + c.steps >= period, c.widths.is_not(None)).order_by(c.id)
+    )
+
+
+def last_fitted_before(connection: Connection, track_id: int, cutoff: int) -> Issue | None:
+    has_fits = select(t.fits.c.issue_id).where(t.fits.c.issue_id == t.issues.c.id).exists()
+    query = _standing(track_id).where(t.issues.c.cutoff < cutoff, has_fits).order_by(t.issues.c.id.desc())
+    return next(iter(_issues(connection, query.limit(1))), None)
+
+
+def newest_id(connection: Connection) -> int:
+    return connection.scalar(select(func.max(t.issues.c.id))) or 0
+
+
+def withdraw_since(connection: Connection, track: Track, run_id: int, retraction_id: int) -> None:
+    """Withdraw what this run and later ones issued. The newest live forecast before them becomes current again."""
+    c = t.issues.c
+    later = update(t.issues).where(c.track_id == track.id, c.run_id >= run_id, c.retraction_id.is_(None))
+    connection.execute(later.values(retraction_id=retraction_id))
+    left = _issues(connection, _standing(track.id).filter_by(kind=LIVE).order_by(c.id.desc()).limit(1))
+    track.current_issue_id = left[0].id if left else None
+    for table in (t.inputs_seen, t.changes):
+        delete_rows(connection, table, track_id=track.id)
+    save_track(connection, track)
+
+
+def _standing(track_id: int) -> Select[Any]:
+    return select(t.issues).filter_by(track_id=track_id, retraction_id=None)
+
+
+def _issues(connection: Connection, query: Select[Any]) -> list[Issue]:
+    return [Issue(**row) for row in connection.execute(query).mappings()]

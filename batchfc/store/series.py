@@ -1,0 +1,144 @@
+"""A dataset's series and driver streams, and the packed cache of their values."""
+
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection, Table, delete, insert, select, update
+
+from batchfc import ids
+from batchfc.arrays import Floats
+from batchfc.errors import UsageError
+from batchfc.packing import from_json, pack, to_json, unpack
+
+from .bulk import Record, batches, insert_rows, replace_rows
+from .tables import datasets, revisions, series, series_read, series_released
+
+VALUE = ""
+"""The `driver` of a series that is forecast."""
+
+
+class Stretch(NamedTuple):
+    first: int
+    values: Floats
+
+    @property
+    def last(self) -> int:
+        return self.first + len(self.values) - 1
+
+
+class Listed(NamedTuple):
+    key: int
+    name: str
+    is_total: bool
+    first: int
+    last: int
+
+
+def keys(connection: Connection, dataset_id: int, driver: str = VALUE) -> dict[str, int]:
+    rows = connection.execute(select(series.c.name, series.c.id).filter_by(dataset_id=dataset_id, driver=driver))
+    return {row.name: row.id for row in rows}
+
+
+def key_of(connection: Connection, dataset: str, name: str) -> int:
+    """For a series that a user names."""
+    dataset_id = connection.scalar(select(datasets.c.id).filter_by(name=dataset))
+    known = keys(connection, dataset_id or 0)
+    if ids.tidy(name) not in known:
+        near = difflib.get_close_matches(name, list(known)[:20_000], n=3)
+        raise UsageError(
+            f"{dataset} has no series {name!r}." + (f" Did you mean {' or '.join(map(repr, near))}?" if near else "")
+        )
+    return known[ids.tidy(name)]
+
+
+def name_of(connection: Connection, key: int) -> str:
+    return connection.execute(select(series.c.name).filter_by(id=key)).scalar_one()
+
+
+def all_keys(connection: Connection, dataset_id: int) -> Sequence[int]:
+    """Of values and drivers alike, in order."""
+    return connection.scalars(select(series.c.id).filter_by(dataset_id=dataset_id).order_by(series.c.id)).all()
+
+
+def names(connection: Connection, dataset_id: int) -> dict[int, str]:
+    return {key: name for name, key in keys(connection, dataset_id).items()}
+
+
+def ensure(
+    connection: Connection, dataset_id: int, driver: str, wanted: Iterable[str], is_total: bool = False
+) -> dict[str, int]:
+    known = keys(connection, dataset_id, driver)
+    shared = {"dataset_id": dataset_id, "driver": driver, "is_total": is_total, "withdrawn_through": 0}
+    if new := sorted(set(wanted) - known.keys()):
+        connection.execute(insert(series), [shared | {"name": name} for name in new])
+        return keys(connection, dataset_id, driver)
+    return known
+
+
+def withdraw_forecasts(connection: Connection, key: int, through_issue: int) -> None:
+    connection.execute(update(series).filter_by(id=key).values(withdrawn_through=through_issue))
+
+
+def listed(connection: Connection, dataset_id: int) -> list[Listed]:
+    """The series that have released periods, in an order that depends on their names alone."""
+    cached = series_released.c
+    query = select(series.c.id, series.c.name, series.c.is_total, cached.first_period, cached.last_period)
+    query = query.join(series_released, cached.series_id == series.c.id).where(series.c.dataset_id == dataset_id)
+    return sorted((Listed(*row) for row in connection.execute(query)), key=lambda one: one.name)
+
+
+def read_summary(connection: Connection, dataset_id: int) -> Sequence[Record]:
+    query = select(series.c.id, series.c.name, series_read.c.first_period, series_read.c.last_stamp)
+    query = query.join(series_read, series_read.c.series_id == series.c.id)
+    return connection.execute(query.where(series.c.dataset_id == dataset_id, series.c.driver == VALUE)).all()
+
+
+def as_read(connection: Connection, wanted: Sequence[int]) -> dict[int, tuple[Stretch, int]]:
+    """Each series by period, with the stamp of its last row."""
+    rows = _rows(connection, series_read, wanted)
+    return {row.series_id: (Stretch(row.first_period, unpack(row.packed)), row.last_stamp) for row in rows}
+
+
+def save_as_read(connection: Connection, changed: Mapping[int, tuple[Stretch, int]]) -> None:
+    _forget(connection, series_read, list(changed))
+    rows = ((key, one.first, stamp, pack(one.values)) for key, (one, stamp) in changed.items() if len(one.values))
+    insert_rows(connection, series_read, rows)
+
+
+def clear_as_read(connection: Connection, dataset_id: int) -> None:
+    own = select(series.c.id).filter_by(dataset_id=dataset_id)
+    connection.execute(delete(series_read).where(series_read.c.series_id.in_(own)))
+
+
+def released(connection: Connection, wanted: Sequence[int]) -> dict[int, Stretch]:
+    rows = _rows(connection, series_released, wanted)
+    return {row.series_id: Stretch(row.first_period, np.array(from_json(row.actuals), dtype=float)) for row in rows}
+
+
+def save_released(connection: Connection, changed: Mapping[int, Stretch]) -> None:
+    # JSON, so that the `current_observations` view can unpack the very values that are forecast.
+    _forget(connection, series_released, list(changed))
+    rows = ((key, one.first, one.last, to_json(one.values.tolist())) for key, one in changed.items() if len(one.values))
+    insert_rows(connection, series_released, rows)
+
+
+def save_revisions(connection: Connection, dataset_id: int, run_id: int, rows: Iterable[Sequence[Any]]) -> None:
+    replace_rows(
+        connection, revisions, ((dataset_id, run_id, *row) for row in rows), dataset_id=dataset_id, run_id=run_id
+    )
+
+
+def revised(connection: Connection, dataset_id: int, run_id: int) -> Sequence[Record]:
+    return connection.execute(select(revisions).filter_by(dataset_id=dataset_id, run_id=run_id)).all()
+
+
+def _rows(connection: Connection, table: Table, wanted: Sequence[int]) -> Iterable[Record]:
+    for batch in batches(wanted):
+        yield from connection.execute(select(table).where(table.c.series_id.in_(batch)))
+
+
+def _forget(connection: Connection, table: Table, wanted: Sequence[int]) -> None:
+    for batch in batches(wanted):
+        connection.execute(delete(table).where(table.c.series_id.in_(batch)))

@@ -1,0 +1,366 @@
+"""Every table. A change here needs a migration; a test compares the two."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+from batchfc.packing import from_json, to_json
+
+METRICS = ("mae", "rmse", "mape", "smape", "wape", "mase", "bias", "bias_pct", "cover_80", "cover_95")
+BANDS = ("lo_80", "hi_80", "lo_95", "hi_95")
+CHANGES = ("total", "new_data", "revisions", "drivers", "refit")
+
+
+class Instant(TypeDecorator[datetime]):
+    """Always UTC, as SQLite drops time zones."""
+
+    impl, cache_ok = DateTime(timezone=True), True
+
+    def process_bind_param(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Json(TypeDecorator[Any]):
+    impl, cache_ok = Text(), True
+
+    def process_bind_param(self, value: Any, dialect: Any) -> str | None:
+        return None if value is None else to_json(value)
+
+    def process_result_value(self, value: str | None, dialect: Any) -> Any:
+        return None if value is None else from_json(value)
+
+
+metadata = MetaData()
+
+
+def _id() -> Column[int]:
+    return Column("id", Integer, primary_key=True)
+
+
+def _key(name: str, kind: Any = Integer) -> Column[Any]:
+    # The bulk tables have no foreign keys: checking them would cost more than the writes.
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _of(table: str, primary_key: bool = False) -> Column[int]:
+    return Column(f"{table[:-1]}_id", Integer, ForeignKey(f"{table}.id"), nullable=False, primary_key=primary_key)
+
+
+def _numbers(*names: str) -> list[Column[float]]:
+    return [Column(name, Double) for name in names]
+
+
+lock_epoch = Table("lock_epoch", metadata, _key("id"), _required("epoch", BigInteger))
+
+runs = Table(
+    "runs",
+    metadata,
+    _id(),
+    _required("command", Text),
+    _required("started_at", Instant),
+    Column("finished_at", Instant),
+    _required("status", Text),
+    Column("summary", Json),
+)
+
+datasets = Table(
+    "datasets",
+    metadata,
+    _id(),
+    Column("name", Text, nullable=False, unique=True),
+    _required("facts", Json),
+    Column("coverage", LargeBinary),
+    _required("marks", Json),
+    Column("arrived_at", Instant),
+    Column("last_run_at", Instant),
+    Column("backtest_track_id", Integer),
+)
+
+series = Table(
+    "series",
+    metadata,
+    _id(),
+    _of("datasets"),
+    _required("driver", Text),
+    _required("name", Text),
+    _required("is_total", Boolean),
+    _required("withdrawn_through", Integer),
+    UniqueConstraint("dataset_id", "driver", "name"),
+)
+
+# These two are a cache of `observations`: by period as read, and as released for forecasting.
+series_read = Table(
+    "series_read",
+    metadata,
+    _key("series_id"),
+    _required("first_period", Integer),
+    _required("last_stamp", BigInteger),
+    _required("packed", LargeBinary),
+)
+
+series_released = Table(
+    "series_released",
+    metadata,
+    _key("series_id"),
+    _required("first_period", Integer),
+    _required("last_period", Integer),
+    _required("actuals", Text),
+)
+
+periods = Table(
+    "periods", metadata, _key("dataset_id"), _key("period"), _required("ds", DateTime), Column("ds_utc", DateTime)
+)
+
+loads = Table(
+    "loads",
+    metadata,
+    _id(),
+    _of("datasets"),
+    _of("runs"),
+    _required("role", Text),
+    _required("file", Text),
+    _required("content", Text),
+    _required("adds", Boolean),
+    Column("corrects", Integer),
+    _required("first_stamp", BigInteger),
+    _required("last_stamp", BigInteger),
+    Index("loads_by_content", "dataset_id", "content"),
+    Index("loads_by_file", "dataset_id", "file"),
+)
+
+observations = Table(
+    "observations",
+    metadata,
+    _key("dataset_id"),
+    _key("stamp", BigInteger),
+    _key("series_id"),
+    _key("load_id"),
+    Column("value", Double),
+    _required("row_count", Integer),
+    Column("retraction_id", Integer),
+    sqlite_with_rowid=False,
+)
+
+files = Table(
+    "files",
+    metadata,
+    _of("datasets", primary_key=True),
+    _key("role", Text),
+    _key("file", Text),
+    _required("signature", Text),
+    _required("digest", Text),
+    _required("settings", Text),
+    _required("size", BigInteger),
+    _required("notes", Json),
+)
+
+rejects = Table(
+    "rejects",
+    metadata,
+    _of("datasets"),
+    _required("role", Text),
+    _required("file", Text),
+    _required("row", Integer),
+    _required("reason", Text),
+    Index("rejects_by_file", "dataset_id", "role", "file"),
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    _key("dataset_id"),
+    _key("run_id"),
+    _key("series_id"),
+    _required("revised", Integer),
+    _required("period", Integer),
+    *_numbers("old", "new", "typical_change"),
+    sqlite_with_rowid=False,
+)
+
+retractions = Table(
+    "retractions",
+    metadata,
+    _id(),
+    _of("datasets"),
+    _of("runs"),
+    _required("what", Text),
+    _required("row_count", Integer),
+)
+
+plans = Table("plans", metadata, _of("datasets", primary_key=True), _key("name", Text), _required("entries", Json))
+
+# A track is one line of forecasts, states and scores: the live one, or a replay's.
+tracks = Table(
+    "tracks",
+    metadata,
+    _id(),
+    _of("datasets"),
+    _required("kind", Text),
+    Column("current_issue_id", Integer),
+    _required("findings", Json),
+    UniqueConstraint("dataset_id", "kind"),
+)
+
+issues = Table(
+    "issues",
+    metadata,
+    _id(),
+    _of("tracks"),
+    _of("runs"),
+    _required("kind", Text),
+    _required("cutoff", Integer),
+    _required("steps", Integer),
+    _required("issued_at", Instant),
+    _required("models", Json),
+    _required("levels", Json),
+    Column("widths", LargeBinary),
+    _required("digest", Text),
+    _required("knew_drivers", Boolean),
+    Column("retraction_id", Integer),
+    Index("issues_by_cutoff", "track_id", "cutoff"),
+    sqlite_autoincrement=True,
+)
+
+forecasts = Table(
+    "forecasts",
+    metadata,
+    _key("issue_id"),
+    _key("series_id"),
+    _key("step"),
+    _required("origin", Integer),
+    *_numbers("forecast", *BANDS),
+    Column("other_levels", Text),
+    Column("reason", Text),
+    sqlite_with_rowid=False,
+)
+
+paths = Table(
+    "paths",
+    metadata,
+    _key("issue_id"),
+    _key("series_id"),
+    _required("origin", Integer),
+    _required("traits", LargeBinary),
+    _required("packed", LargeBinary),
+)
+
+fits = Table("fits", metadata, _key("issue_id"), _key("series_id"), _required("state", Text))
+
+inputs_seen = Table("inputs_seen", metadata, _key("track_id"), _key("series_id"), _required("packed", LargeBinary))
+
+changes = Table(
+    "changes",
+    metadata,
+    _key("track_id"),
+    _key("series_id"),
+    _required("period_count", Integer),
+    *_numbers("earlier", "earlier_spread", *CHANGES),
+    sqlite_with_rowid=False,
+)
+
+finished_chunks = Table(
+    "finished_chunks",
+    metadata,
+    _key("track_id"),
+    _key("number"),
+    _required("version", Text),
+    _required("packed", LargeBinary),
+)
+
+# series_id 0 is the whole dataset, and step 0 pools the steps.
+accuracy = Table(
+    "accuracy",
+    metadata,
+    _key("track_id"),
+    _key("series_id"),
+    _key("model", Text),
+    _key("kind", Text),
+    _key("step"),
+    _required("n", Integer),
+    *_numbers(*METRICS),
+    sqlite_with_rowid=False,
+)
+
+accuracy_history = Table(
+    "accuracy_history",
+    metadata,
+    _key("track_id"),
+    _key("period"),
+    _key("model", Text),
+    _key("kind", Text),
+    _key("step"),
+    _required("n", Integer),
+    *_numbers(*METRICS),
+    sqlite_with_rowid=False,
+)
+
+alerts = Table(
+    "alerts",
+    metadata,
+    _id(),
+    _of("datasets"),
+    _required("kind", Text),
+    _required("rule", Text),
+    _required("series_id", Integer),
+    _required("topic", Text),
+    _required("severity", Text),
+    Column("period", Integer),
+    _required("size", Double),
+    _required("message", Text),
+    _required("opened_at", Instant),
+    Column("resolved_at", Instant),
+    Column("told", Text),
+    Column("told_at", Instant),
+    Index("alerts_open", "dataset_id", "kind", "resolved_at"),
+    Index("alerts_by_period", "dataset_id", "kind", "period"),
+    Index("alerts_untold", "dataset_id", "told"),
+)
+
+mutes = Table(
+    "mutes",
+    metadata,
+    _of("datasets", primary_key=True),
+    _key("series_id"),
+    _key("rule", Text),
+    _required("until", Instant),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    _id(),
+    _required("channel", Text),
+    _required("audience", Text),
+    _required("message_id", Text),
+    _required("notices", Json),
+    _required("status", Text),
+    _required("created_at", Instant),
+    _required("due_at", Instant),
+    Column("sent_at", Instant),
+    _required("served", Json),
+    Column("error", Text),
+    Index("outbox_by_audience", "channel", "audience", "id"),
+)
