@@ -1,0 +1,88 @@
+"""A table as a grid of text, whatever it was saved as. Nothing is converted yet, so 007 and NA stay what they are."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from batchfc.arrays import Bools, Ints
+
+HEAD_ROWS = 300
+Texts = Any
+"""An Arrow array of strings, without nulls."""
+
+
+def cell_text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(int(value))
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 1e17 else repr(value)
+    if isinstance(value, datetime):
+        # A spreadsheet keeps time as a fraction of a day, so 01:00 can come back as 00:59:59.999.
+        return (value + timedelta(milliseconds=5)).isoformat(timespec="seconds")
+    if isinstance(value, timedelta):
+        return f"{round(value.total_seconds()) // 3600:02}:{round(value.total_seconds()) % 3600 // 60:02}"
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def cell_texts(values: Iterable[Any]) -> Texts:
+    return pa.array([cell_text(value) for value in values], pa.string())
+
+
+def distinct(texts: Texts) -> tuple[Texts, Ints]:
+    """The different texts, and which of them each cell holds. Whatever is slow is then done once for each."""
+    encoded = pc.dictionary_encode(texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts)
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def matches(texts: Texts, pattern: str) -> Bools:
+    return np.asarray(pc.match_substring_regex(texts, pattern), dtype=bool)
+
+
+@dataclass
+class Grid:
+    """Row i of each column is row i + 1 as a spreadsheet shows the file."""
+
+    columns: list[Texts]
+    field_counts: dict[int, int] = field(default_factory=dict)
+    """For text files, the rows with more or fewer fields than the rest."""
+    ends_mid_line: bool = False
+
+    @classmethod
+    def joined(cls, parts: Sequence[Sequence[Texts]]) -> "Grid":
+        return cls([pa.chunked_array(chunks, pa.string()) for chunks in parts])
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def rows(self, indices: Sequence[int] | Ints) -> list[list[str]]:
+        taken = pa.array(indices, pa.int64())
+        return [list(row) for row in zip(*(column.take(taken).to_pylist() for column in self.columns), strict=True)]
+
+
+@dataclass
+class Table:
+    """One way to see a file as a table: a sheet, a member of an archive, or text under one separator."""
+
+    place: str
+    head: list[list[str]]
+    load: Callable[[], Grid]
+    separator: str | None = None
+    """None where cells are typed, so that a point in a plain number is certainly a decimal point."""
+    has_header: bool = False
+    """The first row is known to be the header."""
+
+    @classmethod
+    def of(cls, grid: Grid, place: str, has_header: bool = False) -> "Table":
+        return cls(place, grid.rows(range(min(len(grid), HEAD_ROWS))), lambda: grid, None, has_header)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return self.load()

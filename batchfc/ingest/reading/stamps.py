@@ -1,0 +1,110 @@
+"""From dates as written to a dataset's stamps: zones, daylight saving, period ends, and what the calendar learns."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from batchfc.arrays import Bools, Ints
+from batchfc.periods import DAY, HOUR, Calendar, month_number, weekday, zone_offsets
+
+from .date_forms import Grain
+from .dates import Dates
+
+NO_STAMP = np.iinfo(np.int64).min
+
+
+def to_stamps(dates: Dates, index: Ints, series: Ints, calendar: Calendar, zone: str | None, at_end: bool) -> Ints:
+    """One for each cell in `index`. NO_STAMP for a local time that the clocks skipped."""
+    wall, given = dates.wall, ~np.isnan(dates.offset)
+    instant = wall - np.nan_to_num(dates.offset).astype(np.int64)
+    used = np.bincount(index, minlength=len(wall)) > 0
+    timed = calendar.hourly or bool((wall[used] % DAY).any())
+    if not calendar.hourly:
+        # Midnight with an offset is how programs write a plain date, so it is not moved to another zone.
+        if timed and calendar.timezone:
+            if zone and zone != calendar.timezone:
+                instant, given = np.where(given, instant, _localise(wall, zone)[2]), np.ones_like(given)
+            wall = np.where(given, instant + zone_offsets(instant, calendar.timezone), wall)
+        on_firsts = (
+            calendar.cadence.months and (month_number(wall[used] // DAY - 1) != month_number(wall[used] // DAY)).all()
+        )
+        return (wall - (at_end and (timed or bool(on_firsts))) * (dates.grain == Grain.DAY))[index]
+    if not calendar.zoned:
+        return wall[index] - at_end
+    if not zone:
+        return np.where(given, instant, calendar.instant(wall))[index] - at_end
+    # Some publishers label an hour by the clock at its end, and some by the clock at its start plus one.
+    tries = [_in_zone(wall - early, zone, index, series) + early - at_end for early in range(1 + at_end)]
+    tries = [np.where(stamps < NO_STAMP // 2, NO_STAMP, stamps) for stamps in tries]
+    local = min(tries, key=lambda stamps: _clashes(stamps, series)) if at_end else tries[0]
+    return np.where(given[index], instant[index] - at_end, local)
+
+
+def _localise(wall: Ints, zone: str) -> tuple[Bools, Bools, Ints, Ints]:
+    """Whether each time exists under the offset of the day before and of the day after, and those two instants."""
+    before, after = (wall - zone_offsets(wall + shift, zone) for shift in (-DAY, DAY))
+    return before + zone_offsets(before, zone) == wall, after + zone_offsets(after, zone) == wall, before, after
+
+
+def _in_zone(wall: Ints, zone: str, index: Ints, series: Ints) -> Ints:
+    exists_before, exists_after, before, after = _localise(wall, zone)
+    stamps = np.where(exists_before, before, np.where(exists_after, after, NO_STAMP + 2))[index]
+    repeated = np.flatnonzero((exists_before & exists_after & (before != after))[index])
+    steps = np.sign(np.diff(wall[index]))
+    seen: set[tuple[int, int]] = set()
+    # The repeated autumn hour: a series' first row is the earlier hour, unless the file runs newest first.
+    for row in repeated[:: -1 if steps.sum() < 0 else 1].tolist():
+        key = (int(series[row]), int(wall[index[row]]))
+        stamps[row] = after[index[row]] if key in seen else stamps[row]
+        seen ^= {key}
+    return stamps
+
+
+def _clashes(stamps: Ints, series: Ints) -> int:
+    real = stamps != NO_STAMP
+    return len(stamps) - len(np.unique(stamps[real] * (int(series.max(initial=0)) + 1) + series[real]))
+
+
+def learn(calendar: Calendar, dates: Dates, used: Bools, first_load: bool, week_given: bool, at_end: bool) -> Calendar:
+    """What the config leaves to the data: the day on which weeks start, and the offsets of hourly timestamps."""
+    wall, offset = dates.wall[used], dates.offset[used]
+    if calendar.frequency == "weekly" and first_load and len(wall):
+        days = np.unique(wall // DAY)
+        usual = int(np.bincount(weekday(days)).argmax())
+        if np.mean(weekday(days) == usual) > 0.75:
+            ends = at_end and bool((dates.grain[used] == Grain.DAY).all())
+            start = calendar.week_start if week_given else (usual + ends) % 7
+            return replace(calendar, week_start=start, week_label=(usual - start) % 7)
+    given = ~np.isnan(offset)
+    if calendar.hourly and not calendar.timezone and given.any() and (first_load or calendar.offsets):
+        offsets = offset[given].astype(np.int64)
+        instants = wall[given] - offsets
+        kept = [pair for pair in calendar.offsets if not instants.min() <= pair[0] <= instants.max()]
+        pairs = np.unique(
+            np.r_[np.column_stack([instants, offsets]), np.array(kept, dtype=np.int64).reshape(-1, 2)], axis=0
+        )
+        changes = pairs[np.r_[True, np.diff(pairs[:, 1]) != 0]]
+        # Offsets that change more often than a zone's do are several zones, and UTC is all that they share.
+        if len(changes) > 4 + np.ptp(pairs[:, 0]) / (90 * DAY):
+            return replace(calendar, offsets=calendar.offsets or ((int(pairs[0, 0]), int(pairs[0, 1]) % HOUR),))
+        return replace(calendar, offsets=tuple((int(instant), int(ahead)) for instant, ahead in changes))
+    return calendar
+
+
+def far_off(stamps: Ints, now: int, yearly: bool) -> Bools:
+    """Dates that stand apart from nearly all the others by more than those span, as a mistyped year does."""
+    year = int(365.25 * DAY)
+    days, counts = np.unique(stamps // DAY * DAY, return_counts=True)
+    if len(days) < 2:
+        return stamps > now + 10 * year
+    cumulative, few = np.cumsum(counts), max(1, len(stamps) // 20)
+    low = int(np.searchsorted(cumulative, few, side="right")) if len(days) > 4 else len(days) // 2
+    high = int(np.searchsorted(cumulative, len(stamps) - few)) if len(days) > 4 else low
+    low, high = min(low, len(days) - 1), max(high, min(low, len(days) - 1))
+    gaps = np.diff(days)
+    limit = max(days[high] - days[low], (50 if yearly else 5) * year)
+    # A date still to come needs less of a gap to be suspect.
+    wide = np.flatnonzero((gaps > limit) | ((gaps > (2.5 if yearly else 1.9) * year) & (days[1:] > now + year)))
+    first = max((days[i + 1] for i in wide if i < low), default=days[0])
+    last = min((days[i] for i in wide if i >= high), default=days[-1])
+    return (stamps < first) | (stamps >= last + DAY)
