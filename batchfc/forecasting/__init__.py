@@ -1,0 +1,1 @@
+"""What all models share: cutoffs, driver effects, combining, reconciling, intervals and workers."""

@@ -1,0 +1,47 @@
+"""Trains the pooled models, once for each cutoff at which models are fitted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from batchfc.models.base import CannotFit, History, Sees
+from batchfc.models.pooled import Pool
+from batchfc.packing import seed_from
+
+from .cut import SeriesInput
+from .prepare import Prepared
+from .setup import Setup
+
+Pools = dict[str, Pool | Exception]
+"""For each pooled model, what it learnt or why it could not."""
+
+
+def train_pools(setup: Setup, sample: Sequence[SeriesInput], most_history: int, threads: int) -> list[Pools]:
+    """One entry for each cutoff. A cutoff without a refit uses the training of an earlier one."""
+    trained: list[Pools] = []
+    for i, cutoff in enumerate(setup.cutoffs):
+        if trained and not cutoff.refit and i < len(setup.cutoffs) - 1:
+            trained.append(trained[-1])
+            continue
+        histories: list[History] = []
+        with np.errstate(all="ignore"):
+            for one in sample:
+                if cut := one.cut(cutoff, setup.retire_after, most_history):
+                    prepared = Prepared(setup, cut, None, refit=True)
+                    if not prepared.sparse or setup.sparse == setup.dense:
+                        histories.append(prepared.version(Sees.WITHOUT_EFFECTS)[0])
+            trained.append(
+                {name: _train(setup, name, histories, cutoff.period, cutoff.steps, threads) for name in setup.pooled}
+            )
+    return trained
+
+
+def _train(
+    setup: Setup, name: str, histories: list[History], period: int, steps: int, threads: int
+) -> Pool | Exception:
+    try:
+        if not histories:
+            raise CannotFit("no series has data to learn from")
+        return setup.pooled[name].train(histories, steps, seed_from(setup.dataset, name, period), threads)
+    except Exception as error:
+        return error

@@ -1,0 +1,31 @@
+"""The forecast under other future drivers, from the current fits. Nothing is stored."""
+
+from sqlalchemy import Connection
+
+from batchfc.config import Config
+from batchfc.store import issues
+from batchfc.store.datasets import StoredDataset
+
+from .chunks import finish_chunk, pack_chunk, unpack_chunk
+from .finishing import Finisher
+from .inputs import Scenario
+from .work import Work
+from .workers import announce_compiling, fit_on_one_thread
+
+
+def forecast_under(
+    connection: Connection, config: Config, dataset: StoredDataset, current: issues.Issue, scenario: Scenario
+) -> Finisher:
+    track = issues.track(connection, dataset.id)
+    assert track
+    announce_compiling()
+    work = Work(connection, config, dataset, track, current.cutoff, refit=False)
+    pools = work.train(connection, 1)
+    work.inputs.scenario = scenario
+    parts = (
+        fit_on_one_thread(work.setup, work.load(connection, i), work.most_history) for i in range(len(work.chunks))
+    )
+    packed = [pack_chunk(finish_chunk(work.setup, [part], pools, track.kind)) for part in parts]
+    return Finisher(
+        connection, work, lambda number: unpack_chunk(work.setup, packed[number], track.kind), with_overrides=True
+    )
