@@ -1,0 +1,1 @@
+"""Accuracy, detectors, and the life of an alert."""

@@ -1,0 +1,125 @@
+"""Puts the detectors' episodes into words, and folds a shock that hits much of a dataset into one headline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from batchfc.periods import Calendar
+from batchfc.store.alerts import WHOLE_DATASET
+from batchfc.wording import counted, number, percent, some
+
+from .drift import BIAS, CALM, SUDDEN_MISS, Episode, Limits, episodes
+from .findings import Finding
+from .one_step import OneStep
+
+SHOCK = "shock"
+RULES = (SUDDEN_MISS, BIAS, SHOCK)
+SHOCK_SHARE, SHOCK_SERIES = 0.25, 5
+
+
+def against(actual: float, forecast: float) -> str:
+    side = "above" if actual > forecast else "below"
+    comparable = forecast > 0 and 0 <= actual < 11 * forecast
+    return f"{percent(100 * abs(actual / forecast - 1)) if comparable else number(abs(actual - forecast))} {side}"
+
+
+@dataclass
+class DriftWatch:
+    """Looks at chunk after chunk, and judges once it has seen the whole dataset."""
+
+    calendar: Calendar
+    limits: Limits
+    first: int
+    edge: int
+    found: list[Finding] = field(default_factory=list)
+    biggest: dict[int, list[tuple[float, str]]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.checked, self.missed, self.unsettled, self.struck = np.zeros((4, self.edge - self.first + 1))
+        self.actual, self.forecast, self.size = np.zeros((3, self.edge - self.first + 1))
+
+    def look(self, errors: OneStep) -> None:
+        listed, z = errors.actuals.listed, np.abs(errors.z)
+        part = np.array([not one.is_total for one in listed])[:, None] & ~np.isnan(z)
+        for total, values in ((self.checked, 1), (self.missed, z > self.limits.miss), (self.unsettled, z > CALM)):
+            total += (part * values).sum(axis=0)
+        for total, table in (
+            (self.actual, errors.actuals.values),
+            (self.forecast, errors.forecast),
+            (self.size, np.abs(errors.error)),
+        ):
+            total += np.where(part, table, 0).sum(axis=0)
+        for episode in episodes(errors, self.limits):
+            one, finding = listed[episode.row], self._finding(errors, episode)
+            # A retired series has no more errors to resolve its alert.
+            if finding.ended is None and np.isnan(errors.forecast[episode.row, -1]):
+                finding.ended = self.edge
+            self.found.append(finding)
+            if not one.is_total:
+                self.struck[episode.start] += episode.rule == BIAS
+                self.biggest.setdefault(episode.start, []).append((finding.size, one.name))
+
+    def _finding(self, errors: OneStep, episode: Episode) -> Finding:
+        row, period = episode.row, self.first + episode.start
+        span = np.arange(episode.since, episode.start + 1)
+        span = span[~np.isnan(errors.z[row, span])]
+        actual, forecast = errors.actuals.values[row, span], errors.forecast[row, span]
+        when, noun = self.calendar.name(period), self.calendar.cadence.noun
+        if episode.rule == SUDDEN_MISS:
+            message = f"{when} came in at {number(actual[0])}, {against(actual[0], forecast[0])} the forecast of {number(forecast[0])}."
+        else:
+            running = abs(np.sign(actual - forecast).sum()) == len(span)
+            length = f"for {counted(len(span), noun)} running" if running else f"over {counted(len(span), noun)}"
+            message = f"{against(actual.sum(), forecast.sum())} forecast {length}, to {when}: {number(actual.sum())} against {number(forecast.sum())}."
+        ended = None if episode.end is None else self.first + episode.end
+        return Finding(
+            episode.rule,
+            message,
+            errors.actuals.listed[row].key,
+            period,
+            abs(actual.sum() - forecast.sum()),
+            ended=ended,
+        )
+
+    @cached_property
+    def shocks(self) -> list[Finding]:
+        struck, calm = np.maximum(self.missed, self.struck), 0
+        shocks: list[Finding] = []
+        for t, checked in enumerate(self.checked.tolist()):
+            if shocks and shocks[-1].ended is None:
+                settled = self.unsettled[t] < max(SHOCK_SHARE * checked, 2) and struck[t] < SHOCK_SHARE * checked
+                calm = calm if not checked else (calm + 1) * settled
+                shocks[-1].ended = self.first + t if calm >= 2 else None
+            elif struck[t] >= max(SHOCK_SERIES, SHOCK_SHARE * checked):
+                names = list(dict.fromkeys(name for _, name in sorted(self.biggest.get(t, []), reverse=True)))
+                message = (
+                    f"A shock hit the dataset in {self.calendar.name(self.first + t)}: {struck[t]:,.0f} of {checked:,.0f} series "
+                    f"missed their forecasts by far, and together they came in {against(self.actual[t], self.forecast[t])} it."
+                )
+                shocks.append(
+                    Finding(
+                        SHOCK,
+                        message + (f" Hit hardest: {some(names)}." if names else ""),
+                        period=self.first + t,
+                        size=self.size[t],
+                    )
+                )
+                calm = 0
+        return shocks
+
+    def findings(self, known: Sequence[Any], checked_to: int | None) -> list[Finding]:
+        """`known` are the alerts from these periods. On a first run, only what is still going on is worth an alert."""
+        shocks = self.shocks
+        spans = [(shock.period or 0, self.edge if shock.ended is None else shock.ended) for shock in shocks]
+        had = {(alert.rule, alert.series_id, alert.period) for alert in known}
+        kept = []
+        for finding in [*shocks, *self.found]:
+            period = finding.period or 0
+            finding.may_open = (finding.rule, finding.key, period) not in had
+            folded = finding.key != WHOLE_DATASET and any(low <= period <= high for low, high in spans)
+            if not folded and (finding.ended is None or (checked_to is not None and period > checked_to)):
+                kept.append(finding)
+        return kept

@@ -1,0 +1,115 @@
+"""The monitor stage: scores stored forecasts against the actuals as they now stand, and settles the alerts."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from batchfc.config import Config, Dataset
+from batchfc.config.fields import seconds
+from batchfc.forecasting.cutoffs import MOST_CHECKS, error_memory
+from batchfc.forecasting.inputs import Inputs
+from batchfc.forecasting.record import Actuals, scored, stored_sheets
+from batchfc.packing import fingerprint
+from batchfc.store import accuracy, alerts, datasets, forecasts, issues, retention, series
+from batchfc.store.bulk import batches
+from batchfc.store.database import Store
+from batchfc.store.datasets import StoredDataset
+from batchfc.store.issues import BACKTEST, LIVE, Track
+
+from . import data_rules, drift_alerts, quality
+from .drift import LIMITS
+from .findings import Finding, settle
+from .one_step import OneStep
+from .scores import Scorer
+from .value_added import value_added
+
+WATCHED = 24
+"""The detectors go over at least this many periods."""
+
+
+def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: int | None = None) -> None:
+    settings = config.datasets[name]
+    with store.writing() as connection:
+        dataset = datasets.get(connection, name)
+        track = issues.track(connection, dataset.id, LIVE if replay_at is None else BACKTEST)
+        if track is None or dataset.facts.edge is None:
+            return
+        plans = datasets.all_plans(connection, dataset.id)
+        inputs = [dataset.facts.released, plans.get("exclude"), settings.window, settings.sensitivity]
+        version = fingerprint(inputs, track.current_issue_id, dataset.marks.get("forecast"), dataset.facts.silent_days)
+        if replay_at is None and dataset.marks.get("monitor") == version:
+            return
+        oldest = _review(connection, dataset, settings, track, dataset.edge if replay_at is None else replay_at, now)
+        retention.prune_track(connection, track, oldest)
+        if (age := seconds(config.retention.thin_forecasts_after)) < 1e10:
+            retention.thin_forecasts(connection, track, now - timedelta(seconds=age), config.retention.thin_to)
+        if replay_at is not None:
+            dataset.backtest_track_id, dataset.marks["replay"] = track.id, fingerprint(inputs)
+        else:
+            dataset.marks["monitor"] = version
+            if dataset.marks.get("replay") != fingerprint(inputs):
+                dataset.backtest_track_id = None
+        issues.save_track(connection, track)
+        datasets.save(connection, dataset)
+
+
+def _review(
+    connection: Connection, dataset: StoredDataset, settings: Dataset, track: Track, edge: int, now: datetime
+) -> int:
+    """Returns the oldest period whose forecasts are still needed."""
+    calendar, inputs = (
+        dataset.calendar,
+        Inputs(connection, dataset, settings, datasets.all_plans(connection, dataset.id)),
+    )
+    listed = [
+        one._replace(last=min(one.last, edge)) for one in series.listed(connection, dataset.id) if one.first <= edge
+    ]
+    checked_to, span = track.findings.get("checked_to"), max(settings.window, WATCHED)
+    first = max(min(edge, edge if checked_to is None else checked_to + 1), edge - MOST_CHECKS) - span + 1
+    standing = [issue for issue in issues.reaching(connection, track.id, first) if issue.cutoff < edge]
+    scorer = Scorer(edge, settings.window, first)
+    drift, decay = (
+        drift_alerts.DriftWatch(calendar, LIMITS[settings.sensitivity], first, edge),
+        quality.QualityWatch(calendar, edge),
+    )
+    accuracy.clear(connection, track.id)
+    overridden: dict[str, list[float]] = {}
+    size = max(10, min(1000, 400_000 // max(sum(issue.steps for issue in standing), 1)))
+    for chunk in batches([one for one in listed if one.last >= first], size):
+        actuals = Actuals(connection, chunk, first, edge, inputs.exclusions)
+        sheets = list(scored(stored_sheets(connection, standing, list(actuals.row_of))))
+        accuracy.add(connection, track.id, scorer.score(sheets, actuals))
+        errors = OneStep(sheets, actuals)
+        drift.look(errors)
+        decay.look(errors)
+        overridden |= value_added(sheets, actuals)
+    accuracy.add(connection, track.id, scorer.dataset_rows())
+    since = first if checked_to is None else min(checked_to + 1, edge)
+    accuracy.save_history(connection, track.id, since, scorer.history_rows(since))
+    found = drift.findings(alerts.since_period(connection, dataset.id, track.kind, first), checked_to)
+    lately = {f.key for f in [*drift.found, *drift.shocks] if (f.ended or edge) > edge - quality.RECENT}
+    names, drifting = {one.key: one.name for one in listed}, {f.key for f in found if f.ended is None}
+    found += decay.findings(lately)
+    found += data_rules.absences(calendar, settings, listed, edge, inputs.ends)
+    found += data_rules.jumps(calendar, edge, forecasts.changes(connection, track.id), names, drifting)
+    found += data_rules.fitting(track.findings, names, edge)
+    if track.kind == LIVE:
+        found += data_rules.silent_days(dataset)
+        found += data_rules.revisions(
+            calendar, series.revised(connection, dataset.id, dataset.facts.released_in), names
+        )
+    rules = (*drift_alerts.RULES, *quality.RULES, *data_rules.ARRIVAL_RULES)
+    settle(connection, dataset.id, rules, found, now, track.kind)
+    track.findings |= {"checked_to": edge, "value_added": overridden}
+    return edge - max(span, error_memory(calendar, settings.horizon, track.findings.get("series", 0)))
+
+
+def record_condition(store: Store, config: Config, name: str, failures: Sequence[Finding], now: datetime) -> None:
+    """The rules that are checked on every run, changed data or not."""
+    with store.writing() as connection:
+        dataset = datasets.ensure(connection, name)
+        findings = [*failures, *data_rules.condition(connection, dataset, config.datasets[name], now)]
+        settle(connection, dataset.id, data_rules.EVERY_RUN_RULES, findings, now)
+        dataset.last_run_at = now
+        datasets.save(connection, dataset)
