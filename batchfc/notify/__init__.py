@@ -1,0 +1,1 @@
+"""The outbox, mail, the webhook and the heartbeat."""

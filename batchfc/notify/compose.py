@@ -1,0 +1,99 @@
+"""Writes the mail. It is written when it is sent, so one that waited shows how things stand now."""
+
+import logging
+from collections.abc import Sequence
+from datetime import datetime
+from email.message import EmailMessage
+from typing import Any
+
+from sqlalchemy import Connection
+
+from batchfc.config import Config
+from batchfc.report import single_file
+from batchfc.report.overview import Overview
+from batchfc.report.templates import render
+from batchfc.wording import counted, some
+
+from .notices import ALERT, FORECAST, NOTE, RECOVERED, Notice
+
+log = logging.getLogger(__name__)
+
+# Gmail clips a message at about 102 KB, and quoted-printable adds to the size.
+MOST_HTML_BYTES = 80_000
+MOST_CHARTS, MOST_WORKBOOK_ROWS, MOST_ATTACHED_BYTES = 3, 20_000, 3_000_000
+WORKBOOK = ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet")
+
+
+def headline(view: Overview, notices: Sequence[Notice]) -> str:
+    def named(kind: str) -> str:
+        return some(list(dict.fromkeys(notice.dataset for notice in notices if notice.kind == kind)))
+
+    if failed := [one.name for one in view.datasets if one.failed]:
+        return f"FAILED: {some(failed)}"
+    if named(RECOVERED):
+        return f"Recovered: {named(RECOVERED)}"
+    if troubled := [one for one in view.datasets if one.warnings]:
+        return f"{counted(sum(one.warnings for one in troubled), 'alert')}: {some([one.name for one in troubled])}"
+    return (
+        f"OK: new forecasts for {named(FORECAST)}"
+        if named(FORECAST)
+        else f"OK: {some([one.name for one in view.datasets])}"
+    )
+
+
+def plain_text(view: Overview, notices: Sequence[Notice], url: str | None) -> str:
+    return render("mail/mail.txt", **_content(view, notices, url, 30))
+
+
+def _content(view: Overview, notices: Sequence[Notice], url: str | None, most: int) -> dict[str, Any]:
+    shown = {(alert.dataset, alert.text) for alert in view.attention[:most]}
+    fresh = {(notice.dataset, notice.text) for notice in notices if notice.kind in (ALERT, NOTE)}
+    news = [notice for notice in notices if (notice.dataset, notice.text) not in shown][: 2 * most]
+    return {"view": view, "headline": headline(view, notices), "news": news, "fresh": fresh, "url": url, "most": most}
+
+
+def fill(
+    message: EmailMessage,
+    connection: Connection,
+    config: Config,
+    view: Overview,
+    notices: Sequence[Notice],
+    url: str | None,
+    now: datetime,
+) -> None:
+    charts: list[Any] = []
+    attachments: list[Any] = []
+    try:
+        charts, attachments = _illustrations(connection, config, view, now)
+    except Exception:
+        log.exception("The mail goes without its charts and attachments, which could not be made")
+    for most in (15, 5, 1):
+        html = render("mail/mail.html", charts=charts, **_content(view, notices, url, most))
+        if len(html.encode()) < MOST_HTML_BYTES:
+            break
+    message.set_content(plain_text(view, notices, url), cte="quoted-printable")
+    message.add_alternative(html, subtype="html", cte="quoted-printable")
+    body: Any = message.get_body(("html",))
+    for i, (_, png) in enumerate(charts):
+        body.add_related(png, "image", "png", cid=f"<chart{i}@batchfc>", filename=f"chart{i}.png", disposition="inline")
+    for name, kind, data in attachments:
+        if len(data) <= MOST_ATTACHED_BYTES:
+            message.add_attachment(data, maintype=kind[0], subtype=kind[1], filename=name)
+
+
+def _illustrations(
+    connection: Connection, config: Config, view: Overview, now: datetime
+) -> tuple[list[Any], list[Any]]:
+    import vl_convert
+
+    from batchfc.export.files import workbook_bytes
+    from batchfc.export.tables import export
+
+    pages = single_file.leading_series(connection, config, view, now)
+    charts = [(page, vl_convert.vegalite_to_png(page.still_chart, scale=2)) for page in pages[:MOST_CHARTS]]
+    attachments = [("report.html", ("text", "html"), single_file.self_contained(view, pages).encode())] if pages else []
+    forecast = [one for one in view.datasets if one.issue]
+    if 0 < sum(one.series * one.issue.steps for one in forecast if one.issue) <= MOST_WORKBOOK_ROWS:
+        frame = export(connection, "forecasts", [one.name for one in forecast])
+        attachments.append(("forecasts.xlsx", WORKBOOK, workbook_bytes(frame, "forecasts")))
+    return charts, attachments

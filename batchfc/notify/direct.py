@@ -1,0 +1,94 @@
+"""Failures that cannot go through the outbox, as when the database is down. They are throttled all the same.
+
+The throttle is the modification time of an empty file, which can be set on a full disk. There is one beside the
+reports and one in the temporary folder, in case the first cannot be made.
+"""
+
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from batchfc import secrets
+from batchfc.config import Config
+from batchfc.packing import fingerprint
+
+from . import smtp, webhook
+
+log = logging.getLogger(__name__)
+
+RUN, REPORT, CONFIG = "run", "report", "config"
+RECOVERED = {RUN: "Runs finish again.", REPORT: "The report is written again.", CONFIG: "The config is valid again."}
+# A little under a day, so that a daily run which starts a moment early still counts.
+ONCE_A_DAY = timedelta(hours=23, minutes=30)
+
+
+def _markers(config: Config, name: str) -> list[Path]:
+    own = fingerprint(str(config.folder), secrets.public_url(config.database.url), list(config.datasets), os.getuid())[
+        :12
+    ]
+    temporary = Path(os.environ.get("TMPDIR", "/tmp"))
+    return [config.path(config.report.directory) / f".{name}", temporary / f"batchfc-{own}-{name}"]
+
+
+def _marked_at(config: Config, name: str) -> float | None:
+    return next((marker.lstat().st_mtime for marker in _markers(config, name) if os.path.lexists(marker)), None)
+
+
+def _mark(config: Config, name: str, now: datetime) -> None:
+    for marker in _markers(config, name):
+        with suppress(OSError):
+            marker.parent.mkdir(parents=True, exist_ok=True)
+            os.close(os.open(marker, os.O_CREAT | os.O_NOFOLLOW, 0o600))
+            os.utime(marker, (now.timestamp(), now.timestamp()))
+            return
+
+
+def _mail(config: Config, subject: str, text: str, now: datetime) -> dict[str, str]:
+    assert config.email
+    message = smtp.addressed(config.email, config.email.to, f"[batchfc] {subject}", smtp.new_message_id(config), now)
+    message.set_content(secrets.scrub(f"{text}\n\nDatasets: {', '.join(config.datasets)}\n"))
+    return smtp.send(config, message, config.email.to)
+
+
+def _tell(config: Config, channel: str, subject: str, text: str, now: datetime) -> bool:
+    try:
+        if channel == "mail" and config.email:
+            return len(_mail(config, subject, text, now)) < len(config.email.to)
+        if channel == "webhook" and config.notify.webhook:
+            webhook.post(
+                config.notify.webhook, f"batchfc {subject}\n{text}", state="failed" if "FAILED" in subject else "ok"
+            )
+            return True
+    except smtp.Undelivered as error:
+        log.error("The %s about this could not be sent: %s", channel, error)
+    return False
+
+
+def failure(config: Config, topic: str, text: str, now: datetime) -> None:
+    for channel in ("mail", "webhook"):
+        last = _marked_at(config, f"{topic}-{channel}-sent")
+        due = last is None or abs(now.timestamp() - last) >= ONCE_A_DAY.total_seconds()
+        if due and _tell(config, channel, f"FAILED: the {topic}", text, now):
+            _mark(config, f"{topic}-{channel}-sent", now)
+            _mark(config, f"{topic}-{channel}-open", now)
+
+
+def recovery(config: Config, topics: Sequence[str], now: datetime) -> None:
+    """Once, and only to those who heard of the failure."""
+    for topic in topics:
+        for channel in ("mail", "webhook"):
+            name = f"{topic}-{channel}-open"
+            if _marked_at(config, name) is not None and _tell(
+                config, channel, f"Recovered: the {topic}", RECOVERED[topic], now
+            ):
+                for marker in _markers(config, name):
+                    with suppress(OSError):
+                        marker.unlink()
+
+
+def send_test(config: Config, now: datetime) -> None:
+    if refused := _mail(config, "Test", "This is a test from `batchfc check`. Mail works.", now):
+        raise smtp.Undelivered("the server refused " + "; ".join(f"{who} ({why})" for who, why in refused.items()))

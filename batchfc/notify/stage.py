@@ -1,0 +1,169 @@
+"""The notify stage: news goes into the outbox, and a message is marked only once its server has taken it."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Connection
+
+from batchfc.clock import Clock
+from batchfc.config import Config
+from batchfc.cron import fires_a_year
+from batchfc.errors import Locked
+from batchfc.report.overview import overview
+from batchfc.status import status
+from batchfc.store import datasets, outbox, retention
+from batchfc.store.database import Store
+from batchfc.summary import Summary
+
+from . import compose, direct, smtp, webhook
+from .notices import FORECAST, ROUTINE, URGENT, Notice, collect, digest
+
+log = logging.getLogger(__name__)
+
+MAIL, WEBHOOK, EVERYTHING = "mail", "webhook", ""
+GIVE_UP_ON_A_RECIPIENT = timedelta(days=5)
+RECORD_KEPT = timedelta(days=90)
+
+
+@dataclass
+class Audience:
+    channel: str
+    name: str
+    """A dataset's name, or EVERYTHING."""
+    datasets: list[str]
+    when: str
+    to: list[str]
+
+
+def audiences(config: Config) -> Iterator[Audience]:
+    if email := config.email:
+        yield Audience(MAIL, EVERYTHING, list(config.datasets), email.when, email.to)
+        for name, settings in config.datasets.items():
+            if own := [who for who in settings.recipients if smtp.bare(who) not in map(smtp.bare, email.to)]:
+                yield Audience(MAIL, name, [name], email.when, own)
+    if config.notify.webhook:
+        yield Audience(WEBHOOK, EVERYTHING, list(config.datasets), config.notify.when, [])
+
+
+def notify(store: Store, config: Config, summary: Summary, now: datetime) -> None:
+    """A delivery that fails is added to the summary's failures."""
+    listening = {(audience.channel, audience.name): audience for audience in audiences(config)}
+    with store.writing() as connection:
+        news = [
+            Notice(one.name, ROUTINE, f"The run finished: {one.sentence()}.", f"{now:%Y-%m-%d %H:%M}")
+            for one in summary.datasets
+        ]
+        for dataset in datasets.every(connection).values():
+            if dataset.name in config.datasets:
+                news += collect(connection, dataset, now)
+                datasets.save(connection, dataset)
+        for listener in listening.values():
+            _queue(connection, config, listener, news, now)
+        retention.prune_outbox(connection, now - RECORD_KEPT)
+        waiting = outbox.undelivered(connection)
+    for message in waiting:
+        audience = listening.get((message.channel, message.audience))
+        if audience is None:
+            changes = {"status": outbox.DROPPED}
+        elif message.status == outbox.WAITING and not now < message.due_at <= now + direct.ONCE_A_DAY:
+            changes = _deliver(store, config, audience, message, now)
+        else:
+            continue
+        with store.writing() as connection:
+            outbox.change(connection, message.id, **changes)
+        if changes.get("error"):
+            summary.failures.append(f"Delivery by {message.channel} failed: {changes['error']}")
+            log.error("%s", summary.failures[-1])
+    direct.recovery(config, [direct.RUN, *[direct.REPORT] * bool(summary.report)], now)
+
+
+def _queue(connection: Connection, config: Config, audience: Audience, news: list[Notice], now: datetime) -> None:
+    unwanted = {"always": (), "changes": (ROUTINE,), "alerts": (ROUTINE, FORECAST)}[audience.when]
+    fresh = [notice for notice in news if notice.dataset in audience.datasets and notice.kind not in unwanted]
+    if not fresh:
+        return
+    # What is still waiting joins the news in one digest. That gets a new Message-ID, as a mailbox that did receive the
+    # earlier one would drop it as a copy. One that some recipients already have stays apart.
+    earlier = [
+        one
+        for one in outbox.undelivered(connection, channel=audience.channel, audience=audience.name)
+        if not one.served
+    ]
+    notices = digest([*(Notice(*notice) for one in earlier for notice in one.notices), *fresh])
+    for one in earlier:
+        outbox.change(connection, one.id, status=outbox.MERGED)
+    last, due = outbox.last_sent_at(connection, audience.channel, audience.name), now
+    if last and last <= now and all(n.kind not in URGENT and _runs_hourly(config, n.dataset) for n in notices):
+        due = max(now, last + direct.ONCE_A_DAY)
+    message = {"message_id": smtp.new_message_id(config), "notices": notices, "created_at": now, "due_at": due}
+    outbox.add(connection, channel=audience.channel, audience=audience.name, **message)
+
+
+def _runs_hourly(config: Config, name: str) -> bool:
+    if name not in config.datasets:
+        return False
+    cron = config.cron_of(name)
+    return config.datasets[name].frequency == "hourly" or bool(cron and fires_a_year(cron) > 3 * 366)
+
+
+def _deliver(store: Store, config: Config, audience: Audience, message: Any, now: datetime) -> dict[str, Any]:
+    """The changes to the message's row."""
+    notices = [notice for row in message.notices if (notice := Notice(*row)).dataset in audience.datasets]
+    # The report shows every dataset, so those who may see only one get no link to it.
+    url, refused = config.report.url if audience.name == EVERYTHING else None, {}
+    to = [who for who in audience.to if smtp.bare(who) not in message.served]
+    try:
+        with store.reading() as connection:
+            view = overview(connection, config, audience.datasets, now)
+            if config.email and audience.channel == MAIL:
+                subject = f"[batchfc] {compose.headline(view, notices)}"
+                mail = smtp.addressed(config.email, audience.to, subject, message.message_id, now)
+                compose.fill(mail, connection, config, view, notices, url, now)
+        if audience.channel == WEBHOOK:
+            webhook.post(
+                str(config.notify.webhook),
+                compose.plain_text(view, notices, url),
+                state=view.state,
+                id=message.message_id,
+            )
+        elif to:
+            refused = smtp.send(config, mail, to)
+    except smtp.Undelivered as error:
+        return {"status": outbox.REFUSED if error.for_good else outbox.WAITING, "error": str(error)}
+    later = {who for who, answer in refused.items() if not answer.startswith("5")}
+    if message.served and now - message.created_at > GIVE_UP_ON_A_RECIPIENT:
+        later = set()
+    cause = (
+        "the server refused " + "; ".join(f"{who} ({answer})" for who, answer in refused.items()) if refused else None
+    )
+    if to and len(refused) == len(to) and not message.served:
+        return {"status": outbox.WAITING if later else outbox.REFUSED, "error": cause}
+    served = [*message.served, *(who for who in map(smtp.bare, to) if who not in later)]
+    return {"status": outbox.WAITING if later else outbox.SENT, "sent_at": now, "served": served, "error": cause}
+
+
+@contextmanager
+def report_outage(config: Config, clock: Clock) -> Iterator[None]:
+    """Whatever ends a run early is told directly, as the outbox may be what failed."""
+    try:
+        yield
+    except Locked:
+        raise
+    except Exception as error:
+        direct.failure(config, direct.RUN, f"The run stopped early. {error}", clock())
+        raise
+
+
+def ping_heartbeat(config: Config, summary: Summary, now: datetime) -> None:
+    """A ping that is lost needs no retry: the monitor's complaint is the point of it."""
+    if config.notify.heartbeat and summary.ok and status(config, now).healthy:
+        from batchfc import web
+
+        try:
+            web.request("GET", config.notify.heartbeat, 1 << 20)
+        except web.WebError as error:
+            log.error("The heartbeat could not be sent: %s", error)

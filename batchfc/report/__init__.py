@@ -1,0 +1,1 @@
+"""View data, chart specs and the site. Statistics come from the other stages."""

@@ -1,0 +1,36 @@
+"""The report as one file without scripts, for mail and for the archive."""
+
+import base64
+from datetime import datetime
+from itertools import chain, zip_longest
+
+from sqlalchemy import Connection
+
+from batchfc.config import Config
+from batchfc.summary import Summary
+
+from .overview import Overview
+from .series_page import SeriesPage, SeriesPages
+from .templates import render
+
+MOST_SERIES = 12
+
+
+def leading_series(connection: Connection, config: Config, view: Overview, now: datetime) -> list[SeriesPage]:
+    """Those with alerts, then the largest, with the datasets taking turns."""
+    by_dataset = []
+    for one in view.datasets:
+        if one.issue:
+            pages = SeriesPages(connection, config, one, now)
+            by_dataset.append(pages.brief(pages.by_priority()[:MOST_SERIES]))
+    turns = [page for page in chain.from_iterable(zip_longest(*by_dataset)) if page]
+    return sorted(turns, key=lambda page: not page.alerts)[:MOST_SERIES]
+
+
+def self_contained(view: Overview, pages: list[SeriesPage], summary: Summary | None = None) -> str:
+    drawn = []
+    for page in pages:
+        import vl_convert
+
+        drawn.append((page, base64.b64encode(vl_convert.vegalite_to_svg(page.still_chart).encode()).decode()))
+    return render("report/single.html", view=view, drawn=drawn, summary=summary, links={}, root=None)
