@@ -1,0 +1,212 @@
+"""The commands. Each imports what it needs when it is called, so that `--help` and `status` start quickly."""
+
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from batchfc.clock import system_clock
+from batchfc.errors import UsageError
+
+from .terminal import log, progress, say
+
+if TYPE_CHECKING:
+    from batchfc.config import Config
+    from batchfc.summary import Summary
+
+app = typer.Typer(
+    help="A forecasting job that you set up once and leave running.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+CONFIG = Path("config.toml")
+ConfigPath = Annotated[Path, typer.Option("--config", help="The config file.")]
+Datasets = Annotated[list[str] | None, typer.Option("--dataset", help="Only this dataset. May be repeated.")]
+OneDataset = Annotated[str | None, typer.Option("--dataset", help="The dataset's name.")]
+Series = Annotated[str | None, typer.Option("--series", help="The series' id.")]
+Output = Annotated[Path | None, typer.Option(help="A .csv, .xlsx or .parquet file to write instead of stdout.")]
+DAY = ["%Y-%m-%d", "%Y-%m", "%Y"]
+
+
+def _load(path: Path) -> "Config":
+    from batchfc.config.load import load
+
+    return load(path)
+
+
+def conclude(summary: "Summary") -> None:
+    say(f"Run {summary.run_id}: {'ok' if summary.ok else 'failed'}")
+    for outcome in summary.datasets:
+        say(f"  {outcome.name}: {outcome.sentence()}")
+    if summary.report:
+        say(f"Report: {summary.report}")
+    sys.exit(0 if summary.ok else 1)
+
+
+@app.command()
+def init(
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Where to write it.")] = None,
+    file: Annotated[Path | None, typer.Option("--from", help="Infer the config from this file.")] = None,
+    config: ConfigPath = CONFIG,
+) -> None:
+    """Write a config with example data, or one inferred from your file."""
+    from batchfc.init import init
+
+    path = init((folder or Path()) / config, file, system_clock())
+    option = "" if path == CONFIG else f" --config {path}"
+    say(
+        f"Wrote {path}. Next: `batchfc check{option}` shows how the data is read, and `batchfc run{option}` forecasts it."
+    )
+
+
+@app.command()
+def check(
+    send_test_mail: Annotated[bool, typer.Option("--send-test-mail", help="Also send a mail.")] = False,
+    config: ConfigPath = CONFIG,
+) -> None:
+    """Validate the config, read the sources, and try the database and the mail login. Changes nothing."""
+    loaded, ok = _load(config), True
+    from batchfc.check import check
+
+    for line in check(loaded, system_clock(), send_test_mail):
+        if line.ok:
+            say(line.text)
+        else:
+            log.error("%s", line.text.strip())
+            ok = False
+    sys.exit(0 if ok else 1)
+
+
+@app.command()
+def run(
+    datasets: Datasets = None,
+    force: Annotated[bool, typer.Option("--force", help="Refit unchanged data too.")] = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Take a load that moves much of the stored history.")
+    ] = False,
+    config: ConfigPath = CONFIG,
+) -> None:
+    """Ingest, forecast, monitor, report and notify, once."""
+    loaded = _load(config)
+    from batchfc.run import run
+
+    conclude(run(loaded, datasets or [], force, accept, progress=progress))
+
+
+@app.command()
+def serve(config: ConfigPath = CONFIG) -> None:
+    """Stay up, and run on the schedule."""
+    from batchfc.scheduler.serve import serve
+
+    serve(config)
+
+
+@app.command()
+def replay(
+    since: Annotated[
+        datetime, typer.Option("--from", formats=DAY, metavar="DATE", help="The first period to forecast.")
+    ],
+    datasets: Datasets = None,
+    config: ConfigPath = CONFIG,
+) -> None:
+    """Step through history as if the job had run each period, for a track record and would-be alerts."""
+    from batchfc.replay import replay
+
+    conclude(replay(_load(config), since.date(), datasets or [], progress=progress))
+
+
+@app.command()
+def status(
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False, config: ConfigPath = CONFIG
+) -> None:
+    """Show the last and next run, freshness, alerts and unsent mail. Exits with 1 unless all is well."""
+    from batchfc.status import status
+
+    found = status(_load(config), system_clock())
+    say(found.model_dump_json(indent=2) if as_json else "\n".join(found.lines()))
+    sys.exit(0 if found.healthy else 1)
+
+
+@app.command()
+def report(dataset: OneDataset = None, series: Series = None, config: ConfigPath = CONFIG) -> None:
+    """Render the report again from the store, or add the page of a series that got none."""
+    from batchfc.report.site import render_again
+
+    if series is not None and dataset is None:
+        raise UsageError("Say which dataset the series is in, with --dataset NAME.")
+    say(str(render_again(_load(config), system_clock(), dataset, series)))
+
+
+@app.command()
+def export(
+    table: Annotated[
+        str,
+        typer.Argument(
+            help="forecasts, observations, accuracy, fits, alerts, changes, rejects, revisions, loads, retractions or runs."
+        ),
+    ],
+    datasets: Datasets = None,
+    model: Annotated[str, typer.Option(help="For forecasts: a model's name, `combined`, or `all`.")] = "published",
+    history: Annotated[bool, typer.Option("--history", help="For forecasts: every stored cutoff.")] = False,
+    by: Annotated[str | None, typer.Option(help="For forecasts: totals by month, quarter or year.")] = None,
+    output: Output = None,
+    config: ConfigPath = CONFIG,
+) -> None:
+    """Print a table as CSV, or write it to a file."""
+    from batchfc.export import files, tables
+    from batchfc.store.database import open_store
+
+    with open_store(_load(config)) as store:
+        store.require_data()
+        with store.reading() as connection:
+            frame = tables.export(connection, table, datasets or [], model, history, by)
+    files.write(frame, output, table)
+
+
+@app.command()
+def retract(
+    run_id: Annotated[int | None, typer.Option("--run", help="Withdraw what this run loaded.")] = None,
+    dataset: OneDataset = None,
+    series: Series = None,
+    config: ConfigPath = CONFIG,
+) -> None:
+    """Withdraw a bad load or a series, and the forecasts built on it. The same rows are not loaded again."""
+    from batchfc.amend import retract
+
+    conclude(retract(_load(config), run_id, dataset, series, progress=progress))
+
+
+@app.command()
+def mute(
+    until: Annotated[
+        datetime, typer.Option(formats=DAY[:1], metavar="DATE", help="The last silent day. A past one unmutes.")
+    ],
+    dataset: OneDataset = None,
+    series: Series = None,
+    rule: Annotated[str | None, typer.Option(help="The rule's name.")] = None,
+    config: ConfigPath = CONFIG,
+) -> None:
+    """Silence a series, a rule, or one rule for one series, until a date."""
+    from batchfc.amend import mute
+
+    mute(_load(config), dataset, series, rule, until.date())
+    say(f"Muted through {until:%Y-%m-%d}.")
+
+
+@app.command()
+def whatif(
+    dataset: Annotated[str, typer.Option(help="The dataset's name.")],
+    drivers: Annotated[Path, typer.Option(help="A table of other future values of its known drivers.")],
+    output: Output = None,
+    config: ConfigPath = CONFIG,
+) -> None:
+    """Print the forecast under other future drivers. Stores nothing."""
+    from batchfc.export import files
+    from batchfc.whatif import whatif
+
+    files.write(whatif(_load(config), dataset, drivers, system_clock()), output, "forecasts")

@@ -1,0 +1,1 @@
+"""The stored results as tables, and as files."""

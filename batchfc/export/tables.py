@@ -1,0 +1,190 @@
+"""Every table that can be exported, as a frame."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection
+
+from batchfc.errors import UsageError
+from batchfc.forecasting.over_time import UNITS
+from batchfc.forecasting.sheet import COMBINED, PUBLISHED
+from batchfc.packing import to_json
+from batchfc.store import accuracy, alerts, datasets, files, forecasts, issues, observations, runs, series
+from batchfc.store.datasets import StoredDataset
+from batchfc.store.tables import CHANGES, METRICS
+
+from .forecasts import COLUMNS, forecast_table, issues_of
+
+Rows = Sequence[Sequence[Any]]
+
+
+def _time(instant: datetime | None) -> str | None:
+    return instant.isoformat(timespec="seconds") if instant else None
+
+
+def _labels(dataset: StoredDataset, periods: Sequence[int | None]) -> list[str | None]:
+    known = iter(dataset.calendar.labels([p for p in periods if p is not None]) if dataset.facts.calendar else [])
+    return [None if period is None else next(known) for period in periods]
+
+
+def _observations(connection: Connection, dataset: StoredDataset) -> Any:
+    listed = series.listed(connection, dataset.id)
+    if not listed:
+        return []
+    stretches = series.released(connection, [one.key for one in listed])
+    y = np.concatenate([stretches[one.key].values for one in listed])
+    periods = np.concatenate([np.arange(one.first, one.last + 1) for one in listed])
+    names = np.repeat(
+        np.array([one.name for one in listed], dtype=object), [one.last - one.first + 1 for one in listed]
+    )
+    known = ~np.isnan(y)
+    return {"unique_id": names[known], "ds": dataset.calendar.labels(periods[known]), "y": y[known]}
+
+
+def _accuracy(connection: Connection, dataset: StoredDataset) -> Rows:
+    names = series.names(connection, dataset.id)
+    return [
+        (names.get(r.series_id), r.model, r.kind, str(r.step or "all"), *r[5:])
+        for r in accuracy.current(connection, dataset)
+    ]
+
+
+def _fits(connection: Connection, dataset: StoredDataset) -> Rows:
+    names, rows = series.names(connection, dataset.id), []
+    for issue in issues_of(connection, dataset, history=False):
+        states = forecasts.states(connection, issue.id)
+        for (key, state), cutoff in zip(
+            states.items(), _labels(dataset, [s["origin"] for s in states.values()]), strict=True
+        ):
+            for model, fit in state["models"].items():
+                details = fit.get("state", {}) | ({"reason": fit["reason"]} if "reason" in fit else {})
+                rows.append((names[key], model, cutoff, fit["status"], to_json(details)))
+            shared = {name: state[name] for name in ("members", "character", "effects")}
+            rows.append((names[key], COMBINED, cutoff, "ok", to_json(shared)))
+    return rows
+
+
+def _alerts(connection: Connection, dataset: StoredDataset) -> Rows:
+    found = alerts.every(connection, dataset.id, datetime.now(UTC))[::-1]
+    return [
+        (
+            a.name,
+            a.rule,
+            a.kind,
+            a.severity,
+            ds,
+            _time(a.opened_at),
+            _time(a.resolved_at),
+            a.message,
+            a.size,
+            bool(a.muted),
+        )
+        for a, ds in zip(found, _labels(dataset, [alert.period for alert in found]), strict=True)
+    ]
+
+
+def _changes(connection: Connection, dataset: StoredDataset) -> Rows:
+    names, track = series.names(connection, dataset.id), issues.track(connection, dataset.id)
+    rows = forecasts.changes(connection, track.id).values() if track else []
+    return sorted((names[row.series_id], *(getattr(row, name) for name in CHANGES), row.period_count) for row in rows)
+
+
+def _stamp(dataset: StoredDataset, stamp: int) -> str:
+    return str(np.datetime64(stamp, "s")) + "Z" * dataset.calendar.zoned
+
+
+def _revisions(connection: Connection, dataset: StoredDataset) -> Rows:
+    return [
+        (
+            r.name,
+            r.driver,
+            _stamp(dataset, r.stamp),
+            r.value,
+            r.row_count,
+            r.file,
+            r.run_id,
+            _time(r.started_at),
+            r.retraction_id,
+        )
+        for r in observations.versions(connection, dataset.id)
+    ]
+
+
+def _loads(connection: Connection, dataset: StoredDataset) -> Rows:
+    loads = observations.loads_with(connection, dataset.id)
+    return [
+        (load.run_id, load.file, _stamp(dataset, load.first_stamp), _stamp(dataset, load.last_stamp)) for load in loads
+    ]
+
+
+def _retractions(connection: Connection, dataset: StoredDataset) -> Rows:
+    return [
+        (r.id, r.run_id, _time(r.started_at), r.what, r.row_count)
+        for r in observations.all_retractions(connection, dataset.id)
+    ]
+
+
+BY_DATASET: dict[str, tuple[Callable[[Connection, StoredDataset], Any], str]] = {
+    "observations": (_observations, "unique_id ds y"),
+    "accuracy": (_accuracy, "unique_id model kind step n " + " ".join(METRICS)),
+    "fits": (_fits, "unique_id model cutoff status details"),
+    "alerts": (_alerts, "unique_id rule kind severity ds opened_at resolved_at message size muted"),
+    "changes": (_changes, f"unique_id {' '.join(CHANGES)} periods"),
+    "rejects": (lambda connection, dataset: files.rejected(connection, dataset.id), "file row reason"),
+    "revisions": (_revisions, "unique_id driver stamp value rows file run_id learnt_at retraction_id"),
+    "loads": (_loads, "run_id file first_stamp last_stamp"),
+    "retractions": (_retractions, "retraction_id run_id retracted_at what rows"),
+}
+TABLES = ["forecasts", *BY_DATASET, "runs"]
+
+
+def export(
+    connection: Connection,
+    table: str,
+    names: Sequence[str] = (),
+    model: str = PUBLISHED,
+    history: bool = False,
+    by: str | None = None,
+) -> pd.DataFrame:
+    """Of the named datasets, or of all that are stored."""
+    if table not in TABLES:
+        raise UsageError(f"There is no table {table!r}. Choose from {', '.join(TABLES)}.")
+    if table != "forecasts" and (model != PUBLISHED or history or by):
+        raise UsageError("--model, --history and --by apply only to `export forecasts`.")
+    if by is not None and by not in UNITS:
+        raise UsageError(f"--by must be one of {', '.join(UNITS)}.")
+    if table == "runs":
+        rows = [
+            (r.id, _time(r.started_at), _time(r.finished_at), r.status, r.command)
+            for r in runs.newest(connection)[::-1]
+        ]
+        return pd.DataFrame(rows, columns=["run_id", "started_at", "finished_at", "status", "command"])
+    stored = datasets.every(connection)
+    if unknown := [name for name in names if name not in stored]:
+        raise UsageError(f"No dataset {unknown[0]!r} is stored. The store has {', '.join(stored) or 'none'}.")
+    chosen = [dataset for name, dataset in stored.items() if name in names or not names]
+    if table == "forecasts":
+        _check_model(connection, chosen, model, history)
+        read, columns = partial(forecast_table, model=model, history=history, by=by), COLUMNS
+        frames = {dataset.name: read(connection, dataset) for dataset in chosen}
+    else:
+        columns = BY_DATASET[table][1].split()
+        frames = {
+            dataset.name: pd.DataFrame(BY_DATASET[table][0](connection, dataset), columns=columns) for dataset in chosen
+        }
+    filled = [frame.assign(dataset=name)[["dataset", *frame]] for name, frame in frames.items() if len(frame)]
+    return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=["dataset", *columns])
+
+
+def _check_model(connection: Connection, chosen: Sequence[StoredDataset], model: str, history: bool) -> None:
+    known = sorted(
+        {name for dataset in chosen for issue in issues_of(connection, dataset, history) for name in issue.models}
+    )
+    if known and model not in (*known, COMBINED, PUBLISHED, "all"):
+        raise UsageError(
+            f"There are no forecasts by {model!r}. Choose from {', '.join([PUBLISHED, COMBINED, *known])} or all."
+        )

@@ -1,0 +1,19 @@
+"""One scheduled run. The config comes on stdin, as the file may by now hold a broken edit."""
+
+import sys
+from pathlib import Path
+
+from batchfc.cli import guarded
+from batchfc.cli.commands import conclude
+from batchfc.cli.terminal import progress
+from batchfc.config.load import parse
+from batchfc.run import run
+
+
+def scheduled_run() -> None:
+    path, *datasets = sys.argv[1:]
+    conclude(run(parse(sys.stdin.buffer.read().decode(), Path(path)), datasets, progress=progress))
+
+
+if __name__ == "__main__":
+    guarded(scheduled_run)
