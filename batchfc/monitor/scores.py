@@ -57,7 +57,7 @@ def table_rows(labels: list[Any], sums: Floats) -> Iterator[tuple[Any, int, list
 
 
 def _gathered(index: np.ndarray, addends: Floats, size: int) -> Floats:
-    return np.column_stack([np.bincount(index, column, size) for column in addends.T])
+    return np.column_stack([np.bincount(index, column, size) for column in addends.T]).astype(float)
 
 
 class Scorer:

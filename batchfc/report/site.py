@@ -102,7 +102,7 @@ def _write_assets(folder: Path, previous: Path) -> str:
     else:
         import vl_convert
 
-        _write(folder / name, vl_convert.javascript_bundle(snippet=None))
+        _write(folder / name, vl_convert.javascript_bundle())  # type: ignore[call-arg]
     return name
 
 

@@ -25,8 +25,10 @@ CURRENCY = r"(?:[A-Z]{0,3}[$€£¥₹₩₽₺₪฿₫₴₦₱]|[A-Z]{3}|Rp\.
 # Publishers' footnote letters. k, m and bn are left out: they would change the value.
 FLAG = r"(?: (?!bn)[bcdefinprsuvxz]{1,3}| ?[epr]| [EPR]| ?@[A-Z]| ?[*†‡]+| ?\([a-zA-Z]{1,2}\)| ?\[[a-zA-Z]{1,2}\])"
 NUMBER = re.compile(
-    rf"'?(?P<less>< ?)?(?P<before>[-+(]? ?{CURRENCY}? ?[-+(]? ?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][-+]?\d{{1,3}})?"
-    rf"(?P<after>\)? ?(?:%|{CURRENCY})? ?[-)]?){FLAG}?(?P<unit> ?[^\W\d][\w/°.]{{0,11}}| ?°[CF]?)??"
+    rf"'?(?P<less>< ?)?(?P<before>[-+(]? ?{CURRENCY}? ?[-+(]? ?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][-+]?\d{1,3})?"
+    rf"(?P<after>\)?(?: ?(?:%|{CURRENCY}))?(?: ?[-)])?){FLAG}?"
+    r"(?P<unit> ?[^\W\d][\w/°.]{0,11}| ?°[CF]?)??"
 )
 GROUPED = r"(\d*|[1-9]\d{{0,2}}([{0} '])\d{{3}}(\2\d{{3}})*|[1-9]\d?(,\d\d)+,\d{{3}})({1}\d*)?"
 WITH_POINT, WITH_COMMA = (

@@ -9,7 +9,7 @@ import numpy as np
 
 from batchfc.arrays import Floats, Ints
 
-from .jit import compiled
+from .jit import compiled, in_place
 from .optimise import least_squares
 
 # Rows of the workspace.
@@ -22,7 +22,7 @@ def workspace(order: Ints, n: int) -> Floats:
     return np.zeros((10, max(n, 2 * (order[0] + order[1] + (order[2] + order[3]) * order[4]) + 4)))
 
 
-@compiled
+@in_place
 def from_partials(x: Floats, order: Ints, out: Floats) -> None:
     """Durbin–Levinson. Partial autocorrelations within (-1, 1) give just the stationary, invertible models."""
     first = 0
@@ -39,7 +39,7 @@ def from_partials(x: Floats, order: Ints, out: Floats) -> None:
     out[first] = x[first]
 
 
-@compiled
+@in_place
 def step_down(a: Floats, size: int) -> bool:
     """Turn AR coefficients into partial autocorrelations, in place. False if they are not stationary."""
     for k in range(size - 1, -1, -1):
@@ -53,7 +53,7 @@ def step_down(a: Floats, size: int) -> bool:
     return True
 
 
-@compiled
+@in_place
 def roots_outside(coefficients: Floats, order: Ints, radius: float, scratch: Floats) -> bool:
     first = 0
     for block in range(4):
@@ -67,7 +67,7 @@ def roots_outside(coefficients: Floats, order: Ints, radius: float, scratch: Flo
     return True
 
 
-@compiled
+@in_place
 def expand(coefficients: Floats, order: Ints, work: Floats) -> int:
     """Multiply out the polynomials and find the autocovariances at unit variance. Returns the state's size, or 0."""
     p, q, m = order[0] + order[2] * order[4], order[1] + order[3] * order[4], order[4]
@@ -110,7 +110,7 @@ def expand(coefficients: Floats, order: Ints, work: Floats) -> int:
     return size
 
 
-@compiled
+@in_place
 def innovations(coefficients: Floats, order: Ints, w: Floats, work: Floats, out: Floats) -> bool:
     """One-step errors of a series without gaps, by the Chandrasekhar recursions (Morf, Sidhu and Kailath, 1974).
 
@@ -213,7 +213,7 @@ def kalman(coefficients: Floats, order: Ints, y: Floats, delta: Floats, work: Fl
     return True
 
 
-@compiled
+@in_place
 def concentrate(errors: Floats, variances: Floats, work: Floats) -> float:
     """Scale errors so that least squares maximises the likelihood. Leaves their count and plain sum in the workspace."""
     squares, product, logs, count = 0.0, 1.0, 0.0, 0

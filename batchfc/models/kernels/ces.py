@@ -4,11 +4,11 @@ import numpy as np
 
 from batchfc.arrays import Floats
 
-from .jit import compiled
+from .jit import compiled, in_place
 from .optimise import least_squares
 
 
-@compiled
+@in_place
 def run(x: Floats, problem: tuple[Floats, Floats], out: Floats) -> float:
     """x is the real and imaginary smoothing parameters and the first level. `path` receives the forecast."""
     y, path = problem

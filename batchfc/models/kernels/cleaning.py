@@ -7,13 +7,13 @@ import numpy as np
 
 from batchfc.arrays import Floats
 
-from .jit import compiled
+from .jit import compiled, in_place
 
 NEIGHBOURS = 6
 NEARBY = 4
 
 
-@compiled
+@in_place
 def median(values: Floats, count: int) -> float:
     """Of the first `count` values, which it sorts in place. They are few, so insertion sort is quickest."""
     for i in range(1, count):
@@ -51,7 +51,7 @@ def surprises(z: Floats, season: int) -> Floats:
     return out
 
 
-@compiled
+@in_place
 def _shift_size(surprise: Floats, t: int, limit: float, persistence: float, scratch: Floats) -> float:
     """Where noise dominates, the typical level on each side measures a shift better than the one change does."""
     size = surprise[t]

@@ -8,14 +8,14 @@ import numpy as np
 
 from batchfc.arrays import Floats, Ints
 
-from .jit import compiled
+from .jit import compiled, in_place
 from .optimise import least_squares
 
 NONE, ADDITIVE, MULTIPLICATIVE = 0, 1, 2
 SHARED = 6
 
 
-@compiled
+@in_place
 def run(x: Floats, problem: tuple[Floats, Ints, Floats, Floats], out: Floats) -> float:
     """Filter y. `state` ends as the seasonal states, then level, slope and the innovations' sum of squares.
 
@@ -63,7 +63,7 @@ def run(x: Floats, problem: tuple[Floats, Ints, Floats, Floats], out: Floats) ->
     return squares if np.isfinite(squares) else np.inf
 
 
-@compiled
+@in_place
 def start_level(y: Floats, form: Ints, initial: Floats, x: Floats) -> None:
     """Begin at the mean of the first few seasonally adjusted values, with no slope."""
     total, count = 0.0, 0

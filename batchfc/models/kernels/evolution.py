@@ -5,14 +5,14 @@ import numpy as np
 from batchfc.arrays import Floats, Ints
 
 from .arima import SCRATCH, innovations, roots_outside
-from .jit import compiled
+from .jit import compiled, in_place
 
 # The differenced series, a weight for each error, the order, the workspace, and room for the errors.
 Problem = tuple[Floats, Floats, Ints, Floats, Floats]
 TRIES = 200
 
 
-@compiled
+@in_place
 def loss(coefficients: Floats, problem: Problem) -> float:
     """Infinite for explosive or non-invertible coefficients, which therefore never breed."""
     w, weights, order, work, errors = problem
@@ -26,13 +26,13 @@ def loss(coefficients: Floats, problem: Problem) -> float:
     return total
 
 
-@compiled
+@in_place
 def decode(genes: Ints, bits: Ints, bounds: Floats, out: Floats) -> None:
     for g in range(len(genes)):
         out[g] = bounds[0, g] + genes[g] * (bounds[1, g] - bounds[0, g]) / ((1 << bits[g]) - 1)
 
 
-@compiled
+@in_place
 def _spin(wheel: Floats) -> int:
     ball, low, high = np.random.random() * wheel[-1], 0, len(wheel) - 1
     while low < high:
@@ -63,7 +63,7 @@ def _select_survivors(genes: Ints, losses: Floats, elite: int) -> None:
             genes[i, g] = genes[size + i, g]
 
 
-@compiled
+@in_place
 def _breed(genes: Ints, mother: int, father: int, child: int, bits: Ints, cut: int, mutation: float) -> None:
     """The child takes the mother's bits up to `cut` and the father's after it; then each bit may flip."""
     # The distance to the next flipped bit is geometric, which saves a draw for every bit.

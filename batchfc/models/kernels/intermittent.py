@@ -4,10 +4,10 @@ import numpy as np
 
 from batchfc.arrays import Floats
 
-from .jit import compiled
+from .jit import in_place
 
 
-@compiled
+@in_place
 def croston(y: Floats, alpha: float) -> float:
     """Croston (1972): smoothed size over smoothed interval, starting from the first demand and its position."""
     size, interval, waited = 0.0, 0.0, 0
@@ -21,7 +21,7 @@ def croston(y: Floats, alpha: float) -> float:
     return size / interval if interval else 0.0
 
 
-@compiled
+@in_place
 def tsb(y: Floats, alpha: float, beta: float) -> float:
     """Teunter, Syntetos and Babai (2011): the chance of demand is updated every period, so dead items fade.
 
@@ -39,7 +39,7 @@ def tsb(y: Floats, alpha: float, beta: float) -> float:
     return size * chance
 
 
-@compiled
+@in_place
 def aggregated(y: Floats, widest: int, alpha: float) -> float:
     """Petropoulos and Kourentzes (2015): smooth the means of buckets of each width, and average over the widths."""
     total = 0.0

@@ -28,15 +28,20 @@ def _cache_folder() -> str | None:
 CACHE_FOLDER = _cache_folder()
 
 
-def compiled(function: Kernel) -> Kernel:
+def compiled(function: Kernel, **options: Any) -> Kernel:
     """Compile on first call, and keep the result on disk where a folder is writable."""
     config: Any = numba.config
     users_folder, config.CACHE_DIR = config.CACHE_DIR, CACHE_FOLDER
     try:
-        options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-        return cast(Kernel, numba.njit(cache=CACHE_FOLDER is not None, **options)(function))
+        options |= {"cache": CACHE_FOLDER is not None, "error_model": "numpy", "no_cfunc_wrapper": True}
+        return cast(Kernel, numba.njit(**options)(function))
     finally:
         config.CACHE_DIR = users_folder
+
+
+def in_place(function: Kernel) -> Kernel:
+    """For a kernel that makes no array. It skips reference counting, which on a short series outweighs the sums."""
+    return compiled(function, _nrt=False)
 
 
 def inlined(function: Kernel) -> Kernel:

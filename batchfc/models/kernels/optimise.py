@@ -7,12 +7,12 @@ import numpy as np
 
 from batchfc.arrays import Floats
 
-from .jit import compiled, inlined
+from .jit import compiled, in_place, inlined
 
 BUMP = 1e-6
 
 
-@compiled
+@in_place
 def normal_equations(jacobian: Floats, r: Floats, x: Floats, lower: Floats, upper: Floats, system: Floats) -> None:
     """Fill `system` with [J'J | -J'r], leaving out each parameter that is fixed or presses against a bound."""
     k = len(x)

@@ -4,10 +4,10 @@ import numpy as np
 
 from batchfc.arrays import Floats
 
-from .jit import compiled
+from .jit import in_place
 
 
-@compiled
+@in_place
 def smooth(y: Floats, alpha: float) -> tuple[float, float]:
     """The sum of squared errors and the last level, from the best first level, which is linear least squares."""
     level, weight = y[0], 1.0
@@ -22,7 +22,7 @@ def smooth(y: Floats, alpha: float) -> tuple[float, float]:
     return max(squares - shift * cross, 0.0), level + shift * weight
 
 
-@compiled
+@in_place
 def best_alpha(y: Floats, lowest: float, highest: float) -> float:
     """A grid, refined around its best point, so that a second local minimum cannot mislead it."""
     best, low, high = lowest, lowest, highest

@@ -1,0 +1,105 @@
+"""Runs the real command in a scratch folder, and measures it."""
+
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tomli_w
+
+HERE = Path(__file__).resolve().parent
+PEER_PYTHON = os.environ.get("PEER_PYTHON", str(HERE.parent / ".venv-peer/bin/python"))
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+# A child's peak memory starts from its parent's, so commands are started by this small go-between.
+MEASURE = """
+import os, subprocess, sys
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[2:]).pid, 0)
+open(sys.argv[1], "w").write(f"{usage.ru_utime + usage.ru_stime} {usage.ru_maxrss}")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+@dataclass
+class Cost:
+    wall: float
+    cpu: float
+    megabytes: float
+    """The peak of the largest process."""
+    output: str
+
+
+def measure(command: Sequence[Any], may_fail: bool = False) -> Cost:
+    with tempfile.NamedTemporaryFile("r") as usage:
+        began = time.perf_counter()
+        argv = [sys.executable, "-c", MEASURE, usage.name, *map(str, command)]
+        done = subprocess.run(argv, capture_output=True, text=True, env=os.environ | ONE_THREAD)
+        wall = time.perf_counter() - began
+        if done.returncode and not may_fail:
+            raise RuntimeError(f"{command} failed:\n{done.stderr[-3000:]}")
+        cpu, kilobytes = map(float, usage.read().split())
+    return Cost(wall, cpu, kilobytes / 1024, done.stdout if not done.returncode else done.stderr)
+
+
+def peer(*arguments: Any) -> Cost:
+    return measure([PEER_PYTHON, HERE / "peer.py", *arguments])
+
+
+class Job:
+    def __init__(self, folder: Path, frequency: str, horizon: int, workers: int = 1, **settings: Any) -> None:
+        self.folder, self.path = folder, folder / "config.toml"
+        dataset = {"source": "data.csv", "frequency": frequency, "horizon": horizon, "stale_after": "never"} | settings
+        self.config: dict[str, Any] = {"compute": {"workers": workers}, "datasets": {"data": dataset}}
+
+    def write(self, frame: pd.DataFrame) -> "Job":
+        frame.to_csv(self.folder / "data.csv", index=False)
+        return self
+
+    def saved(self) -> Path:
+        self.path.write_text(tomli_w.dumps(self.config))
+        return self.path
+
+    def call(self, *arguments: Any, may_fail: bool = False) -> Cost:
+        return measure([sys.executable, "-P", "-m", "batchfc", *arguments, "--config", self.saved()], may_fail)
+
+    def export(self, *arguments: Any) -> pd.DataFrame:
+        return pd.read_csv(io.StringIO(self.call("export", *arguments).output), dtype={"unique_id": str})
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="batchfc-benchmark-") as folder:
+        yield Path(folder)
+
+
+def compile_kernels() -> None:
+    """So that no measurement includes the one-off compile."""
+    frame = simulated(30, 60)
+    frame.loc[7, "y"], frame.loc[100, "y"], frame.loc[120:175, "y"] = np.nan, 1e4, 0
+    with scratch() as folder:
+        Job(folder, "monthly", 3).write(frame).call("run")
+
+
+def simulated(count: int, length: int, freq: str = "MS", season: int = 12, end: str = "2019-12-01") -> pd.DataFrame:
+    """Series with a wandering level, a season of their own and proportional noise."""
+    random, shape = np.random.default_rng(0), (count, length)
+    level = random.normal(5, 1, (count, 1)) + np.cumsum(random.normal(0.001, 0.015, shape), axis=1)
+    angles = 2 * np.pi * np.arange(length) / season + random.uniform(0, 6.3, (count, 1))
+    y = np.exp(level + random.uniform(0, 0.3, (count, 1)) * np.sin(angles) + random.normal(0, 0.05, shape))
+    names, dates = [f"s{i:06}" for i in range(count)], pd.date_range(end=end, periods=length, freq=freq)
+    ids = pd.Categorical.from_codes(np.repeat(np.arange(count), length), names)
+    return pd.DataFrame({"unique_id": ids, "ds": np.tile(dates, count), "y": y.ravel().round(2)})
+
+
+def show(titles: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """As a Markdown table, ready for docs/benchmarks.md."""
+    print("| " + " | ".join(titles) + " |\n|" + "---|" * len(titles))
+    print("\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows) + "\n", flush=True)

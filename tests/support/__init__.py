@@ -1,0 +1,9 @@
+"""Real parts for tests and benchmarks: a PostgreSQL server, an SMTP server, a web server, and a project folder."""
+
+import socket
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
