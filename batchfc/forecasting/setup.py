@@ -17,14 +17,22 @@ from .timeline import Timeline, build_timeline
 YARDSTICK, FALLBACK = "seasonal_naive", "naive"
 POOLED = ["pooled_ridge", "pooled_forest"]
 ENOUGH_TO_POOL = 20
+MEMBERS = {
+    "hourly": ["arima"],
+    "daily": ["ets", "arima", "theta"],
+    "business-daily": ["ets", "arima", "theta"],
+    "weekly": ["ets", "arima", "ces"],
+    "monthly": ["ets", "arima", "theta"],
+    "quarterly": ["ets", "arima", "theta", "ces"],
+    "yearly": ["ets", "arima", "theta", "ces"],
+}
 
 
 def default_members(calendar: Calendar, horizon: int, series: int) -> list[str]:
     """For series that are not sparse. A member that a series is too short for sits out by itself."""
-    members = ["ets", "arima", "theta"] + ["ces"] * (calendar.frequency == "yearly")
     # Even a single hourly series has the windows to learn from.
     enough = series >= ENOUGH_TO_POOL or calendar.hourly
-    return members + POOLED * (enough and horizon <= 2 * MOST_STEPS)
+    return MEMBERS[calendar.frequency] + POOLED * (enough and horizon <= 2 * MOST_STEPS)
 
 
 @dataclass

@@ -8,7 +8,7 @@ from . import kernels
 from .base import History, Model, Prediction, State
 from .seasonal import adjust, seasonal_kind
 
-SEASON_MEMORY = 0.85
+SEASON_MEMORY = 0.8
 
 
 class Ces(Model):

@@ -9,7 +9,6 @@ from pydantic import Field
 from batchfc.arrays import Floats
 
 from .base import CannotFit, History, Sees, Settings
-from .seasonal import Adjusted, adjust, seasonal_kind
 
 LAGS = {1: 10, 4: 16, 5: 40, 7: 56, 12: 36, 24: 192, 52: 106}
 FEWEST_WINDOWS = 200
@@ -18,12 +17,10 @@ SOFTNESS = 0.5
 
 
 class Window(NamedTuple):
-    """The end of one series, and the season that was taken out of it."""
+    """The end of one series, and how much of it is not padding."""
 
     lags: Floats
     length: int
-    factor: Floats | float
-    offset: Floats | float
 
 
 class PooledRidge(Settings):
@@ -37,16 +34,13 @@ class PooledRidge(Settings):
     """The most windows that it learns from."""
     damping: float = Field(default=0.001, gt=0)
     """The ridge penalty, relative to the lags' variance. It rises by itself when windows are few."""
-    adjust_season: bool = True
-    """Take each series' own season out first, for seasons of up to 12 periods."""
 
     def window_length(self, season: int) -> int:
         return max(self.lags or LAGS.get(season, 3 * season), season + 3)
 
     def window(self, data: History) -> Window:
-        adjusted, padded = self._padded(data)
         length = self.window_length(data.season)
-        return Window(padded[-length:].copy(), min(len(data.y), length), adjusted.factor, adjusted.offset)
+        return Window(self._padded(data)[-length:].copy(), min(len(data.y), length))
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> "Pool":
         season, steps, random = histories[0].season, min(horizon, MOST_STEPS), np.random.default_rng(seed)
@@ -62,7 +56,7 @@ class PooledRidge(Settings):
         for data, count in zip(histories, counts, strict=True):
             if count:
                 ends = shortest + random.choice(len(data.y) - steps - shortest + 1, count, replace=False)
-                rows.append(self._padded(data)[1][ends[:, None] + np.arange(length + steps)])
+                rows.append(self._padded(data)[ends[:, None] + np.arange(length + steps)])
                 lengths.append(np.minimum(ends, length))
         pool = Pool(np.concatenate(rows), np.concatenate(lengths), length, season)
         pool.fit(self.damping, self.booster(seed, threads))
@@ -71,20 +65,15 @@ class PooledRidge(Settings):
     def booster(self, seed: int, threads: int) -> Any:
         return None
 
-    def _padded(self, data: History) -> tuple[Adjusted, Floats]:
+    def _padded(self, data: History) -> Floats:
         """The series after a window's worth of its own first season, so that short series have whole windows."""
-        kind = seasonal_kind(data) if self.adjust_season and data.season <= 12 else "none"
-        adjusted = adjust(data, kind, 0.85)
-        y = data.filled if kind == "none" else History(adjusted.y, 1).filled
-        cycle = data.season if kind == "none" and len(y) >= data.season else 1
-        return adjusted, np.concatenate([y[np.arange(-self.window_length(data.season), 0) % cycle], y])
+        y, cycle = data.filled, data.season if len(data.y) >= data.season else 1
+        return np.concatenate([y[np.arange(-self.window_length(data.season), 0) % cycle], y])
 
 
 class PooledForest(PooledRidge):
     """`pooled_ridge`, then extremely randomised trees on what it misses."""
 
-    adjust_season: bool = False
-    """Take each series' own season out first, for seasons of up to 12 periods."""
     trees: int = Field(default=40, ge=1, le=2000)
     """Trees in the forest."""
     min_leaf: int = Field(default=5, ge=1)
@@ -155,7 +144,7 @@ class Pool:
         # Steps beyond those it learnt repeat the last season.
         steps, known = self.length + np.arange(max(horizons)), paths.shape[1]
         steps = np.where(steps < known, steps, known - self.season + (steps - known) % self.season)
-        return [path[steps[:h]] * w.factor + w.offset for path, w, h in zip(paths, windows, horizons, strict=True)]
+        return [path[steps[:horizon]] for path, horizon in zip(paths, horizons, strict=True)]
 
     def _unit(self, scaled: _Scaled) -> Floats:
         return scaled.volatility + 0.2 * self.typical
