@@ -19,10 +19,10 @@ def number(value: float | None, signed: bool = False) -> str:
     return sign + f"{size:.{(3 if size >= 1 else 2) - math.floor(math.log10(size))}f}".rstrip("0").rstrip(".")
 
 
-def percent(value: float | None, signed: bool = False) -> str:
+def percent(value: float | None, signed: bool = False, tenths_below: float = 100) -> str:
     if value is None or not math.isfinite(value):
         return "–"
-    text = f"{abs(value):,.{int(abs(value) < 9.95)}f}"
+    text = f"{abs(value):,.{int(abs(value) < tenths_below - 0.05)}f}"
     return ("" if text == "0.0" else "−" if value < 0 else "+" if signed else "") + text + "%"
 
 
@@ -33,6 +33,11 @@ def counted(count: int, noun: str) -> str:
 def some(names: Sequence[str], most: int = 3) -> str:
     rest = len(names) - most
     return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def quoted(names: Sequence[str], most: int = 3) -> str:
+    """For names that may hold commas themselves."""
+    return some([f"“{name}”" for name in names[:most]] + list(names[most:]), most)
 
 
 def excerpt(text: str, most: int = 60) -> str:

@@ -74,12 +74,19 @@ class _Guess:
         return name if name and [fold(other) for other in header.names].count(fold(name)) == 1 else position + 1
 
     def _dates(self, body: Body, texts: Any) -> Dates:
-        """Day and month are told apart by whichever frequency makes the dates regular."""
-        for frequency in ("daily", "monthly", "weekly", "quarterly"):
+        """Day and month are told apart by whichever frequency makes the dates the most evenly spaced."""
+        found: dict[str | None, Dates] = {}
+        for frequency in ("daily", "weekly", "quarterly", "monthly"):
             body.context.calendar = Calendar(frequency)
             with suppress(SourceError):
-                return body.dates(texts)
-        return body.dates(texts)
+                dates = body.dates(texts)
+                found[dates.order] = dates
+                if dates.order is None:
+                    break
+        ranked = sorted(found.values(), key=_unevenness)
+        if not ranked or (len(ranked) > 1 and _unevenness(ranked[1]) < 2 * _unevenness(ranked[0])):
+            raise SourceError("its dates can be read day first or month first, so it needs `date_format`")
+        return ranked[0]
 
     def _wide(self, header: Header) -> tuple[int, dict[str, Any]]:
         body = Body(header, self.source, self.context)
@@ -173,6 +180,11 @@ class _Guess:
             if finer.max() + 1 > 1.01 * count and (count == 1 or len(texts) <= len(keys) / 2):
                 chosen, keys, count = [*chosen, j], finer, int(finer.max()) + 1
         return chosen, count >= 0.97 * len(keys)
+
+
+def _unevenness(dates: Dates) -> float:
+    steps = np.diff(np.unique(dates.wall[dates.grain >= 0] // DAY))
+    return float(steps.max() / np.median(steps)) if len(steps) else 1.0
 
 
 def _frequency(dates: Dates, used: np.ndarray) -> tuple[str, np.ndarray]:

@@ -12,7 +12,7 @@ from batchfc.store import files
 from batchfc.store.alerts import WHOLE_DATASET
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.series import Listed
-from batchfc.wording import counted, duration, number, percent, some
+from batchfc.wording import counted, duration, number, percent, quoted, some
 
 from .drift_alerts import SHOCK_SERIES, SHOCK_SHARE
 from .findings import Finding
@@ -36,7 +36,7 @@ def _one_if_many(findings: list[Finding], names: Mapping[int, str], what: str) -
     if len(findings) <= MOST_OF_A_RULE:
         return findings
     findings.sort(key=lambda finding: -finding.size)
-    message = f"{len(findings):,} series {what}: {some([names[finding.key] for finding in findings])}."
+    message = f"{len(findings):,} series {what}: {quoted([names[finding.key] for finding in findings])}."
     return [
         Finding(findings[0].rule, message, WHOLE_DATASET, findings[0].period, sum(finding.size for finding in findings))
     ]
@@ -50,7 +50,7 @@ def absences(
     active = [one for one in expected if one.last > edge - retire_after]
     late = [one for one in active if one.last < edge]
     if len(late) >= max(SHOCK_SERIES, SHOCK_SHARE * len(active)):
-        message = f"{len(late):,} of {len(active):,} series have no value for {calendar.name(edge)}: {some([one.name for one in late])}."
+        message = f"{len(late):,} of {len(active):,} series have no value for {calendar.name(edge)}: {quoted([one.name for one in late])}."
         yield Finding("series_missing", message + " Part of the export may be missing.", period=edge)
     else:
         since = calendar.names([one.last for one in late])

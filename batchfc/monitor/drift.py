@@ -22,7 +22,7 @@ class Limits(NamedTuple):
     cusum: float
 
 
-LIMITS = {"low": Limits(5.0, 6.0), "normal": Limits(3.8, 4.0), "high": Limits(3.0, 3.0)}
+LIMITS = {"low": Limits(5.0, 6.0), "normal": Limits(4.0, 4.5), "high": Limits(3.0, 3.0)}
 
 
 class Episode(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 
 from batchfc.periods import Calendar
 from batchfc.store.alerts import WHOLE_DATASET
-from batchfc.wording import counted, number, percent, some
+from batchfc.wording import counted, number, percent, quoted
 
 from .drift import BIAS, CALM, SUDDEN_MISS, Episode, Limits, episodes
 from .findings import Finding
@@ -23,7 +23,7 @@ SHOCK_SHARE, SHOCK_SERIES = 0.25, 5
 def against(actual: float, forecast: float) -> str:
     side = "above" if actual > forecast else "below"
     comparable = forecast > 0 and 0 <= actual < 11 * forecast
-    return f"{percent(100 * abs(actual / forecast - 1)) if comparable else number(abs(actual - forecast))} {side}"
+    return f"{percent(100 * abs(actual / forecast - 1), tenths_below=10) if comparable else number(abs(actual - forecast))} {side}"
 
 
 @dataclass
@@ -102,7 +102,7 @@ class DriftWatch:
                 shocks.append(
                     Finding(
                         SHOCK,
-                        message + (f" Hit hardest: {some(names)}." if names else ""),
+                        message + (f" Hit hardest: {quoted(names)}." if names else ""),
                         period=self.first + t,
                         size=self.size[t],
                     )

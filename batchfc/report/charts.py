@@ -36,7 +36,7 @@ CONFIG = {
         "labelFontSize": 12,
         "symbolType": "stroke",
         "symbolSize": 400,
-        "columns": 3,
+        "columns": 2,
     },
 }
 
@@ -118,10 +118,10 @@ def _hover(tips: list[Spec]) -> Spec:
     }
 
 
-def _band(low: str, high: str, opacity: float, colour: str = BLUE, zero: bool = False) -> Spec:
+def _band(low: str, high: str, opacity: float, colour: str = BLUE) -> Spec:
     return {
         "mark": {"type": "area", "color": colour, "opacity": opacity},
-        "encoding": {"x": _time(), "y": _value(low, zero=zero), "y2": {"field": high}},
+        "encoding": {"x": _time(), "y": _value(low), "y2": {"field": high}},
     }
 
 
@@ -132,9 +132,11 @@ def _line(name: str, colour: str, **mark: Any) -> Spec:
     }
 
 
-def _dots(name: str, test: str, colour: str, **mark: Any) -> Spec:
+def _dots(rows: list[Spec], name: str, flag: str, colour: str, **mark: Any) -> list[Spec]:
+    """A layer for the rows that have this flag, or none if no row has."""
     marks = {"type": "point", "color": colour, "filled": True, "opacity": 1, "size": 16, **mark}
-    return {"transform": [{"filter": test}], "mark": marks, "encoding": {"x": _time(), "y": _value(name)}}
+    layer = {"transform": [{"filter": f"datum.{flag}"}], "mark": marks, "encoding": {"x": _time(), "y": _value(name)}}
+    return [layer] if any(row.get(flag) for row in rows) else []
 
 
 def forecast_chart(rows: list[Spec], shaded: list[Spec], shown: int, noun: str) -> Spec:
@@ -165,9 +167,9 @@ def forecast_chart(rows: list[Spec], shaded: list[Spec], shown: int, noun: str) 
         _band("lo95", "hi95", 0.11),
         _band("lo80", "hi80", 0.19),
         _line("y", INK),
-        _dots("y", "datum.alone", INK),
+        *_dots(rows, "y", "alone", INK),
         _line("f", BLUE, strokeDash=[6, 3], strokeWidth=2.2),
-        _dots("f", "datum.override", ORANGE, shape="diamond", size=90),
+        *_dots(rows, "f", "override", ORANGE, shape="diamond", size=90),
         _hover(tips) | {"transform": texts},
     ]
     oldest = max(row["age"] for row in rows) + 1
@@ -200,12 +202,12 @@ def error_chart(rows: list[Spec]) -> Spec:
     limits = [_line(name, RED, strokeDash=[4, 3], strokeWidth=1) for name in ("low", "high")]
     stems = {
         "mark": {"type": "rule", "color": GREY},
-        "encoding": {"x": _time(), "y": _value("error", zero=True), "y2": {"datum": 0}},
+        "encoding": {"x": _time(), "y": _value("error"), "y2": {"datum": 0}},
     }
     dots = [
-        _dots("error", "datum.live && !datum.missed", BLUE, size=45),
-        _dots("error", "!datum.live && !datum.missed", ORANGE, size=35, filled=False, fill="white"),
-        _dots("error", "datum.missed", RED, shape="triangle-up", size=110),
+        *_dots(rows, "error", "live", BLUE, size=45),
+        *_dots(rows, "error", "backtest", ORANGE, size=35, filled=False, fill="white"),
+        *_dots(rows, "error", "missed", RED, shape="triangle-up", size=110),
     ]
     zero = {"mark": {"type": "rule", "color": "#c5ccd4"}, "encoding": {"y": {"datum": 0}}}
     return _chart(

@@ -41,7 +41,7 @@ def data_quality(connection: Connection, view: DatasetView, now: datetime) -> di
 def dataset_page(pages: SeriesPages, order: Sequence[int]) -> dict[str, Any]:
     connection, dataset, calendar, edge = pages.connection, pages.dataset, pages.calendar, pages.issue.cutoff
     scores = accuracy.current(connection, dataset, series_id=accuracy.WHOLE_DATASET)
-    by_step = [row for row in scores if row.step and row.model in NAMES]
+    by_step = [row for model in NAMES for row in scores if row.step and row.model == model]
     parts = [one for one in pages.listed.values() if not one.is_total]
     retired = sorted((one for one in parts if one.key not in pages.sizes), key=lambda one: -one.last)
     revised = series.revised(connection, dataset.id, dataset.facts.released_in)
@@ -80,9 +80,7 @@ def _over_time(pages: SeriesPages) -> dict[str, Spec]:
     sources = [(track, kind) for track, kind in ((live, LIVE), (replay or live, BACKTEST)) if track]
     rows = [
         row
-        for track, kind in sources
-        for model in NAMES
-        for row in accuracy.history(connection, track.id, since, model=model, kind=kind, step=1)
+        for model in NAMES for track, kind in sources for row in accuracy.history(connection, track.id, since, model=model, kind=kind, step=1)
     ]
     if not rows:
         return {}

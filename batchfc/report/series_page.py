@@ -186,7 +186,8 @@ class SeriesPages:
                 LIMITS[self.settings.sensitivity].miss * errors.scale[row, checked],
                 errors.error[row, checked],
             )
-            flags = {"live": (errors.live[row, checked] > 0).tolist(), "missed": (np.abs(error) > limit).tolist()}
+            live, missed = errors.live[row, checked] > 0, np.abs(error) > limit
+            flags = {"live": (live & ~missed).tolist(), "backtest": (~live & ~missed).tolist(), "missed": missed.tolist()}
             page.error_chart = charts.error_chart(
                 charts.timed(calendar, periods[checked], error=error, low=-limit, high=limit, **flags)
             )

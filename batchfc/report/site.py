@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Collection
 from datetime import datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -100,10 +101,15 @@ def _write_assets(folder: Path, previous: Path) -> str:
     if (previous / name).exists():
         os.link(previous / name, folder / name)
     else:
-        import vl_convert
-
-        _write(folder / name, vl_convert.javascript_bundle())  # type: ignore[call-arg]
+        _write(folder / name, _vega_bundle())
     return name
+
+
+@cache
+def _vega_bundle() -> str:
+    import vl_convert
+
+    return vl_convert.javascript_bundle()  # type: ignore[call-arg]
 
 
 def _archive(folder: Path, name: str, html: str, config: Config, now: datetime) -> None:

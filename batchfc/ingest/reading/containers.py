@@ -75,7 +75,7 @@ def _sheets(data: bytes, source: Source) -> Iterator[list[Table]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
         names = book.sheet_names
         if source.sheet is not None:
             names = [

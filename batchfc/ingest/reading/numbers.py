@@ -27,7 +27,7 @@ FLAG = r"(?: (?!bn)[bcdefinprsuvxz]{1,3}| ?[epr]| [EPR]| ?@[A-Z]| ?[*†‡]+| ?
 NUMBER = re.compile(
     rf"'?(?P<less>< ?)?(?P<before>[-+(]? ?{CURRENCY}? ?[-+(]? ?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][-+]?\d{1,3})?"
-    rf"(?P<after>\)?(?: ?(?:%|{CURRENCY}))?(?: ?[-)])?){FLAG}?"
+    rf"(?P<after>[-)]?(?: ?(?:%|{CURRENCY}))?(?: ?[-)])?){FLAG}?"
     r"(?P<unit> ?[^\W\d][\w/°.]{0,11}| ?°[CF]?)??"
 )
 GROUPED = r"(\d*|[1-9]\d{{0,2}}([{0} '])\d{{3}}(\2\d{{3}})*|[1-9]\d?(,\d\d)+,\d{{3}})({1}\d*)?"
@@ -97,7 +97,6 @@ def read_numbers(
     results = []
     for column in read:
         values = column.with_comma if shown == "," else column.with_point
-        values[~(np.abs(values) < LARGEST)] = np.nan
         results.append(Numbers(values, np.isnan(values) & ~column.missing, column.marks, shown))
     return results
 
@@ -124,6 +123,8 @@ class _Column:
                 other[plain] = np.where(np.asarray(pc.match_substring(cells, mark), dtype=bool), thousands, values)
         if left.any():
             self._read_rest(left, marks)
+        for values in (self.with_point, self.with_comma):
+            values[np.abs(values) >= LARGEST] = np.nan
 
     def _read_rest(self, left: Bools, marks: Mapping[str, float | str]) -> None:
         texts, index = distinct(self.texts.filter(left))

@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.tsa.exponential_smoothing.ets import ETSModel
+from statsmodels.tsa.seasonal import seasonal_decompose
+from support.project import cycle, noise, seasonal
+
+from batchfc.models import kernels
+from batchfc.models.base import History
+from batchfc.models.ces import Ces
+from batchfc.models.ets import Ets
+from batchfc.models.intermittent import Intermittent
+from batchfc.models.theta import Theta
+
+FORMS = ["A,N,N", "A,A,N", "A,Ad,N", "A,A,A", "M,A,M", "M,Ad,M"]
+WORDS = {"N": "none", "A": "additive", "M": "multiplicative"}
+
+
+def codes(form):
+    return np.array(["NAM".index(part[0]) for part in form.split(",")])
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_ets_recursions_agree_with_r_at_its_parameters(from_r, form):
+    case = from_r["ets"][f"ETS({form})"]
+    y, given, first = np.array(from_r["series"][case["series"]], dtype=float), case["parameters"], case["initial_states"]
+    alpha, indices = given["alpha"], np.array([v for k, v in first.items() if k.startswith("s")][::-1] or [0.0])
+    x = np.array([alpha, given.get("beta", 0) / alpha, given.get("gamma", 0) / (1 - alpha), given.get("phi", 1), first["l"], first.get("b", 0)])
+    cost = kernels.ets.run(x, (y, codes(form), indices, np.zeros(len(indices) + 3)), np.zeros(len(y)))
+    assert -len(y) / 2 * np.log(cost) == pytest.approx(case["loglik"], rel=1e-8)
+    assert kernels.ets.project(y, codes(form), indices, x, len(y), 6)[0] == pytest.approx(case["forecast_zero_error"], rel=1e-8)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_ets_fits_at_least_as_well_as_r(from_r, form):
+    case, (error, trend, season) = from_r["ets"][f"ETS({form})"], form.split(",")
+    model = Ets(error=WORDS[error], trend=WORDS[trend[0]], damped="d" in trend, season=WORDS[season], seasonal_start="optimal")
+    (fit,) = model.fit(History(np.array(from_r["series"][case["series"]], dtype=float), 1, case["season"]), None)["forms"]
+    assert fit["loglik"] >= case["loglik"] - 1e-3
+
+
+@pytest.mark.parametrize("trend", ["add", "mul"])
+def test_damped_trends_and_variances_agree_with_statsmodels(trend):
+    y, slope = 50 * 1.02 ** np.arange(40) + noise(40), 1.0 if trend == "add" else 1.02
+    oracle = ETSModel(pd.Series(y), trend=trend, damped_trend=True).smooth([0.4, 0.1, 0.9, 49, slope])
+    x, form = np.array([0.4, 0.25, 0, 0.9, 49, slope]), codes("A,A,N" if trend == "add" else "A,M,N")
+    mean, variance = kernels.ets.project(y, form, np.zeros(1), x, 40, 5)
+    assert mean == pytest.approx(oracle.forecast(5).to_numpy())
+    assert trend == "mul" or variance == pytest.approx(oracle.get_prediction(40, 44).forecast_variance)
+
+
+@pytest.mark.parametrize("name", ["nile_theta", "ukgas_theta"])
+def test_classical_theta_agrees_with_r(from_r, name):
+    case, model = from_r["theta"][name], Theta(season_memory=1)
+    data = History(np.array(from_r["series"][case["series"]], dtype=float), 6, case["season"])
+    state = model.fit(data, None)
+    assert (state["alpha"], state["drift"]) == pytest.approx((case["alpha"], case["drift"]), rel=2e-3)
+    assert model.predict(state, data).mean == pytest.approx(case["forecast"], rel=5e-4)
+
+
+@pytest.mark.parametrize(("season", "kind"), [(12, "additive"), (7, "multiplicative")])
+def test_seasonal_indices_agree_with_statsmodels(season, kind):
+    y = cycle(61, season) + noise(61, 3) + np.arange(61)
+    expected = seasonal_decompose(y, kind, period=season).seasonal[:season]
+    assert kernels.seasons.seasonal_indices(y, season, kind == "multiplicative", 1.0) == pytest.approx(expected)
+
+
+def test_ces_follows_its_matrix_form():
+    y, (real, imaginary), path = 1 + noise(30, 0.1), (1.4, 1.02), np.zeros(4)
+    kernels.ces.run(np.array([real, imaginary, 1.0]), (y, path), np.zeros(30))
+    transition, gain = np.array([[1, imaginary - 1], [1, 1 - real]]), np.array([real - imaginary, real + imaginary])
+    state = np.array([1, 1 / real])
+    for value in y:
+        state = transition @ state + gain * (value - state[0])
+    assert path == pytest.approx([(np.linalg.matrix_power(transition, h) @ state)[0] for h in range(4)])
+
+
+@pytest.mark.parametrize("model", [Ets(), Theta(), Ces()], ids=lambda model: type(model).__name__)
+def test_a_gap_does_not_shift_the_season(model):
+    y = seasonal(66)
+    y[[5, 30, 31, 32, 60]] = np.nan
+    data = History(y, 12, 12)
+    assert model.predict(model.fit(data, None), data).mean == pytest.approx(cycle(78)[66:], abs=3.5)
+
+
+def test_croston_agrees_with_r_and_sba_corrects_it(from_r):
+    data = History(np.array(from_r["croston"]["y"], dtype=float), 1)
+    for method, factor in (("croston", 1), ("sba", 0.95)):
+        model = Intermittent(method=method, alpha=0.1)
+        assert model.predict(model.fit(data, None), data).mean[0] == pytest.approx(factor * from_r["croston"]["forecast"])
+
+
+@pytest.mark.parametrize("method", ["tsb", "aggregation", "combined"])
+def test_a_steady_demand_gets_its_rate_and_a_dead_item_fades(method):
+    model, steady = Intermittent(method=method, alpha=0.05), np.tile([0, 0, 6.0], 30)
+    rates = [model.predict(model.fit(data, None), data).mean[0] for data in (History(steady, 1), History(np.r_[steady, [0] * 60], 1))]
+    assert rates[0] == pytest.approx(2, rel=0.07) and rates[1] < 0.5
