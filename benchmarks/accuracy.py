@@ -60,7 +60,9 @@ def score(forecasts: pd.DataFrame, train: pd.DataFrame, test: pd.DataFrame, seas
     rows = test.merge(forecasts, on=["unique_id", "step"], validate="1:1")
     assert len(rows) == len(test), "a series or step has no forecast"
     changes = train.groupby("unique_id").y.diff(season)
-    naive_mae, naive_mse = ((changes.abs() ** power).groupby(train.unique_id).mean().replace(0, np.nan) for power in (1, 2))
+    naive_mae, naive_mse = (
+        (changes.abs() ** power).groupby(train.unique_id).mean().replace(0, np.nan) for power in (1, 2)
+    )
     error, by_series = (rows.y - rows.forecast).abs(), rows.unique_id
     outside = (rows.lo_95 - rows.y).clip(lower=0) + (rows.y - rows.hi_95).clip(lower=0)
     return {
@@ -75,19 +77,28 @@ def score(forecasts: pd.DataFrame, train: pd.DataFrame, test: pd.DataFrame, seas
 
 def peer_results(contest: Contest, folder: Path) -> dict[str, tuple[pd.DataFrame, float]]:
     """Each model's forecasts and CPU seconds, and those of their ensembles."""
-    seconds = json.loads(peer("fit", folder / "data.csv", contest.season, contest.horizon, folder / "peer.csv", *contest.peers).output)
+    seconds = json.loads(
+        peer("fit", folder / "data.csv", contest.season, contest.horizon, folder / "peer.csv", *contest.peers).output
+    )
     frame = pd.read_csv(folder / "peer.csv").reindex(columns=["model", "unique_id", "step", *BANDS])
     results = {name: (frame[frame.model == name], seconds[name]) for name in contest.peers}
     for count in sorted({3, 4} & set(range(len(contest.peers) + 1))):
         members = contest.peers[:count]
         grouped = frame[frame.model.isin(members)].groupby(["unique_id", "step"])[BANDS]
         for how in ("median", "mean"):
-            results[f"{how} of the first {count}"] = (grouped.agg(how).reset_index(), sum(seconds[name] for name in members))
+            results[f"{how} of the first {count}"] = (
+                grouped.agg(how).reset_index(),
+                sum(seconds[name] for name in members),
+            )
     return results
 
 
 def row(name: str, who: str, scores: dict[str, float], measure: str, cpu: float) -> list[str]:
-    intervals = [f"{scores['80']:.1f} / {scores['95']:.1f}", f"{scores['MSIS']:.2f}"] if np.isfinite(scores["MSIS"]) else ["", ""]
+    intervals = (
+        [f"{scores['80']:.1f} / {scores['95']:.1f}", f"{scores['MSIS']:.2f}"]
+        if np.isfinite(scores["MSIS"])
+        else ["", ""]
+    )
     return [name, who, f"{measure} {scores[measure]:.{2 if measure == 'sMAPE' else 3}f}", *intervals, f"{cpu:.0f}"]
 
 
@@ -106,10 +117,20 @@ def main() -> None:
         with scratch() as folder:
             job = Job(folder, contest.frequency, contest.horizon).write(train)
             cpu = job.call("run").cpu
-            rows.append(row(name, "**batchfc**", score(job.export("forecasts"), train, test, contest.season), contest.measure, cpu))
+            rows.append(
+                row(
+                    name,
+                    "**batchfc**",
+                    score(job.export("forecasts"), train, test, contest.season),
+                    contest.measure,
+                    cpu,
+                )
+            )
             results = {} if arguments.alone else peer_results(contest, folder)
         scores = {who: score(forecasts, train, test, contest.season) for who, (forecasts, _) in results.items()}
-        for who in dict.fromkeys([min(scores, key=lambda who: scores[who][contest.measure]), contest.peers[0]] if scores else []):
+        for who in dict.fromkeys(
+            [min(scores, key=lambda who: scores[who][contest.measure]), contest.peers[0]] if scores else []
+        ):
             rows.append(row("", who, scores[who], contest.measure, results[who][1]))
     show(["data", "forecaster", "error", "80% / 95% coverage", "MSIS", "CPU s"], rows)
 

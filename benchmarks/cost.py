@@ -22,12 +22,19 @@ def main() -> None:
     compile_kernels()
     with scratch() as folder:
         job = Job(folder, "monthly", contest.horizon).write(train)
-        alone = json.loads(peer("fit", folder / "data.csv", 12, contest.horizon, folder / "peer.csv", "AutoETS").output)["AutoETS"]
+        alone = json.loads(
+            peer("fit", folder / "data.csv", 12, contest.horizon, folder / "peer.csv", "AutoETS").output
+        )["AutoETS"]
         costs = {"first run": job.call("run")}
         test[test.step == 1][list(train)].to_csv(folder / "data.csv", mode="a", header=False, index=False)
         costs |= {"one new month": job.call("run"), "nothing new": job.call("run")}
-    rows = [[name, f"{cost.cpu:.1f}", f"{cost.cpu / alone:.2f}", f"{cost.megabytes:.0f}"] for name, cost in costs.items()]
-    rows += [["AutoETS alone, fitting only", f"{alone:.1f}", "1", ""], ["compiling, once", f"{first_compile():.1f}", "", ""]]
+    rows = [
+        [name, f"{cost.cpu:.1f}", f"{cost.cpu / alone:.2f}", f"{cost.megabytes:.0f}"] for name, cost in costs.items()
+    ]
+    rows += [
+        ["AutoETS alone, fitting only", f"{alone:.1f}", "1", ""],
+        ["compiling, once", f"{first_compile():.1f}", "", ""],
+    ]
     show(["", "CPU s", "share of AutoETS", "peak MB"], rows)
 
 

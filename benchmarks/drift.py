@@ -21,30 +21,54 @@ def replayed(frame: pd.DataFrame, frequency: str, since: str, **settings: str) -
 def simulated_rates(noise: str, sensitivity: str, count: int, seed: int) -> list[str]:
     """Four calm series to each shifted and each ramped one. A change begins in one of the 5th to 16th of 24 months."""
     random, frames, onsets = np.random.default_rng(seed), [], {}
-    for name in [f"{kind}{i}" for kind, share in (("calm", 4), ("shift", 1), ("ramp", 1)) for i in range(share * count)]:
+    for name in [
+        f"{kind}{i}" for kind, share in (("calm", 4), ("shift", 1), ("ramp", 1)) for i in range(share * count)
+    ]:
         onset = onsets[name] = int(random.integers(100, 112))
         since, sd = (np.arange(120) - onset + 1).clip(0), random.uniform(1, 5)
         change = 6 * (since > 0) if name.startswith("shift") else since * name.startswith("ramp")
         errors = random.normal(size=120) if noise == "Gaussian" else random.standard_t(3, 120) / 3**0.5
         season = random.uniform(0, 30) * np.sin(2 * np.pi * (np.arange(120) + random.integers(12)) / 12)
-        frames.append(pd.DataFrame({"unique_id": name, "ds": MONTHS, "y": 200 + season + sd * (errors + random.choice([-1, 1]) * change)}))
+        frames.append(
+            pd.DataFrame(
+                {"unique_id": name, "ds": MONTHS, "y": 200 + season + sd * (errors + random.choice([-1, 1]) * change)}
+            )
+        )
     alerts = replayed(pd.concat(frames), "monthly", "2018-01-01", sensitivity=sensitivity).query("rule in @DRIFT")
     lags = MONTHS.get_indexer(pd.to_datetime(alerts.ds)) - alerts.unique_id.map(onsets)
     false = len(alerts[alerts.unique_id.str.startswith("calm")].drop_duplicates(["unique_id", "ds"]))
-    caught = [alerts.unique_id[alerts.unique_id.str.startswith(kind) & lags.between(0, within - 1)].nunique() for kind, within in (("shift", 2), ("ramp", 8))]
-    return [noise, sensitivity, f"{100 * false / (4 * count * 24):.2f}", *(f"{100 * found / count:.0f}%" for found in caught)]
+    caught = [
+        alerts.unique_id[alerts.unique_id.str.startswith(kind) & lags.between(0, within - 1)].nunique()
+        for kind, within in (("shift", 2), ("ramp", 8))
+    ]
+    return [
+        noise,
+        sensitivity,
+        f"{100 * false / (4 * count * 24):.2f}",
+        *(f"{100 * found / count:.0f}%" for found in caught),
+    ]
 
 
 def real_rates(data: Path) -> list[list[str]]:
     rows = []
-    cases = [("carparts.csv.gz", "monthly", "2001-04-01"), ("jakarta_food.csv", "business-daily", "2022-01-01"), ("us_retail_monthly.csv.gz", "monthly", "2017-01-01")]
+    cases = [
+        ("carparts.csv.gz", "monthly", "2001-04-01"),
+        ("jakarta_food.csv", "business-daily", "2022-01-01"),
+        ("us_retail_monthly.csv.gz", "monthly", "2017-01-01"),
+    ]
     for file, frequency, since in cases:
         frame = pd.read_csv(data / file)[["unique_id", "ds", "y"]]
         alerts = replayed(frame, frequency, since)
         if "retail" in file:
-            print(alerts.query("rule == 'shock' or '2020-03' <= ds < '2020-07'")[["ds", "rule", "message"]].to_string(), end="\n\n")
+            print(
+                alerts.query("rule == 'shock' or '2020-03' <= ds < '2020-07'")[["ds", "rule", "message"]].to_string(),
+                end="\n\n",
+            )
             frame, alerts, file = frame[frame.ds < "2020"], alerts[alerts.ds < "2020"], f"{file}, before 2020"
-        periods, drift = frame.y[frame.ds >= since].count(), alerts.query("rule in @DRIFT").drop_duplicates(["unique_id", "ds"])
+        periods, drift = (
+            frame.y[frame.ds >= since].count(),
+            alerts.query("rule in @DRIFT").drop_duplicates(["unique_id", "ds"]),
+        )
         rows.append([file, f"{periods:,}", f"{100 * len(drift) / periods:.2f}", f"{100 * len(alerts) / periods:.2f}"])
     return rows
 
@@ -58,7 +82,9 @@ def main() -> None:
     compile_kernels()
     cases = [("Gaussian", "normal"), ("Gaussian", "low"), ("Gaussian", "high"), ("Student's t, 3 df", "normal")]
     rows = [simulated_rates(*case, arguments.count, arguments.seed) for case in cases]
-    show(["noise", "sensitivity", "false alerts per 100 series-periods", "6σ shifts within 2", "1σ ramps within 8"], rows)
+    show(
+        ["noise", "sensitivity", "false alerts per 100 series-periods", "6σ shifts within 2", "1σ ramps within 8"], rows
+    )
     if arguments.data:
         show(["data", "series-periods", "drift alerts per 100", "all alerts per 100"], real_rates(arguments.data))
 

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -60,10 +61,14 @@ def forked(path: Path, now: datetime, kill_after_commit: int = 0, kill_after_sec
         os._exit(1)
 
 
-def story(url: str | None, folder: Path, inbox: Inbox, fault: Callable[[Path, datetime], object]) -> tuple[list[pd.DataFrame], bool]:
+def story(
+    url: str | None, folder: Path, inbox: Inbox, fault: Callable[[Path, datetime], object]
+) -> tuple[list[pd.DataFrame], bool]:
     """Two loads, each met first by the fault and then by a plain run. Gives what is stored, and whether all was mailed."""
     job = Job(folder, "monthly", 6)
-    job.config |= {"email": inbox.settings, "report": {"working_pages": 0}} | ({"database": {"url": url}} if url else {})
+    job.config |= {"email": inbox.settings, "report": {"working_pages": 0}} | (
+        {"database": {"url": url}} if url else {}
+    )
     inbox.mails.clear()
     for frame, now in zip((FIRST, SECOND), DAYS, strict=True):
         fault(job.write(frame).saved(), now)
@@ -120,13 +125,18 @@ def faults(database: str, inbox: Inbox, kills: int) -> list[list[object]]:
             nonlocal commit
             while not commit or min(statuses[-2:]) < 0:
                 commit += 1
-                yield lambda path, now: forked(path, now, kill_after_commit=commit)
+                yield partial(forked, kill_after_commit=commit)
 
         kinds = {
             "kill -9 after each commit": after_each_commit(),
-            "kill -9 at random": [lambda path, now: forked(path, now, kill_after_seconds=random.uniform(0, 0.8 * length))] * (kills // 2),
+            "kill -9 at random": [
+                lambda path, now: forked(path, now, kill_after_seconds=random.uniform(0, 0.8 * length))
+            ]
+            * (kills // 2),
             "full disk": [full(free) for free in (0, 100_000, 400_000, 1_000_000)],
-            "clock jumps": [lambda path, now, days=days: forked(path, now + timedelta(days)) for days in (-18_000, -1, 3650)],
+            "clock jumps": [
+                lambda path, now, days=days: forked(path, now + timedelta(days)) for days in (-18_000, -1, 3650)
+            ],
         }
         rows = []
         for kind, each in kinds.items():
@@ -134,7 +144,15 @@ def faults(database: str, inbox: Inbox, kills: int) -> list[list[object]]:
             results = [attempt(fault, cramped=kind == "full disk") for fault in each]
             same = sum(all(a.equals(b) for a, b in zip(calm, tables, strict=True)) for tables, _ in results)
             mailed = sum(complete for _, complete in results)
-            rows.append([database, kind, f"{np.count_nonzero(statuses)} of {len(statuses)}", f"{same} of {len(results)}", f"{mailed} of {len(results)}"])
+            rows.append(
+                [
+                    database,
+                    kind,
+                    f"{np.count_nonzero(statuses)} of {len(statuses)}",
+                    f"{same} of {len(results)}",
+                    f"{mailed} of {len(results)}",
+                ]
+            )
         for one in filter(None, (server, roomy)):
             one.close()
     return rows

@@ -33,19 +33,34 @@ def bare_insert(rows: list[tuple], path: str) -> float:
 def speed(count: int) -> list[str]:
     frame = simulated(count, 1000, "D", 7)
     with scratch() as folder:
-        rows = list(zip(frame.unique_id.tolist(), frame.ds.dt.strftime("%Y-%m-%d").tolist(), frame.y.tolist(), strict=True))
+        rows = list(
+            zip(frame.unique_id.tolist(), frame.ds.dt.strftime("%Y-%m-%d").tolist(), frame.y.tolist(), strict=True)
+        )
         bare = bare_insert(rows, str(folder / "bare.db"))
         command = [sys.executable, HERE / "ingest.py", Job(folder, "daily", 7).write(frame).saved()]
         first, again = measure(command), measure(command)
     seconds = float(first.output)
-    return [f"{len(frame):,}", f"{seconds:.1f}", f"{bare:.1f}", f"{seconds / bare:.1f}", f"{first.megabytes:.0f}", f"{float(again.output):.2f}"]
+    return [
+        f"{len(frame):,}",
+        f"{seconds:.1f}",
+        f"{bare:.1f}",
+        f"{seconds / bare:.1f}",
+        f"{first.megabytes:.0f}",
+        f"{float(again.output):.2f}",
+    ]
 
 
 def refusals() -> list[list[str]]:
     cases = {
         "2.1 GB, gzipped": ("daily", gzip.compress(b"2020-01-01,1\n" * 1_300_000, 1) * 130),
-        "1,000,001 series": ("daily", ("unique_id,ds,y\n" + "".join(f"s{i},2020-01-01,1\n" for i in range(1_000_001))).encode()),
-        "over 1,000,000 periods": ("hourly", ("ds,y\n" + "".join(f"{year}-01-01 00:00,1\n" for year in range(1880, 2020))).encode()),
+        "1,000,001 series": (
+            "daily",
+            ("unique_id,ds,y\n" + "".join(f"s{i},2020-01-01,1\n" for i in range(1_000_001))).encode(),
+        ),
+        "over 1,000,000 periods": (
+            "hourly",
+            ("ds,y\n" + "".join(f"{year}-01-01 00:00,1\n" for year in range(1880, 2020))).encode(),
+        ),
     }
     rows = []
     for name, (frequency, data) in cases.items():

@@ -11,7 +11,9 @@ import batchfc
 
 
 def covered(rows: pd.DataFrame) -> str:
-    return " / ".join(f"{100 * rows.y.between(rows[f'lo_{level}'], rows[f'hi_{level}']).mean():.1f}" for level in (80, 95))
+    return " / ".join(
+        f"{100 * rows.y.between(rows[f'lo_{level}'], rows[f'hi_{level}']).mean():.1f}" for level in (80, 95)
+    )
 
 
 def alone(name: str, count: int) -> list[str]:
@@ -41,7 +43,9 @@ def summed(name: str) -> list[list[str]]:
 def after_shock(file: Path) -> None:
     frame, rows = pd.read_csv(file, parse_dates=["ds"]), []
     for cutoff in ("2018-12-01", "2020-12-01", "2021-08-01"):
-        both = batchfc.forecast(frame[frame.ds <= cutoff], frequency="monthly", horizon=12).merge(frame, on=["unique_id", "ds"])
+        both = batchfc.forecast(frame[frame.ds <= cutoff], frequency="monthly", horizon=12).merge(
+            frame, on=["unique_id", "ds"]
+        )
         april = both[both.ds.dt.month == 4]
         figures = [(both.forecast / both.y - 1).abs(), april.forecast / april.y - 1, (both.hi_95 - both.lo_95) / both.y]
         rows.append([cutoff[:7], *(f"{100 * values.median():.1f}%" for values in figures), covered(both)])
@@ -54,7 +58,10 @@ def main() -> None:
     parser.add_argument("--competition", default="M3", choices=["M1", "M3"])
     parser.add_argument("--count", type=int, default=150)
     arguments = parser.parse_args()
-    rows = [alone(f"{arguments.competition} {frequency}", arguments.count) for frequency in ("yearly", "quarterly", "monthly")]
+    rows = [
+        alone(f"{arguments.competition} {frequency}", arguments.count)
+        for frequency in ("yearly", "quarterly", "monthly")
+    ]
     show(["", "80% / 95% coverage"], [*rows, *summed(f"{arguments.competition} monthly")])
     if arguments.data:
         after_shock(arguments.data / "us_retail_monthly.csv.gz")

@@ -47,15 +47,26 @@ def milk(data: Path) -> None:
             return errors(fitted.fittedvalues[1:], train[1:])[1]
 
         fitted, took = timed(lambda peer=peer: peer.clone(train).fit())
-        rows.append([f"statsmodels, maximum likelihood{suffix}", *errors(fitted.forecast(3), test), in_sample(fitted), f"{took:.1f}"])
+        rows.append(
+            [
+                f"statsmodels, maximum likelihood{suffix}",
+                *errors(fitted.forecast(3), test),
+                in_sample(fitted),
+                f"{took:.1f}",
+            ]
+        )
         shape = {"order": (1, 1, 1), "constant": drift}
         models = {"maximum likelihood": KINDS["arima"](**shape), "genetic": KINDS["arima_ga"](**shape)}
-        for name, model in (models | {"differential evolution": KINDS["arima_ga"](**shape, optimizer="differential_evolution")}).items():
+        for name, model in (
+            models | {"differential evolution": KINDS["arima_ga"](**shape, optimizer="differential_evolution")}
+        ).items():
             state, took = timed(lambda model=model: model.fit(history, None))
             # Every in-sample figure comes from statsmodels' filter, at each method's coefficients.
             ar, ma, mean = state["coefficients"]
             filtered = peer.filter([*[mean] * drift, ar, ma, state["sigma2"]])
-            rows.append([name + suffix, *errors(model.predict(state, history).mean, test), in_sample(filtered), f"{took:.1f}"])
+            rows.append(
+                [name + suffix, *errors(model.predict(state, history).mean, test), in_sample(filtered), f"{took:.1f}"]
+            )
     show(["Indian milk, ARIMA(1,1,1), 2017–2019", "RMSE", "MAPE", "in-sample MAPE", "fit ms"], rows)
 
 
@@ -68,12 +79,24 @@ def prices(data: Path, product: str) -> None:
         known = {name: frame[name].to_numpy()[: n + 1] for name in ("national", "usd_idr")}
         return History(y[:n], 1, drivers=Drivers(known, {}, np.zeros(n + 1)))
 
-    shape, rows = {"lags": 1, "known_driver_lags": 1, "difference": False}, [["naive", *errors(y[cut - 1 : -1], y[cut:]), "", ""]]
-    models = {"ols": KINDS["ols"](**shape)} | {f"ridge, {rule}": KINDS["ridge"](**shape, damping=rule) for rule in ("hkb", "hoerl-kennard", "cv", "vif")}
+    shape, rows = (
+        {"lags": 1, "known_driver_lags": 1, "difference": False},
+        [["naive", *errors(y[cut - 1 : -1], y[cut:]), "", ""]],
+    )
+    models = {"ols": KINDS["ols"](**shape)} | {
+        f"ridge, {rule}": KINDS["ridge"](**shape, damping=rule) for rule in ("hkb", "hoerl-kennard", "cv", "vif")
+    }
     for name, model in (models | {kind: KINDS[kind](**shape) for kind in ("kernel_ridge", "anfis")}).items():
         state, took = timed(lambda model=model: model.fit(until(cut), None))
         forecast = [model.predict(state, until(n)).mean[0] for n in range(cut, len(y))]
-        rows.append([name, *errors(forecast, y[cut:]), f"{max(state['vif'].values()):.1f}" if "vif" in state else "", f"{took:.2f}"])
+        rows.append(
+            [
+                name,
+                *errors(forecast, y[cut:]),
+                f"{max(state['vif'].values()):.1f}" if "vif" in state else "",
+                f"{took:.2f}",
+            ]
+        )
     show([f"Jakarta {product}", "RMSE", "MAPE", "largest VIF", "fit ms"], rows)
     table = Standardised(LagTable(models["ols"], {"lags": [1], "differenced": False}, until(cut)))
 
@@ -83,8 +106,15 @@ def prices(data: Path, product: str) -> None:
 
     own = timed(closed_form, 99)[1]
     peers = {"leave-one-out": None, "5 time-ordered folds": TimeSeriesSplit(5)}
-    times = {name: timed(lambda cv=cv: RidgeCV(CV_GRID * cut, cv=cv).fit(table.z, table.target))[1] for name, cv in peers.items()}
-    print(f"On the same table: closed form {own:.3f} ms; " + "; ".join(f"RidgeCV, {name}, {t:.2f} ms ({t / own:.0f} times)" for name, t in times.items()) + "\n")
+    times = {
+        name: timed(lambda cv=cv: RidgeCV(CV_GRID * cut, cv=cv).fit(table.z, table.target))[1]
+        for name, cv in peers.items()
+    }
+    print(
+        f"On the same table: closed form {own:.3f} ms; "
+        + "; ".join(f"RidgeCV, {name}, {t:.2f} ms ({t / own:.0f} times)" for name, t in times.items())
+        + "\n"
+    )
 
 
 def parts(data: Path, count: int) -> None:
@@ -97,7 +127,9 @@ def parts(data: Path, count: int) -> None:
         model, began = KINDS[name](), time.perf_counter()
         forecast = np.array([model.predict(model.fit(one, None), one).mean for one in histories]).clip(0)
         accuracy = 100 - 100 * np.abs(forecast - actual).sum() / actual.sum()
-        rows.append([name, *errors(forecast, actual), f"{accuracy:.1f}", f"{1000 * (time.perf_counter() - began) / count:.1f}"])
+        rows.append(
+            [name, *errors(forecast, actual), f"{accuracy:.1f}", f"{1000 * (time.perf_counter() - began) / count:.1f}"]
+        )
     show([f"Car parts, {count} series", "RMSE", "MAPE where sold", "100 − WAPE", "ms a series"], rows)
 
 

@@ -33,7 +33,9 @@ def tourism(file: Path) -> None:
         }
         for name, forecasts in both.items():
             rows = forecasts.merge(every, on=["unique_id", "ds"])
-            errors.append(rows.assign(name=name, miss=(rows.y - rows.forecast).abs(), stars=rows.unique_id.str.count(r"\*")))
+            errors.append(
+                rows.assign(name=name, miss=(rows.y - rows.forecast).abs(), stars=rows.unique_id.str.count(r"\*"))
+            )
     sums = pd.concat(errors).groupby(["name", "stars"])[["miss", "y"]].sum()
     wape = (100 * sums.miss / sums.y).unstack().iloc[:, ::-1]
     rows = [[name, *(f"{value:.2f}" for value in [*own, own.mean()])] for name, own in wape.iterrows()]
@@ -43,7 +45,9 @@ def tourism(file: Path) -> None:
 def holidays(file: Path) -> None:
     """Each US public holiday of 2017 to 2019, forecast from a week before."""
     frame = pd.read_csv(file, parse_dates=["ds"])[["unique_id", "ds", "y"]]
-    days = sorted({pd.Timestamp(day, unit="D") for own in public_holidays("US", 17_167, 18_261).values() for day in own})
+    days = sorted(
+        {pd.Timestamp(day, unit="D") for own in public_holidays("US", 17_167, 18_261).values() for day in own}
+    )
     rows = []
     for name, settings in (("without", {}), ('holidays = "US"', {"holidays": "US"})):
         known = (frame[frame.ds.between(day - pd.Timedelta(days=2200), day - pd.Timedelta(days=7))] for day in days)
@@ -68,12 +72,18 @@ def cost(count: int) -> None:
 
         return timed
 
-    workers.fit_chunk, adjust.Adjuster.adjust = timing("fitting", workers.fit_chunk), timing("reconciling", adjust.Adjuster.adjust)
+    workers.fit_chunk, adjust.Adjuster.adjust = (
+        timing("fitting", workers.fit_chunk),
+        timing("reconciling", adjust.Adjuster.adjust),
+    )
     workers.Workers.local_count = 1
     levels = ["region", "store", "unique_id"]
     frame = frame.assign(region=number // 5000, store=number // 100)
     batchfc.forecast(frame, frequency="monthly", horizon=12, id=levels, hierarchy=levels, models=["theta"])
-    show([f"{count:,} series, first run", "CPU s"], [[name, f"{np.round(seconds, 1)}"] for name, seconds in spent.items()])
+    show(
+        [f"{count:,} series, first run", "CPU s"],
+        [[name, f"{np.round(seconds, 1)}"] for name, seconds in spent.items()],
+    )
 
 
 def main() -> None:

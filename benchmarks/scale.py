@@ -14,7 +14,9 @@ def main() -> None:
         count, workers = map(int, case.split("x"))
         with scratch() as folder:
             cost = Job(folder, "monthly", 12, workers).write(simulated(count, 60)).call("run")
-        rows.append([f"{count:,}", workers, f"{cost.wall:.0f}", f"{1000 * cost.cpu / count:.1f}", f"{cost.megabytes:.0f}"])
+        rows.append(
+            [f"{count:,}", workers, f"{cost.wall:.0f}", f"{1000 * cost.cpu / count:.1f}", f"{cost.megabytes:.0f}"]
+        )
     show(["series", "workers", "wall s", "CPU ms a series", "peak MB a process"], rows)
 
 

@@ -29,11 +29,23 @@ def main() -> None:
             assert run(config, clock=lambda now=now: now).ok
             seconds.append(time.process_time() - began)
             sizes.append(database.stat().st_size / 1e6)
-        tables = sqlite3.connect(database).execute("SELECT name, sum(pgsize) / 1e6 FROM dbstat GROUP BY 1 ORDER BY 2 DESC LIMIT 6").fetchall()
+        tables = (
+            sqlite3.connect(database)
+            .execute("SELECT name, sum(pgsize) / 1e6 FROM dbstat GROUP BY 1 ORDER BY 2 DESC LIMIT 6")
+            .fetchall()
+        )
         expected = next(line for line in job.call("check").output.splitlines() if "growth" in line)
     marks = [mark for mark in (1, 10, 30, 100, 200, len(days)) if mark <= len(days)]
-    show(["run", *marks], [["CPU s", *(f"{seconds[i - 1]:.1f}" for i in marks)], ["database MB", *(f"{sizes[i - 1]:.0f}" for i in marks)]])
-    print(f"The last 12 runs take {np.mean(seconds[-12:]) / seconds[9]:.2f} times the tenth on average, and at most {max(seconds[-12:]) / seconds[9]:.2f}.")
+    show(
+        ["run", *marks],
+        [
+            ["CPU s", *(f"{seconds[i - 1]:.1f}" for i in marks)],
+            ["database MB", *(f"{sizes[i - 1]:.0f}" for i in marks)],
+        ],
+    )
+    print(
+        f"The last 12 runs take {np.mean(seconds[-12:]) / seconds[9]:.2f} times the tenth on average, and at most {max(seconds[-12:]) / seconds[9]:.2f}."
+    )
     print(", ".join(f"{name} {size:.0f} MB" for name, size in tables), expected, sep="\n")
 
 

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date, datetime
-from email.utils import parseaddr
+from email.utils import getaddresses
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -64,7 +64,8 @@ def _cron(text: str) -> str:
 
 
 def _address(text: str) -> str:
-    if not re.fullmatch(r"[^@\s,;]+@[^@\s,;]+", parseaddr(text)[1]) or re.search(r"[\r\n]", text):
+    found = getaddresses([text])
+    if len(found) != 1 or not re.fullmatch(r"[^@\s,;]+@[^@\s,;]+", found[0][1]) or re.search(r"[\r\n]", text):
         raise ValueError(f"{text!r} is not one mail address; give several as a list")
     return text
 

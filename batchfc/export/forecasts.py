@@ -119,7 +119,8 @@ def _summed(
         for (issue, key, model, origin), own in frame.groupby(["issue", "key", "model", "origin"]):
             path, ends = own.forecast.to_numpy(), origin + len(own) < chosen[issue].cutoff + chosen[issue].steps
             sums = over_time.totals(calendar, by, actuals[key], origin, path, own[bands].to_numpy(float).T, ends)
-            for step, total in enumerate(sums, 1):
+            # The sum of a period that the horizon stops short of would pass for the whole.
+            for step, total in enumerate((total for total in sums if total.whole), 1):
                 yield [
                     issue,
                     key,

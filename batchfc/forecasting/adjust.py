@@ -63,7 +63,7 @@ class Adjuster:
         shape, part = (tree.size, int(columns.max()) + 1), tree.is_part[:, None]
 
         def laid_out(values: Floats, absent: float) -> Floats:
-            table = np.full(shape, absent)
+            table = np.full(shape, absent, dtype=float)
             table[nodes, columns] = np.broadcast_to(values, ended.shape)[rows, steps]
             return table
 

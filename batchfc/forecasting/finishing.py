@@ -108,7 +108,9 @@ class Finisher:
         return self.reasons
 
     def _actuals(self, listed: Sequence[Listed]) -> Actuals:
-        return Actuals(self.connection, listed, self.first, self.work.edge, self.work.inputs.exclusions)
+        # Back to the first step of any path that reaches the window, as a shock early in it spoils the rest.
+        first = self.first - self.work.settings.horizon - self.work.settings.retirement
+        return Actuals(self.connection, listed, first, self.work.edge, self.work.inputs.exclusions)
 
     def _calibrate(self, sampled: Sequence[Listed], earlier: list[issues.Issue], new: list[Sheet]) -> list[Calibration]:
         setup, models = self.work.setup, list(self.work.setup.models)

@@ -54,8 +54,8 @@ class Errors:
         miss = actual - sheet.line(COMBINED)
         plain = ratio(miss, scale)
         # A path that runs into a shock says nothing about ordinary periods from there on.
-        jumps = np.abs(np.diff(np.nan_to_num(miss), axis=1, prepend=0)) > SHOCK * np.minimum(scale, 2 * scale[:, :1])
-        usable = np.isfinite(plain) & ~np.logical_or.accumulate(jumps & np.isfinite(miss), axis=1)
+        jumps = np.abs(np.diff(miss, axis=1, prepend=0)) > SHOCK * np.minimum(scale, 2 * scale[:, :1])
+        usable = np.isfinite(plain) & ~np.logical_or.accumulate(jumps, axis=1)
         usable &= (sheet.trait(Trait.SPARSE) == 0) & (sheet.trait(Trait.LENGTH) >= FEWEST_OBSERVATIONS)
         rows, steps = np.nonzero(usable[:, :most_steps])
         z = plain[rows, steps]

@@ -23,6 +23,8 @@ class Total(NamedTuple):
     steps: int
     gaps: int
     """Its past periods that have no actual, and so add nothing."""
+    whole: bool
+    """False if the horizon stops short of its end."""
 
 
 def coarser(calendar: Calendar, unit: str) -> Calendar:
@@ -49,10 +51,7 @@ def spread_of_sum(widths: Floats, steps: np.ndarray, alpha: float) -> float:
 def totals(
     calendar: Calendar, unit: str, actuals: Stretch, origin: int, path: Floats, bounds: Floats, ends: bool
 ) -> Iterator[Total]:
-    """`bounds` is by bound and step. A week counts in the month of its date.
-
-    A period that the horizon stops short of is left out, as its sum would pass for the whole, unless the series `ends`.
-    """
+    """`bounds` is by bound and step. A week counts in the month of its date. `ends` says that the series is delisted."""
     reach = int(calendar.cadence.per_year) + 8
     periods = np.arange(origin - reach, origin + len(path) + 2)
     groups = coarser(calendar, unit).period(calendar.dated(periods).astype(np.int64))
@@ -60,11 +59,13 @@ def totals(
     # A series that began within the period lacks nothing before its start.
     known[periods[: reach + 1] < actuals.first] = 0
     alpha = persistence((bounds[1] - bounds[0]) / 2)
-    for group in np.unique(ahead[ends | (ahead != groups[-1])]).tolist():
+    for group in np.unique(ahead).tolist():
         steps, so_far = np.flatnonzero(ahead == group), known[groups[: reach + 1] == group]
         actual, total = float(np.nansum(so_far)), float(np.nansum(so_far) + path[steps].sum())
         sides = [(bound[steps] - path[steps]) for bound in bounds]
         limits = [
             total + (1 if i % 2 else -1) * spread_of_sum(np.abs(side), steps, alpha) for i, side in enumerate(sides)
         ]
-        yield Total(group, actual, total, limits, len(steps), int(np.isnan(so_far).sum()))
+        yield Total(
+            group, actual, total, limits, len(steps), int(np.isnan(so_far).sum()), bool(ends or group != groups[-1])
+        )

@@ -10,6 +10,7 @@ from batchfc.arrays import Floats, Ints, trim
 from batchfc.models import kernels
 from batchfc.models.base import Drivers, History, Sees, State
 from batchfc.models.cleaning import Cleaned, clean
+from batchfc.models.pooled import WEEK
 from batchfc.models.seasonal import profile
 from batchfc.periods import HOUR
 
@@ -17,8 +18,6 @@ from .character import SPARSE, STICKY, characterise
 from .cut import Cut
 from .effects import CALENDAR, KNOWN, PAST, PROPORTIONAL, RATE, apply_effects, fit_effects
 from .setup import Setup
-
-WEEK = 168
 
 
 class Restore(NamedTuple):
@@ -119,6 +118,11 @@ class Prepared:
             if self.effects:
                 past_factor, past_offset = self._map(PAST)
                 y = y * past_factor[:n] + past_offset[:n]
+        elif sees is Sees.WITHOUT_LONG_SEASON and not self.sparse and _repeats_its_first_season(y, season):
+            # Too young for a seasonal model, it is forecast as its change on the season before.
+            filled = History(y, 1, season).filled
+            offset = offset + factor * filled[n - season + np.arange(len(self.at) - n) % season]
+            y, season = filled[season:] - filled[:-season], 1
         elif sees is Sees.WITHOUT_LONG_SEASON and season == 52:
             season = 1
         elif sees is Sees.WITHOUT_LONG_SEASON and self.setup.calendar.hourly and n >= 2 * WEEK:
@@ -157,6 +161,15 @@ class Prepared:
         changes = np.abs(y[season:] - y[:-season])
         changes = changes[~np.isnan(changes)]
         return float(changes.sum() / len(changes)) if len(changes) else np.nan
+
+
+def _repeats_its_first_season(y: Floats, season: int) -> bool:
+    """With one to two seasons: are changes over a season clearly steadier than those over a period?"""
+    if not season + 4 <= len(y) < 2 * season:
+        return False
+    over_a_season, over_a_period = (changes[~np.isnan(changes)] for changes in (y[season:] - y[:-season], np.diff(y)))
+    enough = min(len(over_a_season), len(over_a_period)) >= 4
+    return enough and bool(over_a_season.std(ddof=1) < (0.75 - 1 / len(over_a_season)) * over_a_period.std())
 
 
 def _week_pattern(data: History, length: int) -> tuple[Floats, Floats]:

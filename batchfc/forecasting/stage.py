@@ -80,7 +80,10 @@ def forecast(
 
         found = issue(connection, work, Finisher(connection, work, read, with_overrides=replay_at is None), run_id, now)
         forecasts.drop_chunks(connection, track.id)
-        track.findings |= (found or {}) | {"missing_drivers": work.missing_drivers()}
+        track.findings |= (found or {}) | {
+            "missing_drivers": work.missing_drivers(),
+            "drifting": (edge, sorted(work.drifting)),
+        }
         issues.save_track(connection, track)
         if replay_at is None:
             dataset.marks["forecast"] = version

@@ -61,10 +61,13 @@ class Work:
         size = max(1, min(len(self.listed) // 16, 200, 400_000 // sum(cutoff.steps for cutoff in cutoffs)))
         bounds = [0, *range(max(size // 8, 1), len(self.listed), size), len(self.listed)]
         self.chunks = [self.listed[a:b] for a, b in pairwise(bounds) if a < b]
-        own_alerts = alerts.open_now(connection, dataset.id, track.kind) if self.base else []
-        self.drifting = {
-            a.series_id for a in own_alerts if a.rule in DRIFT_RULES and self.base and a.period <= self.base.cutoff
-        }
+        # Settled once for each edge, so that issuing again at the same one is not swayed by alerts since.
+        settled_at, drifting = track.findings.get("drifting", (None, []))
+        if settled_at != edge:
+            drifting = [
+                a.series_id for a in alerts.open_now(connection, dataset.id, track.kind) if a.rule in DRIFT_RULES
+            ]
+        self.drifting = set(drifting)
 
     def _backtests(self, active: Sequence[Listed]) -> list[Cutoff]:
         calendar = self.dataset.calendar

@@ -1,5 +1,6 @@
 """Takes one-off events out of a series before it is fitted, so that they are neither repeated nor feared for years."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,23 +22,34 @@ class Cleaned(NamedTuple):
     """The size of a jump in the last period, which may turn out to be a spike or a shift."""
 
 
+def _surprises(z: Floats, season: int) -> tuple[Floats, Floats]:
+    found = kernels.cleaning.surprises(z, season)
+    return found, np.sort(np.abs(found[0, 1:]))
+
+
+def _limit(sizes: Floats) -> float:
+    """Large changes that come often belong to the series."""
+    return max(SIGMAS * sizes[int(0.8 * len(sizes))] / 1.28, 2 * sizes[-5 - len(sizes) // 20], 1e-3)
+
+
+def _typical(sizes: Floats) -> float:
+    return float(np.minimum(sizes, _limit(sizes)).sum())
+
+
 def clean(data: History, sticky: bool = False) -> Cleaned:
     """A sticky series, such as a price, moves only by jumps, so it loses its spikes but keeps its shifts."""
     season, n = data.season, len(data.y)
     if n < max(FEWEST, 2 * season):
         return Cleaned(data.y)
     z, in_logs = data.filled / data.scale, False
-    found = kernels.cleaning.surprises(z, season)
+    found, sizes = _surprises(z, season)
     if data.positive:
-        logs = kernels.cleaning.surprises(np.log(z), season)
+        logs = np.log(z)
+        found_in_logs, sizes_in_logs = _surprises(logs, season)
         # Whichever scale leaves the smaller surprises, allowing for the Jacobian, is the one on which events add.
-        floor = 0.1 * np.abs(found[0]).mean() + 1e-12
-        level = np.sqrt(z[1:] * z[:-1])
-        if np.log((np.abs(logs[0, 1:]) * level + floor) / (np.abs(found[0, 1:]) + floor)).mean() < 0:
-            z, found, in_logs = np.log(z), logs, True
-    sizes = np.sort(np.abs(found[0, 1:]))
-    # Large changes that come often belong to the series.
-    limit = max(SIGMAS * sizes[int(0.8 * len(sizes))] / 1.28, 2 * sizes[-5 - n // 20], 1e-3)
+        if _typical(sizes_in_logs) * math.exp(logs.sum() / n) < _typical(sizes):
+            z, found, sizes, in_logs = logs, found_in_logs, sizes_in_logs, True
+    limit = _limit(sizes)
     if sizes[-1] <= limit:
         return Cleaned(data.y)
     shifted_at, doubt = kernels.cleaning.repair(z, found, limit, max(3, season + season // 4), sticky)

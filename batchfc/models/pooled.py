@@ -14,6 +14,7 @@ LAGS = {1: 10, 4: 16, 5: 40, 7: 56, 12: 36, 24: 192, 52: 106}
 FEWEST_WINDOWS = 200
 MOST_STEPS = 200
 SOFTNESS = 0.5
+WEEK = 168
 
 
 class Window(NamedTuple):
@@ -44,8 +45,11 @@ class PooledRidge(Settings):
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> "Pool":
         season, steps, random = histories[0].season, min(horizon, MOST_STEPS), np.random.default_rng(seed)
-        length, shortest = self.window_length(season), max(min(season, 24) + 1, 5)
-        counts = np.array([max(len(data.y) - steps - shortest + 1, 0) for data in histories])
+        length, sizes = self.window_length(season), np.array([len(data.y) for data in histories])
+        # A window must hold a real season, or its padding would give away its future; for hours, a week if possible.
+        has_weeks = season == 24 and np.maximum(sizes - steps - WEEK, 0).sum() >= FEWEST_WINDOWS
+        shortest = max(WEEK if has_weeks else season, 4) + 1
+        counts = np.maximum(sizes - steps - shortest + 1, 0)
         if counts.sum() < FEWEST_WINDOWS:
             raise CannotFit(f"needs {FEWEST_WINDOWS} lag windows, and the dataset's series give {counts.sum()}")
         # No series may crowd out the others, and long horizons get fewer windows for the same cost.
@@ -116,19 +120,23 @@ class Pool:
         scaled, self.booster = self._training, booster
         del self._training
         x, y = self._regressors(scaled), scaled.z[:, self.length :] / self._unit(scaled)
-        damping += (x.shape[1] / len(x)) ** 2
-        weights = np.ones(len(x))
+        crowding, weights = x.shape[1] / len(x), np.ones(len(x))
+        scarcity = 0.02 * crowding**2
         # Reweighting moves from least squares toward least absolute error, so that wild series do not set the rule.
-        for _ in range(3):
+        for attempt in range(3):
             weighted = (x * weights[:, None]).T
             gram = weighted @ x
-            penalty = damping * np.trace(gram[: self.length, : self.length]) / self.length + 1e-9
+            penalty = (damping + scarcity) * np.trace(gram[: self.length, : self.length]) / self.length + 1e-9
             self.coefficients = np.linalg.solve(gram + penalty * np.eye(len(gram)), weighted @ y)
             linear = x @ self.coefficients
             misses = np.sqrt(((y - linear) ** 2).mean(axis=1))
+            if attempt == 0:
+                # Few windows call for more damping only as far as they are noisy.
+                unexplained = np.mean(misses**2) / (np.mean(y**2) + 1e-300) / max(1 - crowding, 0.1)
+                scarcity = crowding**2 * min(1, 3 * unexplained)
             weights = 1 / (misses + 0.3 * np.median(misses) + 1e-9)
         if booster is not None:
-            booster.fit(self._features(scaled, x, linear), y - linear, sample_weight=weights)
+            booster.fit(self._features(scaled, x, linear), (y - linear).squeeze(), sample_weight=weights)
             # Threads would add up the trees in a different order each time.
             booster.set_params(n_jobs=1)
 

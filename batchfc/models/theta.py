@@ -33,5 +33,6 @@ class Theta(Model):
         squares, level = kernels.theta.smooth(adjusted.y, alpha)
         steps = np.arange(data.horizon)
         path = level + state["drift"] * (steps + (1 - (1 - alpha) ** len(data.y)) / alpha)
-        sd = np.sqrt(squares / max(len(data.observed) - 2, 1) * (1 + steps * alpha**2))
+        estimated = 2 if state["season"] == "none" else 1 + data.season
+        sd = np.sqrt(squares / max(len(data.observed) - estimated, 1) * (1 + steps * alpha**2))
         return Prediction(adjusted.restore(path), sd * adjusted.factor)

@@ -1,9 +1,8 @@
 """Puts the detectors' episodes into words, and folds a shock that hits much of a dataset into one headline."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -110,16 +109,19 @@ class DriftWatch:
                 calm = 0
         return shocks
 
-    def findings(self, known: Sequence[Any], checked_to: int | None) -> list[Finding]:
-        """`known` are the alerts from these periods. On a first run, only what is still going on is worth an alert."""
-        shocks = self.shocks
-        spans = [(shock.period or 0, self.edge if shock.ended is None else shock.ended) for shock in shocks]
-        had = {(alert.rule, alert.series_id, alert.period) for alert in known}
+    def findings(
+        self, standing: Collection[tuple[str, int]], checked_to: int, behind: Mapping[int, int]
+    ) -> list[Finding]:
+        """A period can open an alert only when it is new: after `checked_to`, or for a series that was `behind`, its own.
+
+        `standing` are the open ones, by rule and series.
+        """
+        spans = [(shock.period or 0, self.edge if shock.ended is None else shock.ended) for shock in self.shocks]
         kept = []
-        for finding in [*shocks, *self.found]:
-            period = finding.period or 0
-            finding.may_open = (finding.rule, finding.key, period) not in had
+        for finding in [*self.shocks, *self.found]:
+            period, going_on = finding.period or 0, finding.ended is None
+            is_new = period > behind.get(finding.key, checked_to)
             folded = finding.key != WHOLE_DATASET and any(low <= period <= high for low, high in spans)
-            if not folded and (finding.ended is None or (checked_to is not None and period > checked_to)):
+            if (is_new and not folded) or (going_on and (finding.rule, finding.key) in standing):
                 kept.append(finding)
         return kept

@@ -59,9 +59,7 @@ class QualityWatch:
             message = f"Errors over {last} averaged {number(error)}; repeating the last season would have given {number(naive / n)}."
             yield Finding("worse_than_naive", message, key, self.edge, error, may_open=size > 0.85 * limit * naive)
         if outside > 0.7 * most_outside * n:
-            message = (
-                f"{percent(100 * outside / n, tenths_below=10)} of the actuals in {last} fell outside the 95% interval, where 5% should."
-            )
+            message = f"{percent(100 * outside / n, tenths_below=10)} of the actuals in {last} fell outside the 95% interval, where 5% should."
             yield Finding("coverage", message, key, self.edge, error, may_open=outside > most_outside * n)
 
     def findings(self, drifting: set[int]) -> list[Finding]:

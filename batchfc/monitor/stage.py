@@ -87,10 +87,15 @@ def _review(
     accuracy.add(connection, track.id, scorer.dataset_rows())
     since = first if checked_to is None else min(checked_to + 1, edge)
     accuracy.save_history(connection, track.id, since, scorer.history_rows(since))
-    found = drift.findings(alerts.since_period(connection, dataset.id, track.kind, first), checked_to)
+    opened = {(alert.rule, alert.series_id) for alert in alerts.open_now(connection, dataset.id, track.kind)}
+    found = drift.findings(
+        opened, edge - 1 if checked_to is None else checked_to, dict(track.findings.get("behind", []))
+    )
     lately = {f.key for f in [*drift.found, *drift.shocks] if (f.ended or edge) > edge - quality.RECENT}
     names, drifting = {one.key: one.name for one in listed}, {f.key for f in found if f.ended is None}
-    found += decay.findings(lately)
+    began = track.findings.get("began", edge)
+    # Until half the recent errors are the job's own, these rules would judge the backtests of a younger dataset.
+    found += decay.findings(lately) if edge - began >= quality.RECENT // 2 else []
     found += data_rules.absences(calendar, settings, listed, edge, inputs.ends)
     found += data_rules.jumps(calendar, edge, forecasts.changes(connection, track.id), names, drifting)
     found += data_rules.fitting(track.findings, names, edge)
@@ -101,7 +106,8 @@ def _review(
         )
     rules = (*drift_alerts.RULES, *quality.RULES, *data_rules.ARRIVAL_RULES)
     settle(connection, dataset.id, rules, found, now, track.kind)
-    track.findings |= {"checked_to": edge, "value_added": overridden}
+    behind = [(one.key, one.last) for one in listed if first <= one.last < edge]
+    track.findings |= {"began": began, "checked_to": edge, "behind": behind, "value_added": overridden}
     return edge - max(span, error_memory(calendar, settings.horizon, track.findings.get("series", 0)))
 
 

@@ -80,7 +80,9 @@ def _over_time(pages: SeriesPages) -> dict[str, Spec]:
     sources = [(track, kind) for track, kind in ((live, LIVE), (replay or live, BACKTEST)) if track]
     rows = [
         row
-        for model in NAMES for track, kind in sources for row in accuracy.history(connection, track.id, since, model=model, kind=kind, step=1)
+        for model in NAMES
+        for track, kind in sources
+        for row in accuracy.history(connection, track.id, since, model=model, kind=kind, step=1)
     ]
     if not rows:
         return {}

@@ -187,7 +187,11 @@ class SeriesPages:
                 errors.error[row, checked],
             )
             live, missed = errors.live[row, checked] > 0, np.abs(error) > limit
-            flags = {"live": (live & ~missed).tolist(), "backtest": (~live & ~missed).tolist(), "missed": missed.tolist()}
+            flags = {
+                "live": (live & ~missed).tolist(),
+                "backtest": (~live & ~missed).tolist(),
+                "missed": missed.tolist(),
+            }
             page.error_chart = charts.error_chart(
                 charts.timed(calendar, periods[checked], error=error, low=-limit, high=limit, **flags)
             )

@@ -41,10 +41,6 @@ def open_now(
     return connection.execute(query.order_by(*ranked, alerts.c.size.desc(), alerts.c.id)).all()
 
 
-def since_period(connection: Connection, dataset_id: int, kind: str, period: int) -> Sequence[Record]:
-    return connection.execute(_named(dataset_id).where(alerts.c.kind == kind, alerts.c.period >= period)).all()
-
-
 def every(
     connection: Connection, dataset_id: int, now: datetime, most: int | None = None, **match: Any
 ) -> Sequence[Record]:

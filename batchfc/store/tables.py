@@ -335,7 +335,7 @@ alerts = Table(
     Column("told", Text),
     Column("told_at", Instant),
     Index("alerts_open", "dataset_id", "kind", "resolved_at"),
-    Index("alerts_by_period", "dataset_id", "kind", "period"),
+    Index("alerts_by_series", "dataset_id", "series_id"),
     Index("alerts_untold", "dataset_id", "told"),
 )
 

@@ -284,7 +284,7 @@ def _create_tables() -> None:
         ),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("alerts_by_period", "alerts", ["dataset_id", "kind", "period"])
+    op.create_index("alerts_by_series", "alerts", ["dataset_id", "series_id"])
     op.create_index("alerts_open", "alerts", ["dataset_id", "kind", "resolved_at"])
     op.create_index("alerts_untold", "alerts", ["dataset_id", "told"])
     op.create_table(

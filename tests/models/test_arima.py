@@ -12,11 +12,21 @@ from batchfc.models.base import CannotFit, History
 from batchfc.models.sarima import Sarima
 from batchfc.models.stationarity import kpss
 
-R_CASES = ["lh_ar3", "lh_ma2", "nile_arima011", "wwwusage_arima111", "wwwusage_arima110_drift", "usaccdeaths_airline", "presidents_ar1_missing"]
+R_CASES = [
+    "lh_ar3",
+    "lh_ma2",
+    "nile_arima011",
+    "wwwusage_arima111",
+    "wwwusage_arima110_drift",
+    "usaccdeaths_airline",
+    "presidents_ar1_missing",
+]
 
 
 def simulate(ar, ma, n, seed=0):
-    return arma_generate_sample(np.r_[1, -np.array(ar)], np.r_[1, ma], n, distrvs=np.random.default_rng(seed).standard_normal)
+    return arma_generate_sample(
+        np.r_[1, -np.array(ar)], np.r_[1, ma], n, distrvs=np.random.default_rng(seed).standard_normal
+    )
 
 
 @pytest.mark.parametrize("name", R_CASES)
@@ -24,7 +34,11 @@ def test_estimates_and_forecasts_agree_with_r(from_r, name):
     case = from_r["arima"][name]
     y = np.array(from_r["series"][case["series"]], dtype=float)
     data, expected = History(y[np.isnan(y[0]) * 1 :], 6, case["season"]), list(case["coefficients"].values())
-    model = Arima(order=case["order"], seasonal_order=case["seasonal_order"], constant=bool({"intercept", "drift"} & case["coefficients"].keys()))
+    model = Arima(
+        order=case["order"],
+        seasonal_order=case["seasonal_order"],
+        constant=bool({"intercept", "drift"} & case["coefficients"].keys()),
+    )
     state = model.fit(data, None)
     mean, sd = model.predict(state, data)
     assert state["coefficients"][: len(expected)] == pytest.approx(expected, rel=2e-3, abs=2e-3)
@@ -72,7 +86,10 @@ def test_a_search_finds_the_order_that_made_the_series(search):
 
 
 def test_box_jenkins_goes_on_while_the_residuals_are_not_white():
-    searches = (Arima(search="box-jenkins", criterion="bic").fit(History(simulate([], [0.2, 0.2, 0.3], 90, seed), 1), None) for seed in range(30))
+    searches = (
+        Arima(search="box-jenkins", criterion="bic").fit(History(simulate([], [0.2, 0.2, 0.3], 90, seed), 1), None)
+        for seed in range(30)
+    )
     state = next(s for s in searches if s["candidates"][0]["ljung_box_p"] < 0.05)
     *passed_over, chosen = [one for one in state["candidates"] if "ljung_box_p" in one]
     assert all(one["ljung_box_p"] < 0.05 for one in passed_over) and chosen["ljung_box_p"] >= 0.05

@@ -24,7 +24,9 @@ def test_a_gene_has_the_fewest_bits_that_reach_the_precision(lower, upper, preci
     n = gene_bits(lower, upper, precision)
     assert (upper - lower) / (2**n - 1) <= precision * (1 + 1e-12) < (upper - lower) / (2 ** (n - 1) - 1)
     decoded = np.zeros(2)
-    kernels.evolution.decode(np.array([0, 2**n - 1]), np.array([n, n]), np.array([[lower] * 2, [upper] * 2], dtype=float), decoded)
+    kernels.evolution.decode(
+        np.array([0, 2**n - 1]), np.array([n, n]), np.array([[lower] * 2, [upper] * 2], dtype=float), decoded
+    )
     assert decoded == pytest.approx([lower, upper])
 
 
@@ -33,7 +35,9 @@ def test_it_reaches_the_least_mape(options):
     state = ArimaGa(**SHAPE, **options).fit(History(Y, 1, seed=3), None)
     likeliest = Arima(**SHAPE).fit(History(Y, 1), None)["coefficients"][:2]
     assert state["error"] == pytest.approx(mape_by_statsmodels(state["coefficients"][:2]), rel=1e-6)
-    assert state["error"] <= min(mape_by_statsmodels(likeliest), 1.002 * minimize(mape_by_statsmodels, likeliest, method="Nelder-Mead").fun)
+    assert state["error"] <= min(
+        mape_by_statsmodels(likeliest), 1.002 * minimize(mape_by_statsmodels, likeliest, method="Nelder-Mead").fun
+    )
     assert (np.diff([error for _, error in state["convergence"]]) <= 0).all()
 
 

@@ -43,7 +43,9 @@ def test_hoerl_kennard_reaches_hemmerles_closed_form(from_r):
     # Hemmerle (1975): the iteration keeps (1 + sqrt(1 - 4e)) / 2 of a component if e = 1 / t^2 is at most 1/4.
     e = path.sigma2 / (path.eigenvalues * path.alpha**2)
     kept = np.where(e <= 0.25, (1 + np.sqrt(np.abs(1 - 4 * e))) / 2, 0)
-    assert path.coefficients(path.choose("hoerl-kennard")) == pytest.approx(path.vectors @ (kept * path.alpha), rel=1e-6)
+    assert path.coefficients(path.choose("hoerl-kennard")) == pytest.approx(
+        path.vectors @ (kept * path.alpha), rel=1e-6
+    )
 
 
 def test_cross_validation_is_ordered_in_time():
@@ -68,7 +70,10 @@ def test_ols_is_an_autoregression():
 def test_constant_and_collinear_drivers_are_left_out():
     x = noise(61)
     known = {"x": x, "twice": 2 * x, "same": np.ones(61)}
-    data, model = History(10 + 3 * x[:60] + noise(60, 0.01, 1), 1, drivers=Drivers(known, {}, np.zeros(61))), KINDS["ols"](lags=1)
+    data, model = (
+        History(10 + 3 * x[:60] + noise(60, 0.01, 1), 1, drivers=Drivers(known, {}, np.zeros(61))),
+        KINDS["ols"](lags=1),
+    )
     state = model.fit(data, None)
     assert list(state["vif"]) == ["lag 1", "x"]
     assert model.predict(state, data).mean[0] == pytest.approx(10 + 3 * x[60], abs=0.05)
@@ -79,18 +84,29 @@ def test_the_anfis_gradient_is_the_numerical_one():
     rules = Rules(noise(8, 0.5, 2).reshape(2, 2, 2), np.arange(2), x).learn(y, np.zeros(3), 0.01)
 
     def error(premises):
-        return np.mean(((Rules(premises.reshape(2, 2, 2), np.arange(2), x).strengths * rules.outputs).sum(axis=1) - y) ** 2)
+        return np.mean(
+            ((Rules(premises.reshape(2, 2, 2), np.arange(2), x).strengths * rules.outputs).sum(axis=1) - y) ** 2
+        )
 
     assert rules.gradient().ravel() == pytest.approx(approx_fprime(rules.premises.ravel(), error), abs=1e-5)
 
 
-@pytest.mark.parametrize("model", [KINDS["anfis"](lags=1, difference=False, rule_damping=1e-4), KINDS["kernel_ridge"](lags=1, difference=False, width=1, damping=1e-4)], ids=["anfis", "kernel"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        KINDS["anfis"](lags=1, difference=False, rule_damping=1e-4),
+        KINDS["kernel_ridge"](lags=1, difference=False, width=1, damping=1e-4),
+    ],
+    ids=["anfis", "kernel"],
+)
 def test_nonlinear_models_learn_the_logistic_map(model):
     y = [0.3]
     while len(y) < 200:
         y.append(3.9 * y[-1] * (1 - y[-1]))
     state = model.fit(History(np.array(y[:180]), 1), None)
-    assert [model.predict(state, History(np.array(y[:n]), 1)).mean[0] for n in range(180, 200)] == pytest.approx(y[180:], abs=0.04)
+    assert [model.predict(state, History(np.array(y[:n]), 1)).mean[0] for n in range(180, 200)] == pytest.approx(
+        y[180:], abs=0.04
+    )
     assert state.get("rmse", 0) < state.get("rmse_before", 1)
 
 
@@ -106,7 +122,10 @@ def test_the_forest_leaves_the_range_that_it_saw():
     assert model.predict(model.fit(data, None), data).mean == pytest.approx(5e9 + 4e7 * np.arange(60, 66), rel=0.002)
 
 
-@pytest.mark.parametrize("kind", [kind for kind, model in KINDS.items() if issubclass(model, Model) and kind not in ("naive", "intermittent")])
+@pytest.mark.parametrize(
+    "kind",
+    [kind for kind, model in KINDS.items() if issubclass(model, Model) and kind not in ("naive", "intermittent")],
+)
 def test_a_state_is_plain_json_and_predicts_from_longer_data(kind):
     model, y = KINDS[kind](**({"trees": 20} if kind == "forest" else {})), seasonal(89)
     state = json.loads(json.dumps(model.fit(History(y[:84], 3, 12), None), allow_nan=False))

@@ -23,19 +23,38 @@ def codes(form):
 @pytest.mark.parametrize("form", FORMS)
 def test_ets_recursions_agree_with_r_at_its_parameters(from_r, form):
     case = from_r["ets"][f"ETS({form})"]
-    y, given, first = np.array(from_r["series"][case["series"]], dtype=float), case["parameters"], case["initial_states"]
+    y, given, first = (
+        np.array(from_r["series"][case["series"]], dtype=float),
+        case["parameters"],
+        case["initial_states"],
+    )
     alpha, indices = given["alpha"], np.array([v for k, v in first.items() if k.startswith("s")][::-1] or [0.0])
-    x = np.array([alpha, given.get("beta", 0) / alpha, given.get("gamma", 0) / (1 - alpha), given.get("phi", 1), first["l"], first.get("b", 0)])
+    x = np.array(
+        [
+            alpha,
+            given.get("beta", 0) / alpha,
+            given.get("gamma", 0) / (1 - alpha),
+            given.get("phi", 1),
+            first["l"],
+            first.get("b", 0),
+        ]
+    )
     cost = kernels.ets.run(x, (y, codes(form), indices, np.zeros(len(indices) + 3)), np.zeros(len(y)))
     assert -len(y) / 2 * np.log(cost) == pytest.approx(case["loglik"], rel=1e-8)
-    assert kernels.ets.project(y, codes(form), indices, x, len(y), 6)[0] == pytest.approx(case["forecast_zero_error"], rel=1e-8)
+    assert kernels.ets.project(y, codes(form), indices, x, len(y), 6)[0] == pytest.approx(
+        case["forecast_zero_error"], rel=1e-8
+    )
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_ets_fits_at_least_as_well_as_r(from_r, form):
     case, (error, trend, season) = from_r["ets"][f"ETS({form})"], form.split(",")
-    model = Ets(error=WORDS[error], trend=WORDS[trend[0]], damped="d" in trend, season=WORDS[season], seasonal_start="optimal")
-    (fit,) = model.fit(History(np.array(from_r["series"][case["series"]], dtype=float), 1, case["season"]), None)["forms"]
+    model = Ets(
+        error=WORDS[error], trend=WORDS[trend[0]], damped="d" in trend, season=WORDS[season], seasonal_start="optimal"
+    )
+    (fit,) = model.fit(History(np.array(from_r["series"][case["series"]], dtype=float), 1, case["season"]), None)[
+        "forms"
+    ]
     assert fit["loglik"] >= case["loglik"] - 1e-3
 
 
@@ -87,11 +106,16 @@ def test_croston_agrees_with_r_and_sba_corrects_it(from_r):
     data = History(np.array(from_r["croston"]["y"], dtype=float), 1)
     for method, factor in (("croston", 1), ("sba", 0.95)):
         model = Intermittent(method=method, alpha=0.1)
-        assert model.predict(model.fit(data, None), data).mean[0] == pytest.approx(factor * from_r["croston"]["forecast"])
+        assert model.predict(model.fit(data, None), data).mean[0] == pytest.approx(
+            factor * from_r["croston"]["forecast"]
+        )
 
 
 @pytest.mark.parametrize("method", ["tsb", "aggregation", "combined"])
 def test_a_steady_demand_gets_its_rate_and_a_dead_item_fades(method):
     model, steady = Intermittent(method=method, alpha=0.05), np.tile([0, 0, 6.0], 30)
-    rates = [model.predict(model.fit(data, None), data).mean[0] for data in (History(steady, 1), History(np.r_[steady, [0] * 60], 1))]
+    rates = [
+        model.predict(model.fit(data, None), data).mean[0]
+        for data in (History(steady, 1), History(np.r_[steady, [0] * 60], 1))
+    ]
     assert rates[0] == pytest.approx(2, rel=0.07) and rates[1] < 0.5

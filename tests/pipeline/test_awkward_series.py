@@ -27,6 +27,7 @@ CASES = {
     "one value": ([7.0], 7, 1e-9),
     "two values": ([7.0, 9], 8, 1.5),
     "under a season": (50 + noise(7), 50, 4),
+    "a season and a half": (seasonal(72)[54:], NEXT, 5),
     "a perfect season": (cycle(72), NEXT, 0.01),
     "a straight line": (5.0 * np.arange(1, 37), 5.0 * np.arange(37, 49), 12),
     "tiny units": (seasonal(72) * 1e-12, NEXT * 1e-12, 3e-12),
@@ -68,7 +69,11 @@ def test_sparse_demand_gets_its_rate_and_whole_number_bounds():
     assert (forecasts.lo_80 == 0).all() and forecasts.hi_95.isin([4, 5, 6, 7]).all()
 
 
-@pytest.mark.parametrize("y", [[4.0], [0.0] * 30, [5.0] * 30, np.arange(9.0), np.r_[np.zeros(29), 1], np.exp(np.arange(30.0)), noise(30)], ids=range(7))
+@pytest.mark.parametrize(
+    "y",
+    [[4.0], [0.0] * 30, [5.0] * 30, np.arange(9.0), np.r_[np.zeros(29), 1], np.exp(np.arange(30.0)), noise(30)],
+    ids=range(7),
+)
 def test_no_model_breaks_on_a_degenerate_series(project, y):
     project.settings["models"] = {"forest": {"trees": 3}, "arima_ga": {"generations": 3}}
     project.dataset(series(y, x=np.arange(len(y))), models=list(KINDS), drivers="x").run()
@@ -91,7 +96,7 @@ def test_daily_data_has_a_week_and_a_year():
 @pytest.mark.parametrize("end", ["2021-03-26", "2021-03-31", "2021-10-29", "2021-11-03"])
 def test_hourly_data_has_a_day_and_a_week_on_the_local_clock(end):
     hours = pd.date_range(end=pd.Timestamp(end) + pd.Timedelta(days=4), periods=24 * 32, freq="h", tz="Europe/Berlin")
-    truth = 100 + 60.0 * ((hours.hour >= 8) & (hours.hour < 17) & (hours.weekday < 5))
+    truth = 100 + 60.0 * ((hours.hour >= 8) & (hours.hour < 17) & (hours.day_of_week < 5))
     rows = pd.DataFrame({"ds": hours, "y": truth + noise(len(hours))})[:-96]
     forecasts = batchfc.forecast(rows, frequency="hourly", horizon=96, models=["arima", "pooled_ridge"])
     assert forecasts.ds.tolist() == hours[-96:].tolist()

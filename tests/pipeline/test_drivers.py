@@ -15,7 +15,9 @@ def with_future(truth, sd=1.0, ahead=6, **options):
     return series(np.r_[truth[:-ahead] + noise(len(truth) - ahead, sd), [np.nan] * ahead], **options)
 
 
-@pytest.mark.parametrize("models", [None, ["ridge"], ["forest", "kernel_ridge", "anfis"], ["naive", "arima_ga"]], ids=str)
+@pytest.mark.parametrize(
+    "models", [None, ["ridge"], ["forest", "kernel_ridge", "anfis"], ["naive", "arima_ga"]], ids=str
+)
 def test_a_promotion_that_doubles_a_growing_series_is_carried_whole(models):
     truth = 100 * 1.02 ** np.arange(90) * (1 + PROMO)
     settings = {"known_drivers": "promo"} | ({"models": models} if models else {})
@@ -33,7 +35,13 @@ def test_a_curved_effect_holds_at_the_extremes():
 
 def test_useless_drivers_do_no_harm():
     useless = {"same": 3.0, "x": noise(90, seed=1), "twice": 2 * noise(90, seed=1), "past": noise(90, seed=2)}
-    forecasts = batchfc.forecast(with_future(cycle(90), **useless), frequency="monthly", horizon=6, known_drivers=["same", "x", "twice"], drivers="past")
+    forecasts = batchfc.forecast(
+        with_future(cycle(90), **useless),
+        frequency="monthly",
+        horizon=6,
+        known_drivers=["same", "x", "twice"],
+        drivers="past",
+    )
     assert_near(forecasts, cycle(6), 2)
 
 
@@ -57,9 +65,14 @@ def test_drivers_come_from_other_sources_on_whichever_ids_they_have(job):
     truths = {store: cycle(90) + 2 * heat + 50 * PROMO * (store == "x") for store in "xy"}
     job.write(pd.DataFrame({"Month": dates, "Celsius": heat}), "weather.csv")
     plan = pd.DataFrame({"store": "x", "from": dates, "to": dates + pd.offsets.MonthEnd()})[PROMO > 0]
-    sources = [{"source": "weather.csv", "time": "Month", "columns": {"heat": "Celsius"}}, {"source": "plan.csv", "flag": "promo"}]
+    sources = [
+        {"source": "weather.csv", "time": "Month", "columns": {"heat": "Celsius"}},
+        {"source": "plan.csv", "flag": "promo"},
+    ]
     rows = pd.concat([with_future(truth, store=store, item="tea") for store, truth in truths.items()])
-    job.write(plan, "plan.csv").dataset(rows, id=["store", "item"], known_drivers=["promo", "heat"], driver_sources=sources).run()
+    job.write(plan, "plan.csv").dataset(
+        rows, id=["store", "item"], known_drivers=["promo", "heat"], driver_sources=sources
+    ).run()
     assert_near(job.export(), np.r_[truths["x"][84:], truths["y"][84:]], 3)
     assert job.open_alerts().empty and "From promo" in job.page("x-tea").read_text()
     job.write(plan[:-1], "plan.csv").run()
@@ -70,7 +83,9 @@ def test_drivers_come_from_other_sources_on_whichever_ids_they_have(job):
 def test_drivers_are_averaged_over_a_period_and_a_span_counts_by_its_days(project):
     days = pd.DataFrame({"ds": pd.date_range("2021-01-01", "2021-04-30"), "y": 1.0, "price": 4.0})
     project.write("from,to,discount\n2021-02-01,2021-02-07,0.2\n", "plan.csv")
-    project.dataset(days, horizon=1, aggregate="sum", load="replace", known_drivers=["price", "discount"], driver_sources="plan.csv").run()
+    project.dataset(
+        days, horizon=1, aggregate="sum", load="replace", known_drivers=["price", "discount"], driver_sources="plan.csv"
+    ).run()
     seen = project.sql("SELECT packed FROM inputs_seen").packed[0].partition(b"\n")[2]
     assert np.frombuffer(seen).tolist() == pytest.approx([31, 28, 31, 30, *[4] * 5, 0, 0.05, 0, 0, 0])
     (alert,) = project.open_alerts().itertuples()
@@ -85,7 +100,10 @@ def test_what_if_changes_only_what_it_is_given_and_stores_nothing(job):
     assert list(answer) == list(before)
     assert (answer.forecast - job.export().forecast).tolist() == pytest.approx([50, 0, 0, 0, 0, 0], abs=1.5)
     pd.testing.assert_frame_equal(job.export(history=True), before)
-    for wrong, cause in (({"ds": ["2019-01-01"]}, "periods that are forecast"), ({"ds": ["2022-01-01"], "unique_id": ["b"]}, "no series")):
+    for wrong, cause in (
+        ({"ds": ["2019-01-01"]}, "periods that are forecast"),
+        ({"ds": ["2022-01-01"], "unique_id": ["b"]}, "no series"),
+    ):
         with pytest.raises(SourceError, match=cause):
             project.whatif("d", pd.DataFrame(wrong | {"promo": [1]}))
 
@@ -93,7 +111,7 @@ def test_what_if_changes_only_what_it_is_given_and_stores_nothing(job):
 def test_easter_and_trading_days_move_monthly_data(project):
     days = pd.date_range("2010-01-01", "2024-06-30")
     easter = days.isin(pd.date_range(days[0], days[-1], freq=pd.offsets.Easter()) - pd.Timedelta(days=2))
-    truth = pd.Series(10.0 * (days.weekday < 5) + 80 * easter, days).resample("MS").sum()
+    truth = pd.Series(10.0 * (days.day_of_week < 5) + 80 * easter, days).resample("MS").sum()
     project.dataset(series(truth.to_numpy()[:-6] + noise(168), start="2010-01-01"), holidays="DE-BY").run()
     assert_near(project.export(), truth[-6:], 5)
     assert "Good Friday" in json.dumps(project.export("fits").details.tolist())
@@ -105,7 +123,9 @@ def test_an_event_has_days_before_and_after(project, frequency):
     days = pd.Series(100.0, pd.date_range("2018-01-01", "2020-07-26"))
     for shift, lift in ((-1, 30), (0, 90), (1, -40)):
         days[fairs + pd.Timedelta(days=shift)] += lift
-    truth, ahead = (days, 14) if frequency == "daily" else (days.resample("W-MON", label="left", closed="left").sum(), 2)
+    truth, ahead = (
+        (days, 14) if frequency == "daily" else (days.resample("W-MON", label="left", closed="left").sum(), 2)
+    )
     project.write(pd.DataFrame({"name": "Fair", "date": fairs, "before": 1, "after": 1}), "events.csv")
     rows = pd.DataFrame({"ds": truth.index, "y": truth + noise(len(truth))})[:-ahead]
     project.dataset(rows, frequency, ahead, events="events.csv").run()

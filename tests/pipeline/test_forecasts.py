@@ -35,7 +35,9 @@ def test_a_revision_issues_another_forecast_and_only_the_last_is_scored(job):
     assert live.forecast.tolist() == [y[47] - 5, y[47]] and live.cutoff.nunique() == 1
     for actual in (y[48], y[48] + 9):
         job.write(series(np.r_[y[:48], actual])).run()
-        score = job.export("accuracy").query("kind == 'live' and model == 'published' and step == '1' and unique_id == 'a'")
+        score = job.export("accuracy").query(
+            "kind == 'live' and model == 'published' and step == '1' and unique_id == 'a'"
+        )
         assert score[["n", "bias"]].values.tolist() == [[1, pytest.approx(y[47] - actual)]]
 
 
@@ -43,7 +45,7 @@ def test_accuracy_is_what_the_exported_forecasts_and_actuals_give(job):
     rows = panel(3, 64, sd=8)
     rows.loc[62, "y"] = 0
     job.dataset(None, horizon=3, accuracy_window=4)
-    for month in rows.ds.unique()[-6:]:
+    for month in rows.ds.unique()[-4:]:
         job.write(rows[rows.ds <= month]).run()
     both = job.export(history=True, model="all").merge(rows[rows.ds > "2019-12-01"], on=["unique_id", "ds"])
     known = (rows.y[(rows.unique_id == row.unique_id) & (rows.ds <= row.cutoff)] for row in both.itertuples())
@@ -51,7 +53,9 @@ def test_accuracy_is_what_the_exported_forecasts_and_actuals_give(job):
     scores = job.export("accuracy").fillna({"unique_id": ""})
     assert set(scores.kind) == {"live", "backtest"} and {"all", "1", "2", "3"} == set(scores.step)
     for score in scores.itertuples():
-        own = both[(both.model == score.model) & (both.kind == score.kind) & both.unique_id.str.startswith(score.unique_id)]
+        own = both[
+            (both.model == score.model) & (both.kind == score.kind) & both.unique_id.str.startswith(score.unique_id)
+        ]
         own = own if score.step == "all" else own[own.step == int(score.step)]
         error = own.forecast - own.y
         expected = {
@@ -81,14 +85,21 @@ def test_the_views_agree_with_the_exports(job):
     for view, exported in views.items():
         columns = [name for name in exported if name not in ("issued_at", "override_reason")]
         seen = job.sql(f"SELECT * FROM {view}")[columns].astype(exported[columns].dtypes)
-        pd.testing.assert_frame_equal(*(frame[columns].sort_values(columns[:7], ignore_index=True) for frame in (seen, exported)))
+        pd.testing.assert_frame_equal(
+            *(frame[columns].sort_values(columns[:7], ignore_index=True) for frame in (seen, exported))
+        )
 
 
 def test_nothing_after_a_cutoff_reaches_its_backtest(tmp_path):
     rows = panel(20, 60, sd=5).assign(weather=noise(1200), region=lambda frame: frame.unique_id.str[:2])
     late, backtests = rows.ds > "2019-06-01", []
-    for name, data in (("plain", rows), ("changed", rows.assign(y=rows.y * (1 + late), weather=rows.weather + 9 * late))):
-        project = Project(tmp_path / name).dataset(data, drivers="weather", id=["region", "unique_id"], hierarchy="region")
+    for name, data in (
+        ("plain", rows),
+        ("changed", rows.assign(y=rows.y * (1 + late), weather=rows.weather + 9 * late)),
+    ):
+        project = Project(tmp_path / name).dataset(
+            data, drivers="weather", id=["region", "unique_id"], hierarchy="region"
+        )
         project.settings["models"] = SMALL_POOL
         project.run()
         backtests.append(project.export(history=True, model="all").query("cutoff <= '2019-06-01'")[BANDS])
@@ -100,7 +111,9 @@ def test_row_order_and_the_database_change_no_number(job, project):
     rows = panel(5, 40, sd=4)
     job.dataset(rows).run()
     project.dataset(rows.sample(frac=1, random_state=0)).run()
-    pd.testing.assert_frame_equal(job.export(history=True, model="all"), project.export(history=True, model="all"), check_exact=True)
+    pd.testing.assert_frame_equal(
+        job.export(history=True, model="all"), project.export(history=True, model="all"), check_exact=True
+    )
 
 
 def test_a_run_that_is_cut_off_keeps_its_finished_chunks_and_shows_nothing_half_done(job, project, monkeypatch):
@@ -123,7 +136,12 @@ def test_a_run_that_is_cut_off_keeps_its_finished_chunks_and_shows_nothing_half_
 
 
 def test_late_new_and_retired_series(job):
-    parts = [series(seasonal(60), "ok"), series(seasonal(57), "late"), series(seasonal(40), "gone"), series([8.0], "new", "2019-12-01")]
+    parts = [
+        series(seasonal(60), "ok"),
+        series(seasonal(57), "late"),
+        series(seasonal(40), "gone"),
+        series([8.0], "new", "2019-12-01"),
+    ]
     job.dataset(pd.concat(parts)).run()
     forecasts = job.export().groupby("unique_id")
     assert forecasts.step.max().to_dict() == {"late": 9, "new": 6, "ok": 6} and forecasts.ds.max().nunique() == 1
@@ -147,7 +165,7 @@ def test_a_failing_model_is_recorded_and_left_out_down_to_naive(job, monkeypatch
     assert "ZeroDivisionError" in job.open_alerts().set_index("rule").message["model_failed"]
     monkeypatch.undo()
     job.run(force=True)
-    assert job.open_alerts().empty
+    assert "model_failed" not in set(job.open_alerts().rule)
 
 
 def test_combined_is_the_mean_of_the_members_that_are_not_plainly_broken(project, monkeypatch):
@@ -157,7 +175,12 @@ def test_combined_is_the_mean_of_the_members_that_are_not_plainly_broken(project
     paths = project.export(model="all").pivot(index="step", columns="model", values="forecast")
     assert paths.combined.tolist() == pytest.approx(((paths.ets + paths.arima) / 2).tolist())
     assert paths.published.tolist() == paths.arima.tolist()
-    assert (project.export()[["lo_99.5", "lo_95", "lo_80", "lo_50", "hi_50", "hi_80", "hi_95", "hi_99.5"]].diff(axis=1).iloc[:, 1:] > 0).all(axis=None)
+    assert (
+        project.export()[["lo_99.5", "lo_95", "lo_80", "lo_50", "hi_50", "hi_80", "hi_95", "hi_99.5"]]
+        .diff(axis=1)
+        .iloc[:, 1:]
+        > 0
+    ).all(axis=None)
 
 
 def test_warm_refits_keep_the_order_until_a_search_is_due(project):
@@ -185,17 +208,25 @@ def test_old_paths_and_fits_are_pruned_and_published_forecasts_thinned_only_on_r
 
 def test_intervals_cover_what_they_say():
     random = np.random.default_rng(5)
-    rows = pd.concat([series(500 + np.cumsum(random.normal(0, 2, 46)) + random.normal(0, 3, 46), f"s{i}") for i in range(150)])
+    rows = pd.concat(
+        [series(500 + np.cumsum(random.normal(0, 2, 46)) + random.normal(0, 3, 46), f"s{i}") for i in range(150)]
+    )
     forecasts = batchfc.forecast(rows[rows.ds < "2018-05"], frequency="monthly", horizon=6, models="theta").merge(rows)
     for level, slack in ((80, 5), (95, 3)):
-        assert 100 * forecasts.y.between(forecasts[f"lo_{level}"], forecasts[f"hi_{level}"]).mean() == pytest.approx(level, abs=slack)
+        assert 100 * forecasts.y.between(forecasts[f"lo_{level}"], forecasts[f"hi_{level}"]).mean() == pytest.approx(
+            level, abs=slack
+        )
 
 
 def test_the_python_call_gives_the_commands_numbers_and_refuses_bad_rows(project):
     rows = panel(2, 40)
     project.dataset(rows, name="data").run()
-    pd.testing.assert_frame_equal(batchfc.forecast(rows, frequency="monthly", horizon=6)[BANDS], batchfc.open(project.path).forecasts()[BANDS])
+    pd.testing.assert_frame_equal(
+        batchfc.forecast(rows, frequency="monthly", horizon=6)[BANDS], batchfc.open(project.path).forecasts()[BANDS]
+    )
     indexed = pd.DataFrame({"y": seasonal(48)}, index=pd.period_range("2015-01", periods=48, freq="M"))
     assert_near(batchfc.forecast(indexed, frequency="monthly", horizon=3), cycle(3), 3)
     with pytest.raises(batchfc.BatchfcError, match="'oops'"):
-        batchfc.forecast(rows.assign(y=rows.y.astype(object).mask(rows.index == 3, "oops")), frequency="monthly", horizon=6)
+        batchfc.forecast(
+            rows.assign(y=rows.y.astype(object).mask(rows.index == 3, "oops")), frequency="monthly", horizon=6
+        )

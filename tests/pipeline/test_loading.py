@@ -25,7 +25,10 @@ def test_a_revision_keeps_the_old_value_and_a_rolling_window_keeps_history(job):
     job.later(days=1).write(series([6.5, 7], start="2015-06-01")).run()
     assert job.values() == [1, 2, 3, 4, 5, 6.5, 7]
     revisions = job.export("revisions")
-    assert revisions.value.tolist() == [6, 6.5] and revisions.learnt_at.str[:10].tolist() == ["2026-01-15", "2026-01-16"]
+    assert revisions.value.tolist() == [6, 6.5] and revisions.learnt_at.str[:10].tolist() == [
+        "2026-01-15",
+        "2026-01-16",
+    ]
 
 
 def test_the_same_rows_saved_again_change_nothing(job):
@@ -95,7 +98,9 @@ def test_an_unfinished_period_waits_for_the_clock(job):
 
 
 def shops(end="2021-03-31"):
-    return pd.concat([days("2021-01-01", end, store=store, item=item) for store in "xy" for item in "pqrs"]).drop(columns="unique_id")
+    return pd.concat([days("2021-01-01", end, store=store, item=item) for store in "xy" for item in "pqrs"]).drop(
+        columns="unique_id"
+    )
 
 
 def test_zeros_run_to_the_edge_but_a_silent_day_is_a_gap(job):
@@ -115,7 +120,13 @@ def test_a_holiday_without_rows_is_no_missing_day(project):
 
 def test_a_store_whose_rows_have_not_come_is_late(project):
     rows = shops()
-    project.dataset(rows[(rows.store == "x") | (rows.ds < "2021-03-20")], id=["store", "item"], load="replace", complete_by="store", **SUMMED).run()
+    project.dataset(
+        rows[(rows.store == "x") | (rows.ds < "2021-03-20")],
+        id=["store", "item"],
+        load="replace",
+        complete_by="store",
+        **SUMMED,
+    ).run()
     last = project.export("observations").groupby("unique_id").y.last()
     assert (last["x/p"], last["y/p"]) == (31, 28)
 
@@ -148,14 +159,24 @@ def test_rejects_follow_the_source_and_a_refused_file_stores_nothing(job):
 
 def test_the_cache_can_be_rebuilt(job):
     job.dataset(None, load="replace", **SUMMED)
-    for number, rows in enumerate([days("2020-01-01", "2020-06-30"), days("2020-03-05", "2020-08-31", 1.25).drop(40), days("2019-11-01", "2020-01-09")]):
+    for number, rows in enumerate(
+        [
+            days("2020-01-01", "2020-06-30"),
+            days("2020-03-05", "2020-08-31", 1.25).drop(40),
+            days("2019-11-01", "2020-01-09"),
+        ]
+    ):
         job.write(rows, f"{number}.csv").run()
     with open_store(job.config) as store, store.writing() as connection:
         dataset = datasets.get(connection, "d")
         (before, _), coverage = stored_series.as_read(connection, [1])[1], datasets.coverage(connection, dataset.id)
         cache.rebuild(connection, dataset, "sum")
         after, _ = stored_series.as_read(connection, [1])[1]
-        assert (after.first, after.values.tolist(), datasets.coverage(connection, dataset.id)) == (before.first, before.values.tolist(), coverage)
+        assert (after.first, after.values.tolist(), datasets.coverage(connection, dataset.id)) == (
+            before.first,
+            before.values.tolist(),
+            coverage,
+        )
 
 
 def test_a_retracted_load_takes_its_forecasts_along_and_is_not_loaded_again(job):
@@ -178,5 +199,10 @@ def test_a_retracted_series_is_gone_from_every_table(job):
     job.dataset(rows, **NAIVE).run()
     retract(job.config, dataset="d", name="typo", clock=lambda: job.now)
     job.write(rows[::-1]).run()
-    tables = [job.export("observations"), job.export("accuracy"), job.export(history=True, model="all"), job.sql("SELECT * FROM forecast_history")]
+    tables = [
+        job.export("observations"),
+        job.export("accuracy"),
+        job.export(history=True, model="all"),
+        job.sql("SELECT * FROM forecast_history"),
+    ]
     assert all(set(table.unique_id.dropna()) == {"a"} for table in tables)

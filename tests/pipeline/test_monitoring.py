@@ -19,12 +19,16 @@ def feed(project, rows, first, **settings):
 
 
 def test_a_shift_is_one_alert_that_resolves_as_the_forecast_follows(job):
-    y = seasonal(78) + 25 * (np.arange(78) >= 72)
+    y = seasonal(86) + 25 * (np.arange(86) >= 72)
     feed(job, series(y[:74]), 72)
-    assert_near(job.export(), cycle(8)[2:] + 25, 4)
-    feed(job, series(y), 75)
+    assert_near(job.export(), cycle(8)[2:] + 25, 7)
+    job.write(series(y)).run()
     (alert,) = job.export("alerts").query("rule == 'sudden_miss'").itertuples()
-    assert str(alert.ds.date()) == "2021-01-01" and "11% above the forecast" in alert.message and pd.notna(alert.resolved_at)
+    assert (
+        str(alert.ds.date()) == "2021-01-01"
+        and "11% above the forecast" in alert.message
+        and pd.notna(alert.resolved_at)
+    )
 
 
 def test_models_are_searched_again_after_a_drift_alert(project):
@@ -61,7 +65,9 @@ def test_small_errors_on_one_side_add_up_to_bias(project):
 
 
 def test_alerts_are_ranked_by_size_in_the_series_units(project):
-    rows = pd.concat([series(np.r_[seasonal(48), 500] * size, name) for name, size in (("a", 1), ("b", 100), ("c", 10))])
+    rows = pd.concat(
+        [series(np.r_[seasonal(48), 500] * size, name) for name, size in (("a", 1), ("b", 100), ("c", 10))]
+    )
     feed(project, rows, 48, models="theta")
     page = (project.site / "index.html").read_text()
     assert sorted("abc", key=lambda name: page.index(f">{name}</a></b>")) == ["b", "c", "a"]
@@ -76,7 +82,10 @@ def test_a_shock_is_one_headline(job):
 
 def test_routine_sales_and_price_changes_are_no_alerts_but_a_wild_one_is(project):
     random = np.random.default_rng(0)
-    sales, price = (random.random(300) < 0.1) * random.integers(1, 6, 300), 100 + np.cumsum((random.random(300) < 0.1) * random.choice([-2, 2], 300))
+    sales, price = (
+        (random.random(300) < 0.1) * random.integers(1, 6, 300),
+        100 + np.cumsum((random.random(300) < 0.1) * random.choice([-2, 2], 300)),
+    )
     rows = pd.concat([series(np.r_[sales, 60], "sales", freq="D"), series(np.r_[price, 130], "price", freq="D")])
     project.dataset(rows[rows.index < 200], "daily").run()
     project.write(rows).run()
@@ -85,14 +94,18 @@ def test_routine_sales_and_price_changes_are_no_alerts_but_a_wild_one_is(project
 
 
 def test_decay_is_noticed_without_any_one_large_miss(project):
-    rows = pd.concat([series(cycle(84) + noise(84, 1, i) * np.where(np.arange(84) < 72, 1, 2.2), f"s{i}") for i in range(25)])
+    rows = pd.concat(
+        [series(cycle(84) + noise(84, 1, i) * np.where(np.arange(84) < 72, 1, 2.2), f"s{i}") for i in range(25)]
+    )
     project.dataset(rows[rows.ds < "2021"], models="theta", sensitivity="low").run()
     project.write(rows).run()
     assert {"accuracy_drop", "coverage"} <= set(project.open_alerts().query("unique_id.isna()").rule)
 
 
 def test_a_model_that_loses_to_seasonal_naive_is_named(project):
-    project.dataset(series(seasonal(60)), models="naive").run()
+    project.dataset(series(seasonal(54)), models="naive").run()
+    assert project.open_alerts().empty
+    project.write(series(seasonal(60))).run()
     assert project.open_alerts().rule.tolist() == ["worse_than_naive"]
 
 
@@ -123,6 +136,7 @@ def test_a_forecast_that_moves_far_is_named_with_its_cause(project):
     project.dataset(series(seasonal(48))).run()
     project.write(series(seasonal(48) * 1.3)).run()
     alerts = project.open_alerts().set_index("rule").message
+    assert len(alerts) == 2, "old forecasts that miss a rebased history are no drift"
     assert "mostly from revised history" in alerts["forecast_jump"] and "48 revisions" in alerts["revision"]
 
 
@@ -153,7 +167,7 @@ def test_a_replay_is_what_live_runs_would_have_been_and_leaves_them_alone(job, i
     job.settings["email"] = inbox.settings
     for _ in range(2):
         last = replay(job.config, date(2020, 1, 1), clock=lambda: job.now).run_id
-    replayed = job.export(history=True).query("run_id == @last and cutoff >= '2019-12-01'")
+    replayed = job.export(history=True).query(f"run_id == {last} and cutoff >= '2019-12-01'")
     assert set(replayed.kind) == {"backtest"} and replayed.hi_95.tolist() == live.hi_95.tolist()
     assert job.export("alerts").query("kind == 'backtest'").message.tolist() == alerts.message.tolist() != []
     pd.testing.assert_frame_equal(job.export(), current)

@@ -17,12 +17,16 @@ LEVELS = {"id": ["region", "product"], "hierarchy": ["region", "product"], "mode
 
 
 def shops(lengths=None):
-    frames = [series(seasonal((lengths or {}).get(part, 48), i, 9), region=part[0], product=part[2]) for i, part in enumerate(PARTS)]
+    frames = [
+        series(seasonal((lengths or {}).get(part, 48), i, 9), region=part[0], product=part[2])
+        for i, part in enumerate(PARTS)
+    ]
     return pd.concat(frames).drop(columns="unique_id")
 
 
 def assert_adds_up(forecasts, index="ds"):
     wide = forecasts.pivot(index=index, columns="unique_id", values="forecast").reindex(columns=NODES).fillna(0)
+    assert wide[PARTS].stack().between(0, 1000).all() and (wide["*/*"] > 500).all()
     np.testing.assert_allclose(wide, wide[PARTS].to_numpy() @ SUMMING.T, rtol=1e-9)
 
 
@@ -39,7 +43,9 @@ def test_reconciliation_keeps_parts_non_negative_as_bounded_least_squares_does()
     base, variance = np.array([[1.0, 20, 20, 5, 5, 9, 21, 10, 9, 40]]).T, np.array([[9.0, 1, 1, 1, 1, 1, 1, 1, 1, 1]]).T
     expected = lsq_linear(SUMMING / variance**0.5, (base / variance**0.5).ravel(), bounds=(0, np.inf), tol=1e-14).x
     assert expected[0] == pytest.approx(0, abs=1e-9)
-    assert TREE.reconciled(base, variance, np.zeros((10, 1)), np.full((10, 1), np.inf)).ravel() == pytest.approx(SUMMING @ expected, abs=1e-7)
+    assert TREE.reconciled(base, variance, np.zeros((10, 1)), np.full((10, 1), np.inf)).ravel() == pytest.approx(
+        SUMMING @ expected, abs=1e-7
+    )
 
 
 def test_live_forecasts_and_backtests_add_up_with_new_and_retired_parts(job):
@@ -62,7 +68,9 @@ def test_a_total_is_unknown_while_a_part_is_late(job):
 def test_the_page_of_a_total_leads_to_the_series_behind_its_miss(project):
     project.dataset(shops(), **LEVELS).run()
     rows = shops(dict.fromkeys(PARTS, 49))
-    project.write(rows.assign(y=rows.y + 400 * ((rows.region == "s") & (rows["product"] == "b") & (rows.ds == "2019-01-01")))).run()
+    project.write(
+        rows.assign(y=rows.y + 400 * ((rows.region == "s") & (rows["product"] == "b") & (rows.ds == "2019-01-01")))
+    ).run()
     assert set(project.open_alerts().query("rule == 'sudden_miss'").unique_id) == {"s/b", "s/*", "*/*"}
     (page,) = [text for path in project.site.glob("*/*.html") if "<h1>*/*</h1>" in (text := path.read_text())]
     below = page.partition("The series at the bottom")[2]
@@ -72,16 +80,27 @@ def test_the_page_of_a_total_leads_to_the_series_behind_its_miss(project):
 def test_an_override_of_a_total_is_spread_over_parts_without_their_own(job):
     job.write("unique_id,ds,forecast,reason\nn/*,2019-02,1000,Fair\nn/a,2019-02,100,Closed\n", "overrides.csv")
     job.dataset(shops(), overrides="overrides.csv", **LEVELS).run()
-    published, model = (job.export(model=name).query("step == 2").set_index("unique_id") for name in ("published", "combined"))
+    published, model = (
+        job.export(model=name).query("step == 2").set_index("unique_id") for name in ("published", "combined")
+    )
     assert published.forecast[["n/*", "n/a", "s/a"]].tolist() == pytest.approx([1000, 100, model.forecast["s/a"]])
-    assert published.forecast["n/b"] / published.forecast["n/c"] == pytest.approx(model.forecast["n/b"] / model.forecast["n/c"])
+    assert published.forecast["n/b"] / published.forecast["n/c"] == pytest.approx(
+        model.forecast["n/b"] / model.forecast["n/c"]
+    )
     assert published.override_reason.dropna().index.tolist() == ["*/*", "n/*", "n/a", "n/b", "n/c"]
     assert_adds_up(job.export())
 
 
 def test_overrides_are_checked_expire_and_show_their_value(job):
     y = seasonal(49)
-    overrides = pd.DataFrame({"unique_id": ["a", "nobody", "a"], "ds": pd.to_datetime(["2019-01", "2019-01", "2016-01"]), "forecast": 300, "reason": "Fair"})
+    overrides = pd.DataFrame(
+        {
+            "unique_id": ["a", "nobody", "a"],
+            "ds": pd.to_datetime(["2019-01", "2019-01", "2016-01"]),
+            "forecast": 300,
+            "reason": "Fair",
+        }
+    )
     overrides.to_excel(job.folder / "overrides.xlsx", index=False)
     job.dataset(series(y[:48]), overrides="overrides.xlsx").run()
     assert_near(job.export(), [300, *cycle(6)[1:]], 3)
@@ -131,4 +150,6 @@ def test_totals_over_time_add_the_actuals_so_far_and_leave_out_what_is_cut_short
 def test_the_spread_of_a_sum_is_that_of_simulated_errors(alpha):
     shocks = noise(8 * 200_000).reshape(-1, 8)
     errors = (shocks + alpha * (shocks.cumsum(axis=1) - shocks))[:, 3:]
-    assert spread_of_sum(errors.std(axis=0), np.arange(3, 8), alpha) == pytest.approx(errors.sum(axis=1).std(), rel=0.01)
+    assert spread_of_sum(errors.std(axis=0), np.arange(3, 8), alpha) == pytest.approx(
+        errors.sum(axis=1).std(), rel=0.01
+    )

@@ -14,11 +14,25 @@ from batchfc.periods import Calendar
 def read(texts, frequency="daily", year_start=1, **options):
     dates = read_dates(pa.array(texts), Calendar(frequency, year_start=year_start), 2026, **options)
     walls = np.datetime_as_string(dates.wall[dates.index].astype("M8[s]"), "m")
-    return [wall.removesuffix("T00:00") if valid else None for wall, valid in zip(walls.tolist(), dates.valid, strict=True)]
+    return [
+        wall.removesuffix("T00:00") if valid else None for wall, valid in zip(walls.tolist(), dates.valid, strict=True)
+    ]
 
 
 STARTS = st.dates(date(1950, 1, 1), date(2030, 1, 1))
-DAY_PATTERNS = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%-m/%-d/%y", "%d-%b-%y", "%B %-d, %Y", "%a %d %b %Y", "%Y%m%d", "%d.%m.%y"]
+DAY_PATTERNS = [
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%-m/%-d/%y",
+    "%d-%b-%y",
+    "%B %-d, %Y",
+    "%a %d %b %Y",
+    "%Y%m%d",
+    "%d.%m.%y",
+]
 MONTH_PATTERNS = ["%Y-%m", "%YM%m", "%Y%m", "%b %Y", "%b-%y", "%m/%Y", "%Y %B", "01/%m/%Y", "%m/01/%Y"]
 
 
@@ -45,9 +59,18 @@ def test_any_text_gives_dates_or_a_message(texts):
 @pytest.mark.parametrize(
     ("text", "frequency", "expected"),
     [
-        *((text, "quarterly", "2020-04-01") for text in ("2020 Q2", "2020-Q2", "Q2 2020", "2Q20", "2. Quartal 2020", "2020K2", "20202")),
-        *((text, "weekly", "2020-01-27") for text in ("2020-W05", "2020W5", "202005", "KW 05 2020", "2020-01-27 - 2020-02-02")),
-        *((text, "monthly", "2020-03-01") for text in ("März 2020", "mars 2020", "2020 MAR", "2020年3月", "2020-03 (p)", "2020M03*")),
+        *(
+            (text, "quarterly", "2020-04-01")
+            for text in ("2020 Q2", "2020-Q2", "Q2 2020", "2Q20", "2. Quartal 2020", "2020K2", "20202")
+        ),
+        *(
+            (text, "weekly", "2020-01-27")
+            for text in ("2020-W05", "2020W5", "202005", "KW 05 2020", "2020-01-27 - 2020-02-02")
+        ),
+        *(
+            (text, "monthly", "2020-03-01")
+            for text in ("März 2020", "mars 2020", "2020 MAR", "2020年3月", "2020-03 (p)", "2020M03*")
+        ),
         *((text, "yearly", "2019-01-01") for text in ("2019", "2019.0", "2019-20", "2019/2020", "2019 [r]")),
         ("2011-12", "yearly", "2011-01-01"),
         ("2011-12", "monthly", "2011-12-01"),
@@ -67,7 +90,11 @@ def test_one_form(text, frequency, expected):
 
 
 def test_fiscal_labels_follow_the_year_start():
-    assert read(["2019-20", "FY2020", "2019-20 Q4"], "yearly", year_start=4) == ["2019-04-01", "2019-04-01", "2020-01-01"]
+    assert read(["2019-20", "FY2020", "2019-20 Q4"], "yearly", year_start=4) == [
+        "2019-04-01",
+        "2019-04-01",
+        "2020-01-01",
+    ]
 
 
 def test_what_reads_both_ways_is_refused_until_something_settles_it():

@@ -10,7 +10,10 @@ from batchfc.ingest.reading.numbers import read_numbers
 
 def read(texts, separator=",", marks=None, decimal=None, hint=None):
     (numbers,) = read_numbers([pa.array(texts)], separator, marks or {}, decimal, hint)
-    return ["bad" if bad else None if np.isnan(value) else value for value, bad in zip(numbers.values.tolist(), numbers.bad, strict=True)]
+    return [
+        "bad" if bad else None if np.isnan(value) else value
+        for value, bad in zip(numbers.values.tolist(), numbers.bad, strict=True)
+    ]
 
 
 @given(
@@ -37,13 +40,21 @@ def test_marks_for_missing_are_not_bad():
     assert read(["1", ".", "..", "...", "…", ":", ": c", "-", "n/a", "#N/A", "NaN", ""]) == [1] + [None] * 11
 
 
-@pytest.mark.parametrize("text", ["5k", "1.2M", "3 bn", "see note", "inf", "1e999", "#DIV/0!", "1.2.3", "12,34,5", "--5", "1-2"])
+@pytest.mark.parametrize(
+    "text", ["5k", "1.2M", "3 bn", "see note", "inf", "1e999", "#DIV/0!", "1.2.3", "12,34,5", "--5", "1-2"]
+)
 def test_what_would_be_misread_is_bad(text):
     assert read(["1.5", "2.5", text]) == [1.5, 2.5, "bad"]
 
 
 def test_marks_can_be_given_a_meaning():
-    assert read(["-", "<1", "withheld", "-999", "2"], marks={"-": 0, "withheld": "missing", "-999": "missing"}) == [0, 0.5, None, None, 2]
+    assert read(["-", "<1", "withheld", "-999", "2"], marks={"-": 0, "withheld": "missing", "-999": "missing"}) == [
+        0,
+        0.5,
+        None,
+        None,
+        2,
+    ]
 
 
 def test_a_mark_that_could_be_either_needs_evidence():

@@ -16,7 +16,12 @@ ZONES = st.sampled_from(["Europe/Berlin", "America/St_Johns", "Asia/Kolkata", "A
 @given(DAYS, st.integers(0, 6), st.integers(1, 12))
 def test_periods_start_where_pandas_says(day, week_start, year_start):
     last_day, last_month = WEEKDAYS[week_start - 1][:3].upper(), MONTHS[year_start - 2].upper()
-    for frequency, alias in {"weekly": f"W-{last_day}", "monthly": "M", "quarterly": f"Q-{last_month}", "yearly": f"Y-{last_month}"}.items():
+    for frequency, alias in {
+        "weekly": f"W-{last_day}",
+        "monthly": "M",
+        "quarterly": f"Q-{last_month}",
+        "yearly": f"Y-{last_month}",
+    }.items():
         calendar, expected = Calendar(frequency, week_start=week_start, year_start=year_start), pd.Period(day, alias)
         period = calendar.period(day_number(day) * DAY)
         assert calendar.labels([period, period + 5]) == [f"{p.start_time:%Y-%m-%d}" for p in (expected, expected + 5)]
@@ -25,7 +30,9 @@ def test_periods_start_where_pandas_says(day, week_start, year_start):
 @given(DAYS, st.integers(-400, 400))
 def test_business_days_count_as_numpy_does(day, steps):
     calendar = Calendar("business-daily")
-    assert calendar.labels([calendar.period(day_number(day) * DAY) + steps]) == [str(np.busday_offset(day, steps, roll="forward"))]
+    assert calendar.labels([calendar.period(day_number(day) * DAY) + steps]) == [
+        str(np.busday_offset(day, steps, roll="forward"))
+    ]
 
 
 @given(st.integers(-100_000, 100_000), st.sampled_from(list(CADENCES)))

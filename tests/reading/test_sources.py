@@ -30,14 +30,20 @@ def test_an_unknown_certificate_is_refused(project, secure):
     assert not secure.requests
 
 
-def test_a_redirect_to_another_server_gets_no_header_and_may_not_be_plain(project, secure, website, certificate, monkeypatch):
+def test_a_redirect_to_another_server_gets_no_header_and_may_not_be_plain(
+    project, secure, website, certificate, monkeypatch
+):
     monkeypatch.setenv("SSL_CERT_FILE", certificate[1])
     secure.answers, website.answers = [(302, b"", {"Location": website.url})], [(200, ROWS, {})]
     assert "plain http" in project.dataset(None, source=secure.url, headers={"X-Key": "t0ps3cret"}).failure()
     assert "X-Key" not in website.requests[0][1]
 
 
-@pytest.mark.parametrize("answer", [(404, b"", {}), (200, ROWS[:-4], {"Content-Length": len(ROWS)}), (200, b"<html>Sign in</html>", {})], ids=["404", "cut off", "page"])
+@pytest.mark.parametrize(
+    "answer",
+    [(404, b"", {}), (200, ROWS[:-4], {"Content-Length": len(ROWS)}), (200, b"<html>Sign in</html>", {})],
+    ids=["404", "cut off", "page"],
+)
 def test_a_failed_download_stores_nothing_and_keeps_its_key(project, website, answer):
     website.answers = [answer]
     assert "k3y-in-query" not in project.dataset(None, source=f"{website.url}/rows?api_key=k3y-in-query").failure()
@@ -47,7 +53,11 @@ def test_a_failed_download_stores_nothing_and_keeps_its_key(project, website, an
 @pytest.fixture(params=["sqlite", "postgresql"])
 def erp(request, project):
     url = request.getfixturevalue("server").create() if request.param == "postgresql" else "sqlite:///erp.db"
-    connection = psycopg.connect(url, autocommit=True) if request.param == "postgresql" else sqlite3.connect(project.folder / "erp.db", isolation_level=None)
+    connection = (
+        psycopg.connect(url, autocommit=True)
+        if request.param == "postgresql"
+        else sqlite3.connect(project.folder / "erp.db", isolation_level=None)
+    )
     connection.execute("CREATE TABLE sales (ds date, y numeric)")
     for month in series(range(24)).ds:
         connection.execute(f"INSERT INTO sales VALUES ('{month:%F}', 10.5)")
@@ -57,7 +67,9 @@ def erp(request, project):
 
 def test_since_asks_for_recent_rows_with_an_overlap(project, erp):
     url, connection = erp
-    project.dataset(None, source=url, query="SELECT * FROM sales WHERE ds >= :since AND ' :x%' <> ''", models="naive").run()
+    project.dataset(
+        None, source=url, query="SELECT * FROM sales WHERE ds >= :since AND ' :x%' <> ''", models="naive"
+    ).run()
     connection.execute("UPDATE sales SET y = 11 WHERE ds IN ('2015-02-01', '2016-09-01')")
     project.run()
     assert project.values() == [10.5] * 20 + [11] + [10.5] * 3

@@ -22,7 +22,10 @@ from batchfc.ingest.reading.table import read_table
 from batchfc.periods import Calendar
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
-CLEAN = pd.concat([series((seasonal(30, i) * 9).round(1), name) for i, name in enumerate(["Besançon", "Zürich, Süd"])], ignore_index=True)
+CLEAN = pd.concat(
+    [series((seasonal(30, i) * 9).round(1), name) for i, name in enumerate(["Besançon", "Zürich, Süd"])],
+    ignore_index=True,
+)
 EXPECTED = {(row.unique_id, f"{row.ds:%Y-%m-%d}"): row.y for row in CLEAN.itertuples()}
 TEXT = CLEAN.to_csv(index=False)
 LINES = TEXT.splitlines()
@@ -32,8 +35,14 @@ BY_COLUMN = CLEAN.pivot(index="ds", columns="unique_id", values="y")
 def read(data, frequency="monthly", shrunk=False, **settings):
     dataset = Dataset(source="file", frequency=frequency, horizon=1, **settings)
     context = Context(Calendar(frequency, dataset.timezone), NOW, shrunk=shrunk)
-    reading = read_table(tables_in(data.encode() if isinstance(data, str) else data, dataset), Request("d", dataset, dataset), context)
-    keys = zip((reading.streams[i][1] for i in reading.stream), context.calendar.labels(context.calendar.period(reading.stamps)), strict=True)
+    reading = read_table(
+        tables_in(data.encode() if isinstance(data, str) else data, dataset), Request("d", dataset, dataset), context
+    )
+    keys = zip(
+        (reading.streams[i][1] for i in reading.stream),
+        context.calendar.labels(context.calendar.period(reading.stamps)),
+        strict=True,
+    )
     return dict(zip(keys, reading.values.tolist(), strict=True)), dict(reading.rejects)
 
 
@@ -58,16 +67,42 @@ FORMS = {
     "bom and crlf": (TEXT.replace("\n", "\r\n").encode("utf-8-sig"), {}),
     "old mac": (TEXT.replace("\n", "\r"), {}),
     "utf-16 tabs": (CLEAN.to_csv(index=False, sep="\t").encode("utf-16"), {}),
-    "continental": (("sep=;\n" + CLEAN.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y")).encode("cp1252"), {}),
+    "continental": (
+        ("sep=;\n" + CLEAN.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y")).encode("cp1252"),
+        {},
+    ),
     "named encoding": (TEXT.encode("mac_roman"), {"encoding": "mac_roman"}),
     "decomposed ids with spaces": (unicodedata.normalize("NFD", TEXT).replace("Besan", " Besan"), {}),
-    "space after commas": ("\n".join(f'"{row.unique_id}", "{row.ds:%F}", {row.y}' for row in CLEAN.itertuples()), {"id": 1, "time": 2, "value": 3}),
+    "space after commas": (
+        "\n".join(f'"{row.unique_id}", "{row.ds:%F}", {row.y}' for row in CLEAN.itertuples()),
+        {"id": 1, "time": 2, "value": 3},
+    ),
     "header spelling": (TEXT.replace("unique_id,ds,y", " Unique ID,DS ,Y"), {}),
-    "titles, units, totals and notes": ("Sales, by city\nRun on,2020-05-05\n\n" + "\n".join([LINES[0], ",,EUR", *LINES[1:31], "Subtotal,,9", "", *LINES[:1], *LINES[31:], "Total,,99.5", ",,", "Source: us, 2020"]), {}),
+    "titles, units, totals and notes": (
+        "Sales, by city\nRun on,2020-05-05\n\n"
+        + "\n".join(
+            [
+                LINES[0],
+                ",,EUR",
+                *LINES[1:31],
+                "Subtotal,,9",
+                "",
+                *LINES[:1],
+                *LINES[31:],
+                "Total,,99.5",
+                ",,",
+                "Source: us, 2020",
+            ]
+        ),
+        {},
+    ),
     "trailing separators": ("\n".join(line + "," for line in LINES), {}),
     "newest first and repeated": ("\n".join([LINES[0], *LINES[:0:-1], *LINES[1:9]]), {}),
     "month ends": (CLEAN.assign(ds=CLEAN.ds + pd.offsets.MonthEnd()).to_csv(index=False), {}),
-    "years among the months": (CLEAN.to_csv(index=False, date_format="%Y %b") + "Besançon,2015,20000\nBesançon,2015 Q1,5000\n", {}),
+    "years among the months": (
+        CLEAN.to_csv(index=False, date_format="%Y %b") + "Besançon,2015,20000\nBesançon,2015 Q1,5000\n",
+        {},
+    ),
     "gzip": (gzip.compress(TEXT.encode()), {}),
     "zip with metadata": (zipped(about="code,meaning\na,b\n", data=TEXT), {}),
     "parquet": (CLEAN.to_parquet(), {}),
@@ -75,9 +110,18 @@ FORMS = {
     "named sheet": (workbook(Old=CLEAN.assign(y=0), New=CLEAN), {"sheet": "new"}),
     "a column a series": (BY_COLUMN.assign(note="text").reset_index().to_csv(), {"value": "*"}),
     "unnamed time column": ("Title\n" + BY_COLUMN.rename_axis("").to_csv(), {"time": 1, "value": "*"}),
-    "a column a period": ("Title\n" + BY_COLUMN.T.assign(Total=1).to_csv(date_format="%b-%y") + "Total,1,2,3\n", {"layout": "wide"}),
-    "year written once": (CLEAN.assign(Year=CLEAN.ds.dt.year.astype(str).where(CLEAN.ds.dt.month == 1), Month=CLEAN.ds.dt.month).to_csv(), {"time": ["Month", "Year"]}),
-    "other measures": (pd.concat([CLEAN.assign(unit="EUR"), CLEAN.assign(unit="kg", y=1)]).to_csv(), {"where": {"Unit": "eur"}}),
+    "a column a period": (
+        "Title\n" + BY_COLUMN.T.assign(Total=1).to_csv(date_format="%b-%y") + "Total,1,2,3\n",
+        {"layout": "wide"},
+    ),
+    "year written once": (
+        CLEAN.assign(Year=CLEAN.ds.dt.year.astype(str).where(CLEAN.ds.dt.month == 1), Month=CLEAN.ds.dt.month).to_csv(),
+        {"time": ["Month", "Year"]},
+    ),
+    "other measures": (
+        pd.concat([CLEAN.assign(unit="EUR"), CLEAN.assign(unit="kg", y=1)]).to_csv(),
+        {"where": {"Unit": "eur"}},
+    ),
 }
 
 
@@ -87,16 +131,37 @@ def test_saved_form(form):
     assert read(data, **settings) == (EXPECTED, {})
 
 
-@pytest.mark.parametrize("form", ["plain", "continental", "parquet", "workbook with a cover", "unnamed time column", "a column a period", "titles, units, totals and notes"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "plain",
+        "continental",
+        "parquet",
+        "workbook with a cover",
+        "unnamed time column",
+        "a column a period",
+        "titles, units, totals and notes",
+    ],
+)
 def test_inferred_settings_read_it_too(form):
     data = FORMS[form][0]
     assert read(data, **infer(data.encode() if isinstance(data, str) else data, NOW))[0] == EXPECTED
 
 
-@pytest.mark.parametrize(("freq", "frequency"), [("h", "hourly"), ("D", "daily"), ("B", "business-daily"), ("W", "weekly"), ("QE", "quarterly"), ("YS", "yearly")])
+@pytest.mark.parametrize(
+    ("freq", "frequency"),
+    [("h", "hourly"), ("D", "daily"), ("B", "business-daily"), ("W", "weekly"), ("QE", "quarterly"), ("YS", "yearly")],
+)
 def test_the_frequency_and_numeric_ids_are_inferred(freq, frequency):
-    frame = pd.concat([series(seasonal(30), start="1990-01-01", freq=freq, store=store) for store in (1, 2)]).drop(columns="unique_id")
-    assert infer(frame.to_csv(index=False).encode(), NOW) == {"frequency": frequency, "time": ["ds"], "id": ["store"], "value": "y"}
+    frame = pd.concat([series(seasonal(30), start="1990-01-01", freq=freq, store=store) for store in (1, 2)]).drop(
+        columns="unique_id"
+    )
+    assert infer(frame.to_csv(index=False).encode(), NOW) == {
+        "frequency": frequency,
+        "time": ["ds"],
+        "id": ["store"],
+        "value": "y",
+    }
 
 
 @pytest.mark.parametrize(
@@ -157,7 +222,9 @@ def test_a_refusal_names_its_cause(data, settings, cause):
         read(data, **settings)
 
 
-@pytest.mark.parametrize("data", [gzip.compress(TEXT.encode()), zipped(data=TEXT), CLEAN.to_parquet()], ids=["gzip", "zip", "parquet"])
+@pytest.mark.parametrize(
+    "data", [gzip.compress(TEXT.encode()), zipped(data=TEXT), CLEAN.to_parquet()], ids=["gzip", "zip", "parquet"]
+)
 def test_the_size_limit_counts_after_unpacking(data, monkeypatch):
     monkeypatch.setattr(containers, "MOST_BYTES", 600)
     with pytest.raises(SourceError, match=limits.TOO_BIG):
@@ -179,16 +246,23 @@ def test_local_hours_through_both_clock_changes(zone, style):
     hour, wall = pd.Timedelta(hours=1), hours.tz_localize(None)
     labels = {"clock at the end": (hours + hour).tz_localize(None), "start plus one": wall + hour}.get(style, wall)
     frame = pd.DataFrame({"ds": labels, "y": range(len(hours))})[:: -1 if style == "newest first" else 1]
-    values, rejects = read(frame.to_csv(index=False), "hourly", timezone=zone, stamp="end" if labels is not wall else "start")
+    values, rejects = read(
+        frame.to_csv(index=False), "hourly", timezone=zone, stamp="end" if labels is not wall else "start"
+    )
     assert not rejects and values == {("d", one.isoformat()): i for i, one in enumerate(hours)}
 
 
 def test_offsets_without_a_named_zone_are_kept():
     hours = pd.date_range("2021-10-30", periods=72, freq="h", tz="Europe/Berlin")
-    assert [label for _, label in read(pd.DataFrame({"ds": hours, "y": 1}).to_csv(), "hourly")[0]] == [h.isoformat() for h in hours]
+    assert [label for _, label in read(pd.DataFrame({"ds": hours, "y": 1}).to_csv(), "hourly")[0]] == [
+        h.isoformat() for h in hours
+    ]
 
 
 @pytest.mark.parametrize(("freq", "label"), [("W-SUN", "2020-01-05"), ("W-WED", "2020-01-01")])
 @pytest.mark.parametrize("stamp", ["start", "end"])
 def test_weekly_rows_keep_their_dates(freq, label, stamp):
-    assert next(iter(read(series([1, 2, 3], start="2020-01-01", freq=freq).to_csv(), "weekly", stamp=stamp)[0]))[1] == label
+    assert (
+        next(iter(read(series([1, 2, 3], start="2020-01-01", freq=freq).to_csv(), "weekly", stamp=stamp)[0]))[1]
+        == label
+    )

@@ -26,7 +26,11 @@ class Project:
     def dataset(self, data, frequency="monthly", horizon=6, name="d", **settings):
         if data is not None:
             self.write(data, f"{name}.csv")
-        self.settings["datasets"][name] = {"source": f"{name}.csv", "frequency": frequency, "horizon": horizon} | settings
+        self.settings["datasets"][name] = {
+            "source": f"{name}.csv",
+            "frequency": frequency,
+            "horizon": horizon,
+        } | settings
         return self
 
     def write(self, data, file="d.csv"):
@@ -38,10 +42,13 @@ class Project:
         self.now += timedelta(**delta)
         return self
 
+    def saved(self):
+        self.path.write_text(tomli_w.dumps(self.settings))
+        return self.path
+
     @property
     def config(self):
-        self.path.write_text(tomli_w.dumps(self.settings))
-        return load(self.path)
+        return load(self.saved())
 
     def run(self, ok=True, **options):
         summary = run(self.config, clock=lambda: self.now, **options)
@@ -67,8 +74,7 @@ class Project:
             return pd.read_sql(query, connection)
 
     def argv(self, *arguments):
-        assert self.config
-        return [sys.executable, "-m", "batchfc", *arguments, "--config", str(self.path)]
+        return [sys.executable, "-m", "batchfc", *arguments, "--config", str(self.saved())]
 
     def call(self, *arguments, status=0):
         done = subprocess.run(self.argv(*arguments), capture_output=True, text=True)

@@ -12,7 +12,9 @@ class Website:
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                site.requests.append((self.path, self.headers, self.rfile.read(int(self.headers.get("Content-Length", 0)))))
+                site.requests.append(
+                    (self.path, self.headers, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+                )
                 status, body, headers = site.answers.pop(0) if len(site.answers) > 1 else site.answers[0]
                 self.send_response(status)
                 for name, value in ({"Content-Length": len(body)} | headers).items():

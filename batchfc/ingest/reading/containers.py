@@ -75,7 +75,7 @@ def _sheets(data: bytes, source: Source) -> Iterator[list[Table]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = book.sheet_names
         if source.sheet is not None:
             names = [
@@ -84,7 +84,7 @@ def _sheets(data: bytes, source: Source) -> Iterator[list[Table]]:
             if not names:
                 raise SourceError(f"it has no sheet {source.sheet!r}; it has {some(book.sheet_names, 12)}")
         for name in names:
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             yield [Table.of(Grid([cell_texts(column) for column in zip(*rows, strict=True)]), name)]
     except CalamineError as error:
         raise SourceError(f"the workbook cannot be opened ({error}); save it again without a password") from None

@@ -97,7 +97,8 @@ def repair(z: Floats, found: Floats, limit: float, longest: int, keep_shifts: bo
         for at in range(first, min(t + longest + 1, n)):
             level += surprise[at]
             peak = max(peak, abs(level))
-            if at > t and abs(level) < max(0.2 * peak, 0.4 * limit):
+            recovering = at + 1 < n and abs(level + surprise[at + 1]) < abs(level) - 0.4 * limit
+            if at > t and abs(level) < max(0.2 * peak, 0.4 * limit) and not recovering:
                 back = at
                 break
         if back > 0:

@@ -1,0 +1,159 @@
+"""The report in a real browser."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+from support.project import Project, noise, panel, seasonal, series
+
+from batchfc.models import KINDS
+from batchfc.report.site import render_again
+
+HOSTILE = ["</script><img src=x onerror=alert(1)>", "{{ 7 * 191 }}", "../../up", "=1+1", "datum.y'\"\\"]
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-background-networking", "--disable-component-update"]
+        )
+        yield launched
+        launched.close()
+
+
+@pytest.fixture(scope="module")
+def reported(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("report"))
+    project.settings |= {"report": {"working_pages": 1}, "models": {"forest": {"trees": 5}}}
+    project.write("unique_id,ds,forecast,reason\ns00,2019-04,400,<i>Fair</i>\n", "overrides.csv")
+    for n in (48, 49, 50):
+        rows = panel(1, 60).assign(**{"<b>price</b>": noise(60, seed=9)})
+        rows["y"] = (rows.y + 9 * rows["<b>price</b>"]).where(rows.index < n)
+        settings = {
+            "models": [kind for kind in KINDS if "pooled" not in kind],
+            "overrides": "overrides.csv",
+            "exclude": [{"from": "2018-02-01", "to": "2018-03-31"}],
+        }
+        project.dataset(rows, name="models", known_drivers="<b>price</b>", **settings)
+        texts = [
+            series(np.r_[seasonal(49, i), 400 if i == 0 else 225][:n] * (i + 1), name) for i, name in enumerate(HOSTILE)
+        ]
+        project.dataset(pd.concat(texts), name="<u>text", models="theta").run()
+    return project
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page with everything unfolded. Afterwards, nothing may have gone wrong or left the folder."""
+    page, problems = browser.new_page(), []
+    page.on("console", lambda message: problems.append(message.text) if message.type in ("error", "warning") else None)
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    page.on("dialog", lambda dialog: problems.append("a script was injected"))
+    page.on(
+        "request",
+        lambda request: problems.append(request.url) if not request.url.startswith(("file:", "data:")) else None,
+    )
+
+    def open_page(path, width=1200):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(path.as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+        page.wait_for_function("!document.querySelector('.chart:not(.drawn)')")
+        return page
+
+    yield open_page
+    page.close()
+    assert not problems
+
+
+def test_every_page_draws_fits_a_phone_and_links_to_what_exists(reported, visit):
+    for path in [*reported.site.rglob("*.html"), reported.site.parent / "archive/run-3.html"]:
+        page = visit(path, width=390)
+        assert page.evaluate(
+            "[...document.querySelectorAll('.chart')].every(chart => chart.querySelector('svg .role-mark path, svg .role-mark line'))"
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
+        assert not page.locator("main img, main u, main td i, main th b").count()
+        links = page.evaluate("[...document.links].map(link => link.getAttribute('href'))")
+        assert all((path.parent / link).exists() for link in links if not link.startswith("data:"))
+
+
+def test_a_series_page_shows_the_working_of_each_method(reported, visit):
+    page = visit(reported.page("s00"))
+    text = page.inner_text("main")
+    shown = [
+        "ADF statistic",
+        "Ljung–Box",
+        "Standard error",
+        "Convergence",
+        "VIF before",
+        "Ridge trace",
+        "Membership",
+        "Feature that elimination kept",
+    ]
+    shown += [
+        "Why it changed",
+        "Earlier forecasts",
+        "From <b>price</b>",
+        "<i>Fair</i>",
+        "Live",
+        "Backtest",
+        "Outlook for 2019",
+    ]
+    assert [part for part in shown if part not in text] == []
+    chart = page.locator(".chart svg").first
+    chart.hover(position={"x": chart.bounding_box()["width"] - 30, "y": 100})
+    assert "80% from" in page.inner_text("#vg-tooltip-element") and "Actual" not in page.inner_text(
+        "#vg-tooltip-element"
+    )
+    with page.expect_download() as download:
+        page.click("text=Download as CSV")
+    assert pd.read_csv(download.value.path()).forecast.tolist() == pytest.approx(
+        reported.export(dataset="models").forecast.tolist()
+    )
+
+
+def test_the_table_of_series_searches_and_sorts(reported, visit):
+    page = visit(next(reported.site.glob("u-text-*/index.html")))
+
+    def names():
+        return page.locator("#series tbody tr:visible td:first-child").all_inner_texts()
+
+    assert names()[0] == HOSTILE[0], "the one with an alert leads"
+    page.click("#series button:text('Forecast')")
+    assert names() == HOSTILE[::-1]
+    page.click("#series button:text('Forecast')")
+    assert names() == HOSTILE
+    page.fill("input[type=search]", "UP")
+    assert names() == ["../../up"]
+
+
+def test_above_the_limit_only_alerts_and_the_largest_get_a_page_and_others_on_request(project):
+    project.settings["report"] |= {"series_pages": 2}
+    sizes = {"small": 1, "alerted": 2, "large": 9, "middling": 5}
+    rows = pd.concat(
+        [series(np.r_[seasonal(48), 900 if name == "alerted" else 230] * size, name) for name, size in sizes.items()]
+    )
+    project.dataset(rows, models="theta").run()
+
+    def pages():
+        return sorted(path.name.split("-")[0] for path in project.site.glob("d-*/*-*.html"))
+
+    assert pages() == ["alerted", "large"]
+    assert render_again(project.config, project.now, "d", "small") == project.page("small")
+    (project.folder / "d.csv").unlink()
+    project.failure()
+    render_again(project.config, project.now, None, None)
+    assert (
+        "no such file" in (project.site / "index.html").read_text()
+        and len(list(project.site.parent.glob(".site-*"))) == 2
+    )
+
+
+def test_a_report_that_fails_halfway_leaves_the_last_one_whole(project, monkeypatch):
+    project.dataset(panel(2, 30), models="naive").run()
+    before = {path: path.read_bytes() for path in project.site.rglob("*.html")}
+    monkeypatch.setattr("batchfc.report.site.dataset_page", lambda *arguments: 1 / 0)
+    project.write(panel(2, 31)).failure()
+    assert {path: path.read_bytes() for path in project.site.rglob("*.html")} == before

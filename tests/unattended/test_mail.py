@@ -1,0 +1,181 @@
+import io
+import json
+
+import numpy as np
+import openpyxl
+import pytest
+from support import free_port
+from support.inbox import PASSWORD, Inbox
+from support.project import panel, seasonal, series
+
+from batchfc.check import check
+from batchfc.errors import StoreError
+from batchfc.status import status
+
+
+def mailed(project, inbox, length=30, **email):
+    project.settings["email"] = inbox.settings | email
+    return project.dataset(series(seasonal(length)), models="theta")
+
+
+def test_a_mail_has_text_html_charts_and_attachments(project, inbox):
+    project.settings["report"] |= {"url": "https://example.com/latest/"}
+    mailed(project, inbox).write(panel(2, 30)).run()
+    project.run()
+    (mail,) = inbox.mails
+    html, attached = (
+        inbox.text(kind="html"),
+        {part.get_filename(): part.get_content() for part in mail.iter_attachments()},
+    )
+    assert (
+        inbox.subjects == ["OK: new forecasts for d"]
+        and "https://example.com/latest/" in html
+        and "Jun 2017" in inbox.text()
+    )
+    images = [part for part in mail.walk() if part.get_content_type() == "image/png"]
+    assert len(images) == 2 and all(
+        f"cid:{image['Content-ID'][1:-1]}" in html and image.get_content()[:4] == b"\x89PNG" for image in images
+    )
+    assert openpyxl.load_workbook(io.BytesIO(attached["forecasts.xlsx"])).active.max_row == 13
+    assert (
+        "s01" in attached["report.html"]
+        and "<script" not in attached["report.html"]
+        and "assets/" not in attached["report.html"]
+    )
+
+
+def test_many_long_alerts_still_fit_under_the_clipping_size(project, inbox):
+    project.settings["email"] = inbox.settings
+    for number in range(70):
+        project.dataset(None, name=f"{number}{'é' * 100}")
+    project.failure()
+    assert len(inbox.mails[0].get_body(("html",)).as_bytes()) < 100_000
+
+
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+@pytest.mark.filterwarnings("ignore:Session.login_data")
+def test_tls_is_verified_and_the_login_checked(project, certificate, security):
+    inbox = Inbox(security, certificate[0]).start()
+    try:
+        assert "certificate verify failed" in mailed(project, inbox).failure()
+        assert "535" in mailed(project, inbox, ca_file=certificate[1], password="wrong-password").failure()
+        assert not all(line.ok for line in check(project.config, project.now))
+        mailed(project, inbox, ca_file=certificate[1]).run()
+        assert all(line.ok for line in check(project.config, project.now, send_test_mail=True))
+        assert inbox.subjects == ["OK: new forecasts for d", "Test"]
+        assert PASSWORD.encode() not in b"".join(path.read_bytes() for path in project.folder.glob("var/*.db*"))
+    finally:
+        inbox.stop()
+
+
+def test_a_server_without_starttls_gets_nothing(project, inbox):
+    assert "STARTTLS" in mailed(project, inbox, security="starttls").failure()
+    assert not inbox.offered
+
+
+def test_a_4xx_is_retried_with_the_same_id_and_a_5xx_is_not(job, inbox):
+    inbox.answer = "451 Try later"
+    assert "451" in mailed(job, inbox).failure() and not status(job.config, job.now).healthy
+    inbox.answer = "554 No"
+    assert "554" in job.failure()
+    inbox.answer = "250 OK"
+    job.run()
+    assert len(inbox.offered) == 2 and len(set(inbox.offered)) == 1 and not status(job.config, job.now).healthy
+    mailed(job, inbox, 31).run()
+    assert len(inbox.mails) == 1 and status(job.config, job.now).healthy
+
+
+def test_a_refused_recipient_does_not_repeat_the_mail_for_the_others(job, inbox):
+    inbox.refusals = {"full@example.com": "452 Mailbox full", "gone@example.com": "550 Unknown"}
+    assert "gone@example.com" in mailed(job, inbox, to=["Team <team@example.com>", *inbox.refusals]).failure()
+    inbox.refusals = {}
+    job.run()
+    job.run()
+    assert inbox.recipients == [["team@example.com"], ["full@example.com"]] and len(set(inbox.offered)) == 1
+
+
+def test_an_outage_ends_in_one_digest_to_todays_recipients(job, inbox):
+    mailed(job, inbox, 48, port=free_port()).failure()
+    job.later(days=1).write(series(np.r_[seasonal(48), 900])).failure()
+    assert status(job.config, job.now).unsent_mail == 1
+    job.settings["email"] = inbox.settings | {"to": "new@example.com"}
+    job.later(days=1).run()
+    assert inbox.recipients == [["new@example.com"]] and "came in at 900" in inbox.text()
+
+
+def test_a_failure_is_mailed_once_a_day_and_its_recovery_once(job, inbox):
+    mailed(job, inbox, when="alerts").run()
+    rows = (job.folder / "d.csv").read_bytes()
+    job.write("")
+    for hours in (1, 6, 16, 2):
+        job.later(hours=hours).failure()
+    for _ in range(2):
+        job.later(hours=1).write(rows).run()
+        job.later(hours=1).write("").failure()
+    assert inbox.subjects == ["FAILED: d", "FAILED: d", "Recovered: d"]
+    assert inbox.text(0).index("d.csv: it is empty") < inbox.text(0).index("Datasets")
+
+
+def test_an_hourly_job_sends_routine_mail_once_a_day_and_alerts_at_once(project, inbox):
+    project.settings["email"], y = inbox.settings, 100 + np.random.default_rng(0).uniform(-1, 1, 60)
+    project.dataset(None, "hourly", 2, models="naive")
+    for hours, length in ((0, 50), (1, 51), (12, 52), (11, 53), (1, 54)):
+        project.later(hours=hours).write(series(y[:length], freq="h")).run()
+    assert len(inbox.mails) == 2 and status(project.config, project.now).healthy
+    project.later(hours=1).write(series(np.r_[y[:54], 900], freq="h")).run()
+    assert inbox.subjects[2:] == ["1 alert: d"]
+
+
+def test_a_datasets_own_recipients_see_only_it(project, inbox):
+    project.settings["report"] |= {"url": "https://example.com/all/"}
+    mailed(project, inbox).dataset(series(seasonal(30), "payroll"), name="private").dataset(
+        None, models="theta", recipients="shop@example.com"
+    ).run()
+    own = inbox.mails[inbox.recipients.index(["shop@example.com"])]
+    texts = " ".join(part.get_content() for part in own.walk() if part.get_content_maintype() == "text")
+    (workbook,) = (part.get_content() for part in own.iter_attachments() if part.get_filename().endswith("xlsx"))
+    assert len(inbox.mails) == 2 and not any(
+        word in texts + own["Subject"] for word in ("private", "payroll", "example.com/all")
+    )
+    assert {row[0] for row in openpyxl.load_workbook(io.BytesIO(workbook)).active.values} == {"dataset", "d"}
+
+
+def test_a_name_stays_text_in_the_subject(project, inbox):
+    project.settings["email"] = inbox.settings
+    project.dataset(None, name="=?utf-8?q?x=0ABcc:_a@example.com?=<b>", source="none.csv").failure()
+    assert "x=0ABcc" in inbox.subjects[0] and "Bcc" not in inbox.mails[0] and "=<b>" not in inbox.text(kind="html")
+
+
+def test_a_database_that_is_down_is_mailed_directly_and_throttled(project, inbox, server):
+    project.settings["database"] = {"url": server.create().replace("batchfc@", "batchfc:p@ss/w0rd-x@")}
+    mailed(project, inbox, when="alerts")
+    server.control("stop")
+    try:
+        for hours in (0, 5, 20):
+            with pytest.raises(StoreError) as error:
+                project.later(hours=hours).run()
+        assert "w0rd" not in str(error.value) + inbox.text() + status(project.config, project.now).model_dump_json()
+    finally:
+        server.control("start")
+    project.run()
+    project.run()
+    assert inbox.subjects == ["FAILED: the run", "FAILED: the run", "Recovered: the run"]
+
+
+def test_a_report_that_cannot_be_written_fails_the_run_but_not_the_mail(project, inbox, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(project.folder))
+    project.settings["report"]["directory"] = "d.csv/reports"
+    for _ in range(2):
+        assert "report could not be written" in mailed(project, inbox).failure()
+    assert inbox.subjects == ["FAILED: the report", "OK: new forecasts for d"]
+
+
+def test_the_webhook_is_retried_and_the_heartbeat_needs_health(project, website):
+    project.settings["notify"] = {"webhook": f"{website.url}/hook/s3cret-path", "heartbeat": f"{website.url}/ping"}
+    website.answers = [(503, b"", {}), (200, b"", {})]
+    assert "s3cret" not in project.dataset(series(seasonal(30)), name="<!channel>", models="theta").failure()
+    project.run()
+    project.later(days=200).failure()
+    assert [path[:5] for path, _, _ in website.requests] == ["/hook", "/hook", "/ping", "/hook"]
+    post = json.loads(website.requests[-1][2])
+    assert post["state"] == "failed" and "FAILED: &lt;!channel&gt;" in post["text"]
