@@ -8,7 +8,8 @@ ANY = "*"
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip(" \t\r\n\u00a0\u202f\u2007\u3000\u200b\ufeff")
+    """One Unicode form, and one plain space for any run of spaces, tabs or line breaks inside it."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
 
 
 def join(parts: Sequence[str | None]) -> str:

@@ -24,7 +24,7 @@ MEMBERS = {
     "weekly": ["ets", "arima", "ces"],
     "monthly": ["ets", "arima", "theta"],
     "quarterly": ["ets", "arima", "theta", "ces"],
-    "yearly": ["ets", "arima", "theta", "ces"],
+    "yearly": ["arima", "theta", "ces", "drift"],
 }
 
 

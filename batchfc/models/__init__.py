@@ -9,7 +9,7 @@ from .ets import Ets
 from .forest import Forest
 from .intermittent import Intermittent
 from .kernel_ridge import KernelRidge
-from .naive import Naive, SeasonalNaive
+from .naive import Drift, Naive, SeasonalNaive
 from .pooled import PooledForest, PooledRidge
 from .ridge import Ols, Ridge
 from .theta import Theta
@@ -17,6 +17,7 @@ from .theta import Theta
 KINDS: dict[str, type[Settings]] = {
     "naive": Naive,
     "seasonal_naive": SeasonalNaive,
+    "drift": Drift,
     "ets": Ets,
     "theta": Theta,
     "ces": Ces,

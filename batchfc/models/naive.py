@@ -1,4 +1,4 @@
-"""The yardsticks: repeat the last value, or the last season."""
+"""The simplest methods: repeat the last value, carry on its average change, or repeat the last season."""
 
 import numpy as np
 
@@ -15,6 +15,19 @@ class Naive(Model):
 
     def predict(self, state: State, data: History) -> Prediction:
         return repeat(data, 1)
+
+
+class Drift(Model):
+    """A random walk with drift: the last observation plus the average change so far. It has no season."""
+
+    def fit(self, data: History, previous: State | None) -> State:
+        data.require(5)
+        return {"drift": float(data.y[-1] - data.y[0]) / (len(data.y) - 1)}
+
+    def predict(self, state: State, data: History) -> Prediction:
+        steps, errors = np.arange(1, data.horizon + 1), np.diff(data.filled) - state["drift"]
+        variance = errors @ errors / max(len(errors) - 1, 1)
+        return Prediction(data.y[-1] + state["drift"] * steps, np.sqrt(variance * steps))
 
 
 class SeasonalNaive(Model):

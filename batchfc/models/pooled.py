@@ -33,8 +33,8 @@ class PooledRidge(Settings):
     """The length of a window, at least a season and three. Left out, it follows the season."""
     windows: int = Field(default=20_000, ge=FEWEST_WINDOWS, le=500_000)
     """The most windows that it learns from."""
-    damping: float = Field(default=0.001, gt=0)
-    """The ridge penalty, relative to the lags' variance. It rises by itself when windows are few."""
+    damping: float | None = Field(default=None, gt=0)
+    """The ridge penalty, relative to the lags' variance. Left out, it is larger for shorter windows."""
 
     def window_length(self, season: int) -> int:
         return max(self.lags or LAGS.get(season, 3 * season), season + 3)
@@ -63,7 +63,7 @@ class PooledRidge(Settings):
                 rows.append(self._padded(data)[ends[:, None] + np.arange(length + steps)])
                 lengths.append(np.minimum(ends, length))
         pool = Pool(np.concatenate(rows), np.concatenate(lengths), length, season)
-        pool.fit(self.damping, self.booster(seed, threads))
+        pool.fit(self.damping or max(0.001, 2 / length**2), self.booster(seed, threads))
         return pool
 
     def booster(self, seed: int, threads: int) -> Any:

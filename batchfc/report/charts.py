@@ -108,12 +108,14 @@ def _tips(**titles: str) -> list[Spec]:
     ]
 
 
-def _hover(tips: list[Spec]) -> Spec:
-    point = {"type": "point", "on": "pointerover", "nearest": True, "clear": "pointerout", "encodings": ["x"]}
-    shown = {"condition": {"param": "hover", "empty": False, "value": 0.5}, "value": 0}
+def _hover(name: str, count: str, tips: list[Spec], test: str = "true") -> Spec:
+    """A strip for each period, unseen until the pointer is on it. `count` is an expression for how many there are."""
+    point = {"type": "point", "on": "pointerover", "clear": "pointerout", "fields": ["when"]}
+    shown = {"condition": {"param": name, "empty": False, "value": 0.15}, "value": 0}
     return {
-        "mark": {"type": "rule", "color": GREY},
-        "params": [{"name": "hover", "select": point}],
+        "transform": [{"filter": test}],
+        "mark": {"type": "rule", "color": GREY, "clip": True, "strokeWidth": {"expr": f"width / max({count} - 1, 1)"}},
+        "params": [{"name": name, "select": point}],
         "encoding": {"x": _time(), "opacity": shown, "tooltip": tips},
     }
 
@@ -148,20 +150,8 @@ def forecast_chart(rows: list[Spec], shaded: list[Spec], shown: int, noun: str) 
         "mark": {"type": "rect", "color": GREY, "opacity": 0.16},
         "encoding": {"x": _time(), "x2": {"field": "t2"}},
     }
-    tips = _tips(
-        when="Period", y="Actual", f="Forecast", lo80="80% from", hi80="80% to", lo95="95% from", hi95="95% to"
-    )
-    for tip in tips[1:]:
-        tip |= {"field": f"tip_{tip['field']}", "type": "nominal"}
-        del tip["format"]
-    # A field that is undefined is left out of the tooltip, where a null would be listed.
-    texts = [
-        {
-            "calculate": f"isValid(datum.{name}) && (datum.age < 0) == {str(name != 'y').lower()} ? format(datum.{name}, ',.6~r') : datum.absent",
-            "as": f"tip_{name}",
-        }
-        for name in ("y", "f", "lo80", "hi80", "lo95", "hi95")
-    ]
+    tips = _tips(when="Period", f="Forecast", lo80="80% from", hi80="80% to", lo95="95% from", hi95="95% to")
+    count = f"shown + {-rows[-1]['age']}"
     layers = [
         *[exclusions] * bool(shaded),
         _band("lo95", "hi95", 0.11),
@@ -170,7 +160,8 @@ def forecast_chart(rows: list[Spec], shaded: list[Spec], shown: int, noun: str) 
         *_dots(rows, "y", "alone", INK),
         _line("f", BLUE, strokeDash=[6, 3], strokeWidth=2.2),
         *_dots(rows, "f", "override", ORANGE, shape="diamond", size=90),
-        _hover(tips) | {"transform": texts},
+        _hover("past", count, _tips(when="Period", y="Actual"), "isValid(datum.y)"),
+        _hover("future", count, tips, "datum.age < 0"),
     ]
     oldest = max(row["age"] for row in rows) + 1
     slider = {
@@ -211,7 +202,7 @@ def error_chart(rows: list[Spec]) -> Spec:
     ]
     zero = {"mark": {"type": "rule", "color": "#c5ccd4"}, "encoding": {"y": {"datum": 0}}}
     return _chart(
-        [zero, *limits, stems, *dots, _hover(_tips(when="Period", error="Actual − forecast", high="Alert limit ±"))],
+        [zero, *limits, stems, *dots, _hover("period", str(len(rows)), _tips(when="Period", error="Actual − forecast", high="Alert limit ±"))],
         220,
         data={"values": rows},
     )

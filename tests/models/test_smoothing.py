@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.tsa.arima.model import ARIMA
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 from statsmodels.tsa.seasonal import seasonal_decompose
 from support.project import cycle, noise, seasonal
@@ -10,6 +11,7 @@ from batchfc.models.base import History
 from batchfc.models.ces import Ces
 from batchfc.models.ets import Ets
 from batchfc.models.intermittent import Intermittent
+from batchfc.models.naive import Drift
 from batchfc.models.theta import Theta
 
 FORMS = ["A,N,N", "A,A,N", "A,Ad,N", "A,A,A", "M,A,M", "M,Ad,M"]
@@ -119,3 +121,9 @@ def test_a_steady_demand_gets_its_rate_and_a_dead_item_fades(method):
         for data in (History(steady, 1), History(np.r_[steady, [0] * 60], 1))
     ]
     assert rates[0] == pytest.approx(2, rel=0.07) and rates[1] < 0.5
+
+
+def test_drift_is_the_random_walk_of_statsmodels():
+    data = History(np.cumsum(2 + noise(30)), 4)
+    expected = ARIMA(data.y, order=(0, 1, 0), trend="t").fit().forecast(4)
+    assert Drift().predict(Drift().fit(data, None), data).mean == pytest.approx(expected, rel=1e-5)

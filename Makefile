@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+
+.PHONY: run test lint docs lock peer
+
+run: .venv/run.installed
+	$(BIN)/batchfc run
+
+test: .venv/dev.installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --quiet
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/run.installed
+	$(BIN)/python -m batchfc.config.reference > docs/config.md
+
+lock:
+	$(LOCK) --output-file requirements/run.txt
+	$(LOCK) --all-extras --group dev --constraint requirements/run.txt --output-file requirements/dev.txt
+
+peer: .venv/dev.installed
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/pip install --quiet --requirement requirements/peer.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "batchfc needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement $<
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
