@@ -101,5 +101,5 @@ def simulated(count: int, length: int, freq: str = "MS", season: int = 12, end: 
 
 def show(titles: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """As a Markdown table, ready for docs/benchmarks.md."""
-    print("| " + " | ".join(titles) + " |\n|" + "---|" * len(titles))
+    print("| " + " | ".join(map(str, titles)) + " |\n|" + "---|" * len(titles))
     print("\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows) + "\n", flush=True)

@@ -20,7 +20,9 @@ def main() -> None:
     frame = simulated(200, arguments.history + arguments.runs, "D", 7)
     days, seconds, sizes = frame.ds.drop_duplicates().tolist()[arguments.history :], [], []
     with scratch() as folder:
-        job, database = Job(folder, "daily", 14, stale_after="4d"), folder / "var/batchfc.db"
+        job, database = Job(folder, "daily", 14, stale_after="4d", models=["ets", "theta"]), folder / "var/batchfc.db"
+        # Cheap models and few pages keep the fixed cost low, so that any growth shows.
+        job.config["report"] = {"series_pages": 10, "working_pages": 0}
         config = load(job.saved())
         for i, day in enumerate(days):
             # After the first load the source is a rolling window of a week.

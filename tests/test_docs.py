@@ -65,4 +65,6 @@ def test_links_lead_somewhere(page):
         target = page.parent / path
         assert target.exists(), path
         headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+        ]

@@ -86,7 +86,9 @@ class Adjuster:
             base -= tree.summed(np.where(gone & part, base, 0))
             base = np.where(part, np.where(present, base, known), np.nan if self.bottom_up else base)
             result = tree.summed(base)
-            result[:, late:] = tree.reconciled(base[:, late:], spread[:, late:] ** 2, floor[:, late:], cap[:, late:])
+            # Parts err together, so summing their variances would make their sum look far surer than the total's own
+            # forecast. Standard deviations on the diagonal give the levels their due.
+            result[:, late:] = tree.reconciled(base[:, late:], spread[:, late:], floor[:, late:], cap[:, late:])
             put_back(name, result)
         if self.bottom_up:
             put_back(SPREAD, np.minimum(spread, tree.summed(spread)))

@@ -102,7 +102,7 @@ def _brought_up_to_date(
         ):
             return prepared, state
     search = state is None or one.drifting or _search_is_due(setup, cut, state)
-    prepared = Prepared(setup, cut, None if search or not state else state["effects"], refit=True)
+    prepared = prepared_for_fit(setup, cut, None if search else state)
     earlier = {} if search or not state or _has_changed(prepared, state) else state["models"]
     fits = {}
     for name in setup.running(prepared.sparse):
@@ -117,13 +117,21 @@ def _brought_up_to_date(
         "character": prepared.character.kind,
         "shifted_at": prepared.shifted_at,
         "effects": prepared.effects_state,
+        "calendar": setup.timeline.signature,
         "models": fits,
     }
 
 
+def prepared_for_fit(setup: Setup, cut: Cut, warm: State | None) -> Prepared:
+    """The calendar's effects change too slowly to be estimated between searches; drivers' may not."""
+    if warm is None or warm["calendar"] != setup.timeline.signature:
+        return Prepared(setup, cut, None, refit=True)
+    return Prepared(setup, cut, warm["effects"], refit=bool(cut.known or cut.past))
+
+
 def _search_is_due(setup: Setup, cut: Cut, state: State) -> bool:
     season, age, n = setup.calendar.cadence.season, cut.origin - state["searched"], len(cut.y)
-    return age >= min(max(season, 12) if season > 1 else 1, max(n // 8, 1)) or n - age < 2 * season <= n
+    return age >= min(max(season, 12) if season > 1 else 1, max(n // 5, 1)) or n - age < 2 * season <= n
 
 
 def _has_changed(prepared: Prepared, state: State) -> bool:

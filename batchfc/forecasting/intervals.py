@@ -6,12 +6,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from batchfc.arrays import Floats, ratio
+from batchfc.arrays import Floats, Ints, ratio
 
 from .record import Actuals
 from .sheet import COMBINED, OWN_LINES, SPREAD, Sheet, Trait
 
-SHOCK = 7.0
+# In standard deviations: the jump that is a shock to one series alone, and the one that is when many make it together.
+OWN_SHOCK, SHARED_SHOCK = 7.0, 3.0
+FEWEST_FOR_A_SHOCK, AFTERSHOCK = 10, 2
 FEWEST_OBSERVATIONS = 8
 # The series of a dataset err together, so however many share a cutoff, they count as no more errors than this.
 MOST_FROM_A_CUTOFF = 100
@@ -39,13 +41,11 @@ def _bend(sheet: Sheet, scale: Floats) -> Floats:
 class Errors:
     """The scaled errors of earlier sheets, flat, so that any cutoff can pick those that it could have known."""
 
-    def __init__(
-        self, sheets: Sequence[Sheet], actuals: Actuals, models: Sequence[str], most_steps: int | None = None
-    ) -> None:
+    def __init__(self, sheets: Sequence[Sheet], actuals: Actuals, models: Sequence[str], most_steps: int | None = None):
         parts = [self._of(sheet, actuals, models, most_steps) for sheet in sheets]
-        table = np.concatenate([np.empty((0, 6 + len(models))), *parts])
-        self.row, self.cutoff, self.target, self.step = table[:, :4].T.astype(int)
-        self.size, self.plain, self.by_model = table[:, 4], table[:, 5], table[:, 6:]
+        table = np.concatenate([np.empty((0, 8 + len(models))), *parts])
+        self.row, self.cutoff, self.target, self.step, self.jolted, self.spoilt = table[:, :6].T.astype(int)
+        self.size, self.plain, self.by_model = table[:, 6], table[:, 7], table[:, 8:]
         self.series = len(actuals.listed)
 
     @staticmethod
@@ -53,25 +53,30 @@ class Errors:
         actual, scale = actuals.beside(sheet), scale_of(sheet)
         miss = actual - sheet.line(COMBINED)
         plain = ratio(miss, scale)
+        jumps = ratio(np.abs(np.diff(miss, axis=1, prepend=0)), np.minimum(scale, 2 * scale[:, :1]))
         # A path that runs into a shock says nothing about ordinary periods from there on.
-        jumps = np.abs(np.diff(miss, axis=1, prepend=0)) > SHOCK * np.minimum(scale, 2 * scale[:, :1])
-        usable = np.isfinite(plain) & ~np.logical_or.accumulate(jumps, axis=1)
-        usable &= (sheet.trait(Trait.SPARSE) == 0) & (sheet.trait(Trait.LENGTH) >= FEWEST_OBSERVATIONS)
-        rows, steps = np.nonzero(usable[:, :most_steps])
-        z = plain[rows, steps]
-        size = np.abs(2 * z / (1 + np.sqrt(np.maximum(1 + 4 * _bend(sheet, scale)[rows, steps] * z, 0))))
-        lines = [sheet.line(name)[rows, steps] if name in sheet.models else z * np.nan for name in models]
-        others = [np.abs(actual[rows, steps] - line) / scale[rows, steps] for line in lines]
-        where = [
-            actuals.rows(sheet)[rows],
-            np.full(len(rows), sheet.cutoff),
-            sheet.origins[rows] + steps + 1,
-            steps + 1,
-        ]
-        return np.column_stack([*where, size, np.abs(z), *others])
+        spoilt = np.logical_or.accumulate(jumps > OWN_SHOCK, axis=1)
+        judged = (sheet.trait(Trait.SPARSE) == 0) & (sheet.trait(Trait.LENGTH) >= FEWEST_OBSERVATIONS)
+        at = rows, steps = np.nonzero((np.isfinite(plain) & judged)[:, :most_steps])
+        z = plain[at]
+        size = np.abs(2 * z / (1 + np.sqrt(np.maximum(1 + 4 * _bend(sheet, scale)[at] * z, 0))))
+        lines = [sheet.line(name)[at] if name in sheet.models else z * np.nan for name in models]
+        others = [np.abs(actual[at] - line) / scale[at] for line in lines]
+        where = [actuals.rows(sheet)[rows], np.full(len(rows), sheet.cutoff), sheet.targets[at], steps + 1]
+        return np.column_stack([*where, jumps[at] > SHARED_SHOCK, spoilt[at], size, np.abs(z), *others])
 
-    def known_at(self, cutoff: int, memory: int) -> np.ndarray:
-        return np.flatnonzero((self.target <= cutoff) & (self.target > cutoff - memory) & (self.cutoff < cutoff))
+    def shocks(self, cutoff: int, memory: int) -> Ints:
+        """The periods in which a quarter of the series, and several, were jolted at once."""
+        chosen = (self.target <= cutoff) & (self.target > cutoff - memory)
+        periods, index, counts = np.unique(self.target[chosen], return_inverse=True, return_counts=True)
+        jolted = np.bincount(index, self.jolted[chosen], len(periods))
+        return periods[(jolted >= 0.25 * counts) & (self.series >= FEWEST_FOR_A_SHOCK)]
+
+    def known_at(self, cutoff: int, memory: int, shocks: Ints) -> Ints:
+        """Without forecasts that ran into a shock, or were made just after one."""
+        made_at = self.target - self.step
+        calm = np.searchsorted(shocks, self.target, side="right") == np.searchsorted(shocks, made_at - AFTERSHOCK)
+        return np.flatnonzero((self.target <= cutoff) & (self.target > cutoff - memory) & calm & (self.spoilt == 0))
 
 
 @dataclass
@@ -82,13 +87,15 @@ class Calibration:
     widths: Floats
     typical: float
     """The mean size of a scaled one-step error."""
+    shocks: Ints
 
 
 def calibrate(
     errors: Errors, cutoff: int, steps: int, memory: int, levels: Sequence[float], publish: int | None
 ) -> Calibration:
     """`publish` is the position of the published model, if it is not the combination."""
-    known = errors.known_at(cutoff, memory)
+    shocks = errors.shocks(cutoff, memory)
+    known = errors.known_at(cutoff, memory, shocks)
     grid = np.unique(np.geomspace(1, steps, 12).round())
     prior, share = np.array([prior_quantile(level) for level in levels]), np.array(levels) / 100
     quantiles, widths = np.zeros((len(levels), len(grid))), np.ones((errors.by_model.shape[1] + 2, len(grid)))
@@ -100,22 +107,19 @@ def calibrate(
         weight = count / (count + PRIOR_ERRORS * np.sqrt(0.2 / (1 - share)))
         seen = np.quantile(errors.size[near], share) if len(near) else prior
         quantiles[:, i] = prior * np.clip(seen / prior, 0.1, 4) ** weight
-        others, ran = errors.by_model[near], np.isfinite(errors.by_model[near])
-        own, combined = (
-            np.sort(np.where(ran, np.minimum(others, SHOCK), 0), axis=0).sum(axis=0),
-            np.sort(ran * np.minimum(errors.plain[near], SHOCK)[:, None], axis=0).sum(axis=0),
-        )
+        ran = np.isfinite(errors.by_model[near])
+        own, combined = (_total(np.where(ran, e, 0)) for e in (errors.by_model[near], errors.plain[near, None]))
         widths[:-2, i] = (own + 2) / (combined + 2)
     widths[-1] = widths[-2 if publish is None else publish]
-    first = np.sort(np.minimum(errors.plain[known[known_steps == 1]], 3))
-    every = np.arange(1, steps + 1)
-    by_step = np.array([np.interp(every, grid, row) for row in widths])
-    return Calibration(
-        grid,
-        np.maximum.accumulate(quantiles, axis=0),
-        by_step,
-        (first.sum() + 0.8 * PRIOR_ERRORS) / (len(first) + PRIOR_ERRORS),
-    )
+    first = errors.plain[known[known_steps == 1]]
+    typical = float(_total(np.minimum(first, 3)) + 0.8 * PRIOR_ERRORS) / (len(first) + PRIOR_ERRORS)
+    by_step = np.array([np.interp(np.arange(1, steps + 1), grid, row) for row in widths])
+    return Calibration(grid, np.maximum.accumulate(quantiles, axis=0), by_step, typical, shocks)
+
+
+def _total(sizes: Floats) -> Floats:
+    """Summed in order of size, so that the last bits do not depend on the order of the series."""
+    return np.sort(np.minimum(sizes, OWN_SHOCK), axis=0).sum(axis=0)
 
 
 def _independent_errors(errors: Errors, chosen: np.ndarray, step: float) -> float:
@@ -129,7 +133,7 @@ def _independent_errors(errors: Errors, chosen: np.ndarray, step: float) -> floa
 
 def add_intervals(sheet: Sheet, calibration: Calibration, own: Errors, rows: np.ndarray, memory: int) -> None:
     """`own` are these series' one-step errors, and `rows` each series' row in them."""
-    recent = own.known_at(sheet.cutoff, min(memory, OWN_MEMORY))
+    recent = own.known_at(sheet.cutoff, min(memory, OWN_MEMORY), calibration.shocks)
     total, count = (
         np.bincount(own.row[recent], weights, own.series)[rows] for weights in (np.minimum(own.plain[recent], 3), None)
     )

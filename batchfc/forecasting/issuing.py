@@ -80,7 +80,8 @@ def issue(
         for i, sheet in chunk.sheets.items():
             if i <= final:
                 rows, paths = published_rows(sheet, ids[i], done.reasons if i == final else {}), sheet.path_rows(ids[i])
-                forecasts.add(connection, rows, paths)
+                plain = len(sheet.levels) == len(STANDARD_LEVELS) and not (i == final and done.reasons)
+                forecasts.add(connection, (row[:-2] for row in rows) if plain else rows, paths)
                 widths[i] = sheet.widths
         if (live := chunk.sheets.get(final)) is None or done.unadjusted is None:
             continue

@@ -9,7 +9,7 @@ from batchfc.models.pooled import Pool
 from batchfc.packing import seed_from
 
 from .cut import SeriesInput
-from .prepare import Prepared
+from .fitting import prepared_for_fit
 from .setup import Setup
 
 Pools = dict[str, Pool | Exception]
@@ -27,7 +27,8 @@ def train_pools(setup: Setup, sample: Sequence[SeriesInput], most_history: int, 
         with np.errstate(all="ignore"):
             for one in sample:
                 if cut := one.cut(cutoff, setup.retire_after, most_history):
-                    prepared = Prepared(setup, cut, None, refit=True)
+                    known_then = one.state and one.state["origin"] <= cutoff.period
+                    prepared = prepared_for_fit(setup, cut, one.state if known_then else None)
                     if not prepared.sparse or setup.sparse == setup.dense:
                         histories.append(prepared.version(Sees.WITHOUT_EFFECTS)[0])
             trained.append(

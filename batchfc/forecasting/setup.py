@@ -30,9 +30,9 @@ MEMBERS = {
 
 def default_members(calendar: Calendar, horizon: int, series: int) -> list[str]:
     """For series that are not sparse. A member that a series is too short for sits out by itself."""
-    # Even a single hourly series has the windows to learn from.
-    enough = series >= ENOUGH_TO_POOL or calendar.hourly
-    return MEMBERS[calendar.frequency] + POOLED * (enough and horizon <= 2 * MOST_STEPS)
+    if series >= ENOUGH_TO_POOL and horizon <= 2 * MOST_STEPS:
+        return MEMBERS[calendar.frequency] + POOLED
+    return MEMBERS[calendar.frequency] + ["theta"] * calendar.hourly
 
 
 @dataclass

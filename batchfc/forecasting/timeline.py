@@ -7,6 +7,7 @@ import numpy as np
 from dateutil.easter import easter
 
 from batchfc.arrays import Floats, Ints
+from batchfc.packing import fingerprint
 from batchfc.periods import DAY, HOUR, Calendar, day_number, first_day, month_number, weekday
 from batchfc.special_days import Event, public_holidays
 
@@ -29,6 +30,8 @@ class Timeline:
     wall: Ints
     regressors: list[Regressor]
     matrix: Floats
+    signature: str
+    """Of the holidays and events, so that effects are estimated again when those change."""
 
     def rows(self, first: int, count: int) -> slice:
         return slice(first - self.first, first - self.first + count)
@@ -59,7 +62,7 @@ def build_timeline(calendar: Calendar, first: int, last: int, region: str | None
         group = f"year {k if k < 4 else 4 * (k // 4)}"
         columns |= {Regressor(f"year {wave.__name__} {k}", YEAR, group): wave(k * angle) for wave in (np.sin, np.cos)}
     matrix = np.column_stack([np.empty((len(wall) - 1, 0)), *columns.values()])
-    return Timeline(first, wall[:-1], list(columns), matrix)
+    return Timeline(first, wall[:-1], list(columns), matrix, fingerprint(region, events)[:8])
 
 
 def _daily_holidays(

@@ -113,5 +113,8 @@ class Work:
         if not self.setup.pooled:
             return [{} for _ in self.setup.cutoffs]
         sample = self._load(connection, evenly(self.listed, min(MOST_SAMPLED, max(50, 1_000_000 // self.most_history))))
+        states = forecasts.states(connection, self.base.id, [one.key for one in sample]) if self.base else {}
+        for one in sample:
+            one.state = states.get(one.key)
         with threadpool_limits(1):
             return train_pools(self.setup, sample, self.most_history, threads)

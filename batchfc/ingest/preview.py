@@ -20,6 +20,7 @@ from .reading.body import Context
 from .reading.containers import tables_in
 from .reading.request import Request
 from .reading.table import Reading, read_table
+from .rows import starts_of
 from .sources import StillChanging, fetch, locate
 from .stage import roles_of
 
@@ -86,7 +87,8 @@ def _described(file: str, reading: Reading, calendar: Calendar, main: bool) -> P
     if own.any():
         stream, periods = reading.stream[own].astype(np.int64), calendar.period(reading.stamps[own])
         low, width = int(periods.min()), int(np.ptp(periods)) + 1
-        cells = np.unique(stream * width + periods - low)
+        cells = np.sort(stream * width + periods - low)
+        cells = cells[starts_of(cells)]
         steps = np.diff(cells)[np.diff(cells // width) == 0]
         found.series = tuple(name for driver, name in reading.streams if not driver)
         found.span, found.gaps, found.values = (

@@ -202,7 +202,13 @@ def error_chart(rows: list[Spec]) -> Spec:
     ]
     zero = {"mark": {"type": "rule", "color": "#c5ccd4"}, "encoding": {"y": {"datum": 0}}}
     return _chart(
-        [zero, *limits, stems, *dots, _hover("period", str(len(rows)), _tips(when="Period", error="Actual − forecast", high="Alert limit ±"))],
+        [
+            zero,
+            *limits,
+            stems,
+            *dots,
+            _hover("period", str(len(rows)), _tips(when="Period", error="Actual − forecast", high="Alert limit ±")),
+        ],
         220,
         data={"values": rows},
     )

@@ -1,6 +1,7 @@
 """Writes at the driver's level, as SQLAlchemy's handling of each row would cost more than the database's."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -8,19 +9,28 @@ from sqlalchemy import Connection, Row, Table, delete
 
 from batchfc.arrays import Floats
 
+ROWS_A_STATEMENT = 50
 Item = TypeVar("Item")
 Record: TypeAlias = Row[*tuple[Any, ...]]
 
 
 def insert_rows(connection: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:
-    """Rows hold plain Python values, in the table's column order. SQLite would store a NumPy integer as a blob."""
-    names = ", ".join(f'"{column.name}"' for column in table.columns)
+    """Rows hold plain Python values, as SQLite would store a NumPy integer as a blob.
+
+    They are in the table's column order, and may leave out last columns that are null, which are slow to bind.
+    """
+    rows = iter(rows)
+    if (first := next(rows, None)) is None:
+        return
+    rows, names = chain([first], rows), ", ".join(f'"{column.name}"' for column in table.columns[: len(first)])
     cursor: Any = connection.connection.cursor()
     try:
         if connection.dialect.name == "sqlite":
-            cursor.executemany(
-                f"INSERT INTO {table.name} ({names}) VALUES ({', '.join('?' * len(table.columns))})", rows
-            )
+            # Many rows to a statement halve the cost of each.
+            marks = f"({','.join('?' * len(first))})"
+            while values := list(chain.from_iterable(islice(rows, ROWS_A_STATEMENT))):
+                every = ",".join([marks] * (len(values) // len(first)))
+                cursor.execute(f"INSERT INTO {table.name} ({names}) VALUES {every}", values)
         else:
             with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
                 for row in rows:

@@ -35,7 +35,7 @@ def between(connection: Connection, dataset_id: int, first: int, last: int) -> R
 def add(connection: Connection, dataset_id: int, rows: Rows) -> None:
     def tuples(part: Rows) -> Iterator[tuple[Any, ...]]:
         stamps, keys, load, counts = (part[name].tolist() for name in ("stamp", "key", "load", "count"))
-        return zip(repeat(dataset_id), stamps, keys, load, nullable(part["value"]), counts, repeat(None))
+        return zip(repeat(dataset_id), stamps, keys, load, nullable(part["value"]), counts)
 
     for start in range(0, len(rows), BATCH):
         insert_rows(connection, observations, tuples(rows[start : start + BATCH]))

@@ -124,7 +124,11 @@ def test_the_forest_leaves_the_range_that_it_saw():
 
 @pytest.mark.parametrize(
     "kind",
-    [kind for kind, model in KINDS.items() if issubclass(model, Model) and kind not in ("naive", "drift", "intermittent")],
+    [
+        kind
+        for kind, model in KINDS.items()
+        if issubclass(model, Model) and kind not in ("naive", "drift", "intermittent")
+    ],
 )
 def test_a_state_is_plain_json_and_predicts_from_longer_data(kind):
     model, y = KINDS[kind](**({"trees": 20} if kind == "forest" else {})), seasonal(89)

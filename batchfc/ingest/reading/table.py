@@ -60,7 +60,7 @@ def read_table(groups: list[list[Table]], request: Request, context: Context) ->
     header = choose_table(groups, find)
     body, spans = Body(header, request.source, context), not wide and has_spans(request, header.table)
     blocks = (wide_blocks if wide else span_blocks if spans else long_blocks)(body, request)
-    rows = len(body.rows) + int(np.isin(list(body.rejects), body.rows + 1, invert=True).sum())
+    rows = len(body.rows) + len(body.rejects) - int(np.isin(body.rows + 1, list(body.rejects)).sum())
     reading = _combined(blocks, body, request, spans)
     reading.rejects, reading.hints = sorted(body.rejects.items()), body.hints
     # In a wide table a bad cell spoils one period of a series, so its share is that of the cells.
