@@ -55,11 +55,12 @@ def check(config: Config, now: datetime, send_test_mail: bool = False) -> Iterat
         try:
             if send_test_mail:
                 direct.send_test(config, now)
+                yield Line(f"Mail: a test went to {', '.join(config.email.to)}")
             else:
                 smtp.try_login(config)
-            yield Line(
-                f"Mail: {'a test went to ' + ', '.join(config.email.to) if send_test_mail else config.email.host + ' lets us in'}"
-            )
+                yield Line(
+                    f"Mail: {config.email.host} answers" + " and accepts the login" * bool(config.email.username)
+                )
         except smtp.Undelivered as error:
             yield Line(f"Mail: {error}", ok=False)
     elif send_test_mail:

@@ -118,5 +118,5 @@ def _examine(connection: Connection, config: Config, found: Status, now: datetim
         found.unsent_mail += 1
         if message.error:
             found.problems.append(
-                f"A {message.channel} message is undelivered since {message.created_at:%Y-%m-%d %H:%M} UTC: {message.error}"
+                f"A {message.channel} of {message.created_at:%Y-%m-%d %H:%M} UTC is undelivered: {message.error}"
             )

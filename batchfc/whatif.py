@@ -16,8 +16,9 @@ from batchfc.forecasting.whatif import forecast_under
 from batchfc.ingest.reading.body import Context
 from batchfc.ingest.reading.cells import Table
 from batchfc.ingest.reading.containers import tables_in
+from batchfc.ingest.reading.entries import Reading
 from batchfc.ingest.reading.request import Request
-from batchfc.ingest.reading.table import Reading, read_table
+from batchfc.ingest.reading.table import read_table
 from batchfc.ingest.sources import Located, fetch
 from batchfc.store import datasets, issues, series
 from batchfc.store.database import open_store

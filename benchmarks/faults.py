@@ -64,7 +64,7 @@ def forked(path: Path, now: datetime, kill_after_commit: int = 0, kill_after_sec
 def story(
     url: str | None, folder: Path, inbox: Inbox, fault: Callable[[Path, datetime], object]
 ) -> tuple[list[pd.DataFrame], bool]:
-    """Two loads, each met first by the fault and then by a plain run. Gives what is stored, and whether all was mailed."""
+    """Two loads, each met by the fault and then by a plain run. Gives what is stored, and whether all was mailed."""
     job = Job(folder, "monthly", 6)
     job.config |= {"email": inbox.settings, "report": {"working_pages": 0}} | (
         {"database": {"url": url}} if url else {}

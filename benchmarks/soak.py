@@ -45,9 +45,8 @@ def main() -> None:
             ["database MB", *(f"{sizes[i - 1]:.0f}" for i in marks)],
         ],
     )
-    print(
-        f"The last 12 runs take {np.mean(seconds[-12:]) / seconds[9]:.2f} times the tenth on average, and at most {max(seconds[-12:]) / seconds[9]:.2f}."
-    )
+    last = np.array(seconds[-12:]) / seconds[9]
+    print(f"The last 12 runs take {last.mean():.2f} times the tenth on average, and at most {last.max():.2f}.")
     print(", ".join(f"{name} {size:.0f} MB" for name, size in tables), expected, sep="\n")
 
 

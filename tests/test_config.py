@@ -76,7 +76,8 @@ def test_a_wrong_shape_is_a_message(text, tmp_path):
 
 
 def test_a_password_is_not_sent_in_the_clear_to_another_machine(tmp_path):
-    email = '[email]\nhost = "mail.example.com"\nsecurity = "none"\nusername = "u"\npassword = "p"\nfrom = "a@b.c"\nto = "a@b.c"\n'
+    email = '[email]\nhost = "mail.example.com"\nsecurity = "none"\n'
+    email += 'username = "u"\npassword = "p"\nfrom = "a@b.c"\nto = "a@b.c"\n'
     assert "unencrypted" in problems(email + DATASET, tmp_path)["email.security"]
 
 

@@ -71,7 +71,7 @@ def test_every_page_draws_fits_a_phone_and_links_to_what_exists(reported, visit)
     for path in [*reported.site.rglob("*.html"), reported.site.parent / "archive/run-3.html"]:
         page = visit(path, width=390)
         assert page.evaluate(
-            "[...document.querySelectorAll('.chart')].every(chart => chart.querySelector('svg .role-mark path, svg .role-mark line'))"
+            "[...document.querySelectorAll('.chart')].every(one => one.querySelector('.role-mark :is(path, line)'))"
         )
         assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
         assert not page.locator("main img, main u, main td i, main th b").count()

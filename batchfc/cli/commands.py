@@ -59,9 +59,7 @@ def init(
 
     path = init((folder or Path()) / config, file, system_clock())
     option = "" if path == CONFIG else f" --config {path}"
-    say(
-        f"Wrote {path}. Next: `batchfc check{option}` shows how the data is read, and `batchfc run{option}` forecasts it."
-    )
+    say(f"Wrote {path}. Next: `batchfc check{option}`, then `batchfc run{option}`.")
 
 
 @app.command()
@@ -146,9 +144,7 @@ def report(dataset: OneDataset = None, series: Series = None, config: ConfigPath
 def export(
     table: Annotated[
         str,
-        typer.Argument(
-            help="forecasts, observations, accuracy, fits, alerts, changes, rejects, revisions, loads, retractions or runs."
-        ),
+        typer.Argument(help="Such as forecasts, observations, accuracy, alerts or rejects."),
     ],
     datasets: Datasets = None,
     model: Annotated[str, typer.Option(help="For forecasts: a model's name, `combined`, or `all`.")] = "published",

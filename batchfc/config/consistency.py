@@ -9,6 +9,7 @@ from batchfc.models import KINDS
 from .fields import listed
 
 RESERVED = ("combined", "published", "all")
+MOST_YEARS = 5000
 Problem = tuple[str, str]
 
 
@@ -73,6 +74,9 @@ def _dataset(dataset: dict[str, Any], known: list[str], has_email: bool) -> Iter
         yield "driver_sources", "name the columns to take from them in `drivers` or `known_drivers`"
     if dataset.get("recipients") and not has_email:
         yield "recipients", "needs an [email] section"
+    horizon = dataset.get("horizon")
+    if dataset.get("frequency") == "yearly" and isinstance(horizon, int) and horizon > MOST_YEARS:
+        yield "horizon", f"must be at most {MOST_YEARS} for yearly data, as dates end with the year 9999"
     if "week_start" in dataset and dataset.get("frequency") != "weekly":
         yield "week_start", 'applies only to frequency = "weekly"'
 

@@ -26,7 +26,7 @@ class Source(Section):
     sheet: str | Annotated[int, Field(ge=1)] | None = None
     """A workbook's sheet, by name or position. Left out, the one sheet that has the columns."""
     layout: Literal["long", "wide"] = "long"
-    """`wide` has one column a period."""
+    """`wide` has one column a period; or, if `time` names a column of years, one for each part of the year."""
     id: Columns | None = None
     """The columns that name a series. Left out, `unique_id`; without that column, the dataset is one series."""
     time: Annotated[Columns, Field(min_length=1)] = ["ds"]

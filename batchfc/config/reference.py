@@ -58,7 +58,8 @@ def _row(name: str, field: FieldInfo) -> str:
     default = "required" if field.is_required() else "" if empty else f"`{to_json(field.default)}`"
     choices = [f"`{choice}`" for choice in _choices(field.annotation)]
     named = all(choice in str(field.description) for choice in choices)
-    return f"| `{field.alias or name}` | {default} | {field.description}{'' if named else ' One of ' + ', '.join(choices) + '.'} |"
+    meaning = field.description if named else f"{field.description} One of {', '.join(choices)}."
+    return f"| `{field.alias or name}` | {default} | {meaning} |"
 
 
 def _choices(annotation: Any) -> Iterator[str]:

@@ -76,7 +76,7 @@ def _add_pooled(drafts: Sequence[Draft], pools: Pools, states: Mapping[int, Stat
 
 
 def _broken(sheet: Sheet, members: Floats, listed: Bools) -> Bools:
-    """Far from the other members, beyond both the errors' spread and all that the series has done; or far beyond that."""
+    """Further from the other members than the spread and the series' whole range allow, or far outside that range."""
     span, naive = sheet.trait(Trait.RANGE), sheet.line(FALLBACK)
     count = listed.sum(axis=1)[:, None, None]
     ordered = np.sort(members, axis=1)

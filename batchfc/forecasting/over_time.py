@@ -41,7 +41,7 @@ def persistence(spread: Floats) -> float:
 
 
 def spread_of_sum(widths: Floats, steps: np.ndarray, alpha: float) -> float:
-    """Under that model the errors at steps i < j have the covariance alpha + (i - 1) alpha^2, and no matrix is needed."""
+    """Under that model the errors at steps i < j have the covariance alpha + (i - 1) alpha^2."""
     variance = 1 + steps * alpha**2
     weights = widths / np.sqrt(variance)
     later = np.cumsum(weights[::-1])[::-1] - weights
@@ -51,7 +51,7 @@ def spread_of_sum(widths: Floats, steps: np.ndarray, alpha: float) -> float:
 def totals(
     calendar: Calendar, unit: str, actuals: Stretch, origin: int, path: Floats, bounds: Floats, ends: bool
 ) -> Iterator[Total]:
-    """`bounds` is by bound and step. A week counts in the month of its date. `ends` says that the series is delisted."""
+    """`bounds` is by bound and step. A week counts in the month of its date. `ends`: the series is delisted."""
     reach = int(calendar.cadence.per_year) + 8
     periods = np.arange(origin - reach, origin + len(path) + 2)
     groups = coarser(calendar, unit).period(calendar.dated(periods).astype(np.int64))

@@ -40,7 +40,7 @@ class Exclusions:
 
 
 class Actuals:
-    """Some series' values over the periods first..last. Excluded periods are NaN, as nobody should be judged on them."""
+    """Some series' values over the periods first..last. Excluded periods are NaN, so they are not scored."""
 
     def __init__(
         self, connection: Connection, listed: Sequence[Listed], first: int, last: int, exclusions: Exclusions | None

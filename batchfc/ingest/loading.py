@@ -20,7 +20,7 @@ from batchfc.wording import number
 from . import rows as ops
 from .coverage import Coverage
 from .limits import MOST_PERIODS, MOST_SERIES
-from .reading.table import Reading
+from .reading.entries import Reading
 from .sources import natural
 
 MAIN = "source"
@@ -142,7 +142,7 @@ class Loader:
             raise SourceError(f"with it the dataset would span over {MOST_PERIODS:,} periods, which is the limit")
 
     def _additions(self, incoming: Rows, earlier: Sequence[Record]) -> tuple[Rows, int | None]:
-        """All the rows, unless the file is an earlier one that has grown or been corrected: then only the difference."""
+        """All the rows; or only the difference, if the file is an earlier one that has grown or been corrected."""
         if not earlier or not earlier[-1].adds:
             return incoming, None
         original = earlier[-1].corrects or earlier[-1].id
@@ -181,10 +181,11 @@ class Loader:
         if moved.sum() > total / 5:
             at = int(moved.argmax())
             name = series.names(self.connection, self.dataset.id)[int(changes["key"][at])]
+            when = calendar.name(calendar.period(changes["stamp"][at]))
             raise AwaitsAccept(
-                f"it would move {moved.sum():,} of the {total:,} stored values by more than half, as new units or a shifted "
-                f"column do: {name!r} in {calendar.name(calendar.period(changes['stamp'][at]))} would go from "
-                f"{number(old['value'][at])} to {number(changes['value'][at])}. If that is right, run `batchfc run --accept`"
+                f"it would move {moved.sum():,} of the {total:,} stored values by more than half, as new units or a "
+                f"shifted column do: {name!r} in {when} would go from {number(old['value'][at])} to "
+                f"{number(changes['value'][at])}. If that is right, run `batchfc run --accept`"
             )
 
 

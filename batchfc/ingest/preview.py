@@ -18,8 +18,9 @@ from .plans import PLANS, read_plan
 from .query import run_query
 from .reading.body import Context
 from .reading.containers import tables_in
+from .reading.entries import Reading
 from .reading.request import Request
-from .reading.table import Reading, read_table
+from .reading.table import read_table
 from .rows import starts_of
 from .sources import StillChanging, fetch, locate
 from .stage import roles_of

@@ -27,8 +27,9 @@ from .query import run_query
 from .reading.body import Context
 from .reading.cells import Table
 from .reading.containers import tables_in
+from .reading.entries import Reading
 from .reading.request import Request
-from .reading.table import Reading, Refused, read_table
+from .reading.table import Refused, read_table
 from .release import release
 from .sources import Located, StillChanging, fetch, locate
 

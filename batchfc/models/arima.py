@@ -135,7 +135,7 @@ class _Search:
         return self._ranked()
 
     def stepwise(self) -> list[State]:
-        """Hyndman and Khandakar (2008): from the best of a few starts, move to a better neighbour while there is one."""
+        """Hyndman and Khandakar (2008): from the best start, move to a better neighbour while there is one."""
 
         def within(*terms: int) -> Terms:
             p, q, sp, sq = (min(max(t, ok[0]), ok[-1]) for t, ok in zip(terms, self.ranges, strict=True))

@@ -50,7 +50,8 @@ def absences(
     active = [one for one in expected if one.last > edge - retire_after]
     late = [one for one in active if one.last < edge]
     if len(late) >= max(SHOCK_SERIES, SHOCK_SHARE * len(active)):
-        message = f"{len(late):,} of {len(active):,} series have no value for {calendar.name(edge)}: {quoted([one.name for one in late])}."
+        which = quoted([one.name for one in late])
+        message = f"{len(late):,} of {len(active):,} series have no value for {calendar.name(edge)}: {which}."
         yield Finding("series_missing", message + " Part of the export may be missing.", period=edge)
     else:
         since = calendar.names([one.last for one in late])
@@ -120,7 +121,8 @@ def jumps(
                 "refitting, settings or overrides": row.refit,
             }
             share = f" ({percent(100 * row.total / row.earlier, signed=True)})" if row.earlier > 0 else ""
-            message = f"The forecast for the next {counted(row.period_count, calendar.cadence.noun)} moved by {number(row.total, signed=True)}{share}"
+            ahead = counted(row.period_count, calendar.cadence.noun)
+            message = f"The forecast for the next {ahead} moved by {number(row.total, signed=True)}{share}"
             cause = max(causes, key=lambda name: abs(causes[name]))
             findings.append(Finding("forecast_jump", f"{message}, mostly from {cause}.", key, edge, abs(row.total)))
     return _one_if_many(findings, names, "have forecasts that moved unusually far")
@@ -137,7 +139,7 @@ def fitting(findings: Mapping[str, Any], names: Mapping[int, str], edge: int) ->
         )
     for driver, (count, examples) in findings.get("missing_drivers", {}).items():
         which = f"{counted(count, 'series')} ({', '.join(examples)}{', …' * (count > len(examples))})"
-        message = f"The known driver {driver} is missing for some future periods of {which}, so its last value was carried forward."
+        message = f"The known driver {driver} lacks future periods for {which}, so its last value was carried forward."
         yield Finding("missing_driver", message, period=edge + 1, topic=driver)
 
 

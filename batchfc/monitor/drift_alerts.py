@@ -21,8 +21,9 @@ SHOCK_SHARE, SHOCK_SERIES = 0.25, 5
 
 def against(actual: float, forecast: float) -> str:
     side = "above" if actual > forecast else "below"
-    comparable = forecast > 0 and 0 <= actual < 11 * forecast
-    return f"{percent(100 * abs(actual / forecast - 1), tenths_below=10) if comparable else number(abs(actual - forecast))} {side}"
+    if forecast > 0 and 0 <= actual < 11 * forecast:
+        return f"{percent(100 * abs(actual / forecast - 1), tenths_below=10)} {side}"
+    return f"{number(abs(actual - forecast))} {side}"
 
 
 @dataclass
@@ -67,12 +68,13 @@ class DriftWatch:
         span = span[~np.isnan(errors.z[row, span])]
         actual, forecast = errors.actuals.values[row, span], errors.forecast[row, span]
         when, noun = self.calendar.name(period), self.calendar.cadence.noun
+        came, expected, side = number(actual.sum()), number(forecast.sum()), against(actual.sum(), forecast.sum())
         if episode.rule == SUDDEN_MISS:
-            message = f"{when} came in at {number(actual[0])}, {against(actual[0], forecast[0])} the forecast of {number(forecast[0])}."
+            message = f"{when} came in at {came}, {side} the forecast of {expected}."
         else:
             running = abs(np.sign(actual - forecast).sum()) == len(span)
             length = f"for {counted(len(span), noun)} running" if running else f"over {counted(len(span), noun)}"
-            message = f"{against(actual.sum(), forecast.sum())} forecast {length}, to {when}: {number(actual.sum())} against {number(forecast.sum())}."
+            message = f"{side} forecast {length}, to {when}: {came} against {expected}."
         ended = None if episode.end is None else self.first + episode.end
         return Finding(
             episode.rule,
@@ -94,9 +96,10 @@ class DriftWatch:
                 shocks[-1].ended = self.first + t if calm >= 2 else None
             elif struck[t] >= max(SHOCK_SERIES, SHOCK_SHARE * checked):
                 names = list(dict.fromkeys(name for _, name in sorted(self.biggest.get(t, []), reverse=True)))
+                when, side = self.calendar.name(self.first + t), against(self.actual[t], self.forecast[t])
                 message = (
-                    f"A shock hit the dataset in {self.calendar.name(self.first + t)}: {struck[t]:,.0f} of {checked:,.0f} series "
-                    f"missed their forecasts by far, and together they came in {against(self.actual[t], self.forecast[t])} it."
+                    f"A shock hit the dataset in {when}: {struck[t]:,.0f} of {checked:,.0f} series missed by far, "
+                    f"and all together came in {side} forecast."
                 )
                 shocks.append(
                     Finding(
@@ -112,7 +115,7 @@ class DriftWatch:
     def findings(
         self, standing: Collection[tuple[str, int]], checked_to: int, behind: Mapping[int, int]
     ) -> list[Finding]:
-        """A period can open an alert only when it is new: after `checked_to`, or for a series that was `behind`, its own.
+        """Only a new period can open an alert: one after `checked_to`, or after the last of a series `behind`.
 
         `standing` are the open ones, by rule and series.
         """

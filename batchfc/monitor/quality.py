@@ -15,7 +15,7 @@ from .one_step import OneStep
 
 RULES = ("accuracy_drop", "worse_than_naive", "coverage")
 RECENT = 12
-# For one series, and for a dataset of many: the ratio of errors that opens an alert, and the share outside the 95% band.
+# For one series and for a dataset of many: the ratio of errors that opens an alert, and the share outside 95%.
 OWN_RATIO, OWN_OUTSIDE, SHARED_RATIO, SHARED_OUTSIDE = 2.5, 0.4, 1.5, 0.15
 MANY = 20
 
@@ -56,10 +56,11 @@ class QualityWatch:
             message = f"Errors over {last} averaged {number(error)}, {error / before:.1f} times what they were before."
             yield Finding("accuracy_drop", message, key, self.edge, error, may_open=error > limit * before)
         if size > 0.7 * limit * naive > 0:
-            message = f"Errors over {last} averaged {number(error)}; repeating the last season would have given {number(naive / n)}."
+            message = f"Errors over {last} averaged {number(error)}, and seasonal naive's {number(naive / n)}."
             yield Finding("worse_than_naive", message, key, self.edge, error, may_open=size > 0.85 * limit * naive)
         if outside > 0.7 * most_outside * n:
-            message = f"{percent(100 * outside / n, tenths_below=10)} of the actuals in {last} fell outside the 95% interval, where 5% should."
+            share = percent(100 * outside / n, tenths_below=10)
+            message = f"{share} of the actuals in {last} fell outside the 95% interval, where 5% should."
             yield Finding("coverage", message, key, self.edge, error, may_open=outside > most_outside * n)
 
     def findings(self, drifting: set[int]) -> list[Finding]:

@@ -27,7 +27,7 @@ def save_history(connection: Connection, track_id: int, since: int, rows: Iterab
 
 
 def current(connection: Connection, dataset: StoredDataset, **match: Any) -> Sequence[Record]:
-    """Live figures from the live track; backtest figures from a replay while it is up to date, and else from there too."""
+    """From the live track, but for backtest figures from a replay while that is up to date."""
     live_track = select(tracks.c.id).filter_by(dataset_id=dataset.id, kind=LIVE).scalar_subquery()
     return [
         row

@@ -47,6 +47,10 @@ def test_what_would_be_misread_is_bad(text):
     assert read(["1.5", "2.5", text]) == [1.5, 2.5, "bad"]
 
 
+def test_an_accounting_dash_is_zero():
+    assert read([" $ -   ", "$(5.00)"]) == [0, -5]
+
+
 def test_marks_can_be_given_a_meaning():
     assert read(["-", "<1", "withheld", "-999", "2"], marks={"-": 0, "withheld": "missing", "-999": "missing"}) == [
         0,

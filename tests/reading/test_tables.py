@@ -114,6 +114,13 @@ FORMS = {
         "Title\n" + BY_COLUMN.T.assign(Total=1).to_csv(date_format="%b-%y") + "Total,1,2,3\n",
         {"layout": "wide"},
     ),
+    "a row a year": (
+        CLEAN.assign(Year=CLEAN.ds.dt.year, month=CLEAN.ds.dt.strftime("%b"))
+        .pivot(index=["unique_id", "Year"], columns="month", values="y")
+        .assign(Annual=1, Q1=2)
+        .to_csv(),
+        {"layout": "wide", "time": "Year"},
+    ),
     "year written once": (
         CLEAN.assign(Year=CLEAN.ds.dt.year.astype(str).where(CLEAN.ds.dt.month == 1), Month=CLEAN.ds.dt.month).to_csv(),
         {"time": ["Month", "Year"]},
@@ -168,6 +175,7 @@ def test_the_frequency_and_numeric_ids_are_inferred(freq, frequency):
     ("line", "reason"),
     [
         ("Besançon,2018-13-01,5", "not a date"),
+        ("Total Energies,2018-13-01,5", "not a date"),
         ("Besançon,,5", "no date"),
         ("Besançon,2108-01-01,5", "mistyped"),
         ("Besançon,1918-01-01,5", "mistyped"),
@@ -181,6 +189,14 @@ def test_the_frequency_and_numeric_ids_are_inferred(freq, frequency):
 def test_a_bad_row_is_a_reject_with_its_number(line, reason, row):
     values, rejects = read("\n".join([*LINES[: row - 1], line, *LINES[row - 1 :]]))
     assert values == EXPECTED and list(rejects) == [row] and reason in rejects[row]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["€ 5", "Ö", "Ñandú", "½ °C", "Œuvre – x"])
+@pytest.mark.parametrize("years", [1, 200])
+def test_an_id_survives_each_encoding(encoding, name, years):
+    text = "unique_id,ds,y\n" + "".join(f"{name},{2020 - i},{i * 3.7:.1f}\n" for i in range(years))
+    assert {own for own, _ in read(text.encode(encoding), "yearly")[0]} == {name}
 
 
 def test_conflicting_rows_are_both_rejects():

@@ -96,7 +96,8 @@ def next_version(tmp_path, monkeypatch):
 
     def install(*lines):
         scripts, version = shutil.copytree(migrate.SCRIPTS, tmp_path / "migrations"), f"{int(migrate.HEAD) + 1:04}"
-        head = f"import sqlalchemy as sa\nfrom alembic import op\nrevision, down_revision = {version!r}, {migrate.HEAD!r}\n"
+        head = "import sqlalchemy as sa\nfrom alembic import op\n"
+        head += f"revision, down_revision = {version!r}, {migrate.HEAD!r}\n"
         (scripts / "versions/next.py").write_text(
             head + "def upgrade():\n" + "".join(f"    {line}\n" for line in lines)
         )

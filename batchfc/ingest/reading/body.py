@@ -121,26 +121,23 @@ class Body:
         for position in values:
             filled |= matches(self.column(position).take(undated), r"\d")
         suspects, bad = undated[filled], []
-        header = [fold(name) for name in self.header.names]
         examined = suspects[: 2 * MOST_REJECTS_KEPT]
-        for at, cells, time in zip(
-            examined.tolist(), self.grid.rows(self.rows[examined]), times.take(examined).to_pylist(), strict=True
-        ):
-            folded = [fold(cell) for cell in cells]
-            if folded == header[: len(folded)] or any(
-                TOTAL.search(cell) for j, cell in enumerate(folded) if j not in values
-            ):
-                continue
-            time, named = time.strip(), bool(id_columns) and all(folded[j] for j in id_columns)
-            datelike = bool(time) and (
-                2 * sum(map(str.isdigit, time)) >= len(time) or bool(re.fullmatch(r"\w{3,9}\W+\d{2,4}", time))
-            )
-            if (at in inside or datelike or (named and at >= inside.stop)) and any(
-                is_number(cells[j]) for j in values if j < len(cells)
-            ):
+        cells, labels = self.grid.rows(self.rows[examined]), times.take(examined).to_pylist()
+        for at, row, label in zip(examined.tolist(), cells, labels, strict=True):
+            named = bool(id_columns) and all(row[j].strip() for j in id_columns)
+            if self._was_meant_as_data(row, label.strip(), values, at in inside or (named and at >= inside.stop)):
                 bad.append(at)
         bad += suspects[len(examined) :].tolist()
         self.reject(self.rows[bad], lambda i: _why_undated(times[bad[i]].as_py().strip()))
+
+    def _was_meant_as_data(self, row: list[str], label: str, values: Sequence[int], among_data: bool) -> bool:
+        folded = [fold(cell) for cell in row]
+        if folded == [fold(name) for name in self.header.names][: len(folded)]:
+            return False
+        mostly_figures = 2 * sum(map(str.isdigit, label)) >= len(label) > 0
+        datelike = (mostly_figures or bool(re.fullmatch(r"\w{3,9}\W+\d{2,4}", label))) and not TOTAL.search(fold(label))
+        is_total = any(TOTAL.search(cell) for j, cell in enumerate(folded) if j not in values)
+        return (datelike or (among_data and not is_total)) and any(is_number(row[j]) for j in values if j < len(row))
 
     def misshapen(self) -> Bools:
         """Rows with more fields than the header, whose cells have probably moved to the wrong columns."""

@@ -1,5 +1,6 @@
 """A table as a grid of text, whatever it was saved as. Nothing is converted yet, so 007 and NA stay what they are."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
@@ -13,6 +14,8 @@ import pyarrow.compute as pc
 from batchfc.arrays import Bools, Ints
 
 HEAD_ROWS = 300
+# Footnote marks, which Unicode normalisation would turn into digits.
+SUPERSCRIPTS = re.compile("[⁰¹²³⁴-⁹⁾⁽]")
 Texts = Any
 """An Arrow array of strings, without nulls."""
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from batchfc.periods import day_number
 
+from .cells import SUPERSCRIPTS
+
 CERTAIN, DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "", "day-first", "month-first", "year-first"
 EXCEL_EPOCH = day_number(date(1899, 12, 30))
 
@@ -51,17 +53,32 @@ MONTHS = {
 }
 
 NOISE = re.compile(
-    r"^'|^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +|^(mo|di|mi|do|fr|sa|so)\.?,? +|^week (of|starting|commencing|ending) "
-    r"|(?<=\d)(st|nd|rd|th)\b|\b(de|of) | ?(\*+|[(\[][a-z0-9 ]{1,12}[)\]]|(?<=\d) [pref])$|(?<=\d{4})\.0+$|\.$| (-|to) .*\d.*$"
+    "|".join(
+        [
+            r"^'|\.$|(?<=\d{4})\.0+$",  # what a spreadsheet adds
+            r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +|^(mo|di|mi|do|fr|sa|so)\.?,? +",  # weekdays
+            r"^week (of|starting|commencing|ending) |(?<=\d)(st|nd|rd|th)\b|\b(de|of) ",  # filler
+            r" ?(\*+|[(\[][a-z0-9 ]{1,12}[)\]]|(?<=\d) ?[pre]| \d[/)])$",  # footnotes
+            r"(?<=\d{2}) (-|to) .*\d.*$",  # the end of a range
+        ]
+    )
 )
-QUARTER, WEEK = r"(?:q|qtr|quarter|quartal|t|k)\.? ?", r"(?:w|wk|week|kw|cw) ?"
+QUARTER, WEEK = r"(?:q|qtr|quarter|quartal|t|k)\.? ?0?", r"(?:w|wk|week|kw|cw) ?"
 GAP = r"[-/. _:]*"
+Candidates = dict[str, Callable[[], Moment]]
+"""By form. Each raises ValueError if there is no such date."""
 
 
 def fold_date(text: str) -> str:
-    text = unicodedata.normalize("NFKD", text).lower().translate(str.maketrans("–—−‐年月日", "------ "))
-    text = " ".join("".join(c for c in text if not unicodedata.combining(c)).split())
-    return NOISE.sub("", text).rstrip("-")
+    text = unicodedata.normalize("NFKD", SUPERSCRIPTS.sub("", text)).lower()
+    text = "".join(c for c in text.translate(str.maketrans("–—−‐年月日", "------ ")) if not unicodedata.combining(c))
+    return NOISE.sub("", " ".join(text.split())).rstrip("-")
+
+
+def _groups(text: str, *patterns: str) -> dict[str, str]:
+    """The named groups of the first pattern that is the whole text."""
+    found = next(filter(None, (re.fullmatch(pattern, text, re.ASCII) for pattern in patterns)), None)
+    return {name: value for name, value in found.groupdict().items() if value} if found else {}
 
 
 class DateReader:
@@ -70,53 +87,60 @@ class DateReader:
 
     def readings(self, text: str) -> dict[str, Moment]:
         """By the name of the form. A text that can mean only one thing has the form CERTAIN."""
-        found = {}
-        for form, read in self._candidates(fold_date(text)).items():
+        text, found = fold_date(text), {}
+        candidates = self._in_figures(text) or self._labelled(text) or self._with_month_name(text)
+        for form, read in candidates.items():
             try:
                 found[form] = read()
             except (ValueError, OverflowError):
                 continue
         return found
 
-    def _candidates(self, text: str) -> dict[str, Callable[[], Moment]]:
-        def match(pattern: str) -> tuple[str, ...]:
-            found = re.fullmatch(pattern, text, re.ASCII)
-            return found.groups() if found else ()
-
-        day, part, week = self._day, self._part_of_year, self._week
-        if g := match(r"(\d{4})[-/. ]+(\d\d?)[-/. ]+(\d\d?)"):
-            return {CERTAIN: partial(day, *g)}
-        if g := match(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d)"):
-            forms = {DAY_FIRST: g[::-1], MONTH_FIRST: (g[2], *g[:2])} | (
-                {YEAR_FIRST: g} if len(g[0]) == len(g[2]) else {}
+    def _in_figures(self, text: str) -> Candidates:
+        if g := _groups(text, r"(?P<year>\d{4})[-/. ]+(?P<month>\d\d?)[-/. ]+(?P<day>\d\d?)"):
+            return {CERTAIN: partial(self._day, **g)}
+        if g := _groups(text, r"(?P<a>\d\d?)[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<c>\d{4}|\d\d)"):
+            a, b, c = g.values()
+            orders = {DAY_FIRST: (c, b, a), MONTH_FIRST: (c, a, b)} | (
+                {YEAR_FIRST: (a, b, c)} if len(a) == len(c) else {}
             )
-            return {form: partial(day, *fields) for form, fields in forms.items()}
-        if g := match(r"(\d+)(\.\d+)?"):
-            return self._digits(g[0], g[1] or "")
-        if g := match(r"(\d{4})[-/. ](\d\d?)"):
-            return {"year-month": partial(day, *g), "fiscal": partial(self._fiscal, *g)}
-        if g := match(rf"(\d{{4}}){GAP}m(\d\d?)") or match(r"m?(\d\d?)[-/. ](\d{4})")[::-1]:
-            return {CERTAIN: partial(day, *g)}
-        if g := match(r"(?:fy ?)?(\d{4}) ?[-/] ?(\d{4}|\d\d)"):
-            return {CERTAIN: partial(self._fiscal, *g)}
-        if g := match(r"fy ?(\d{4}|\d\d)"):
-            # FY2020 is the fiscal year that ends in 2020.
-            return {CERTAIN: partial(part, str(self._year(g[0]) - (self.year_start > 1)), "1", Grain.YEAR)}
-        year = r"(?:fy ?)?(\d{4})(?:[-/]\d\d)?"
-        for letter, grain in ((QUARTER, Grain.QUARTER), ("[hs]", Grain.HALF)):
-            g = match(rf"{year}{GAP}{letter}(\d)") or match(rf"{year}[-/. ]+(\d)\.? ?{letter}")
-            if (
-                g := g
-                or match(rf"{letter}(\d){GAP}'?(\d{{4}}|\d\d)")[::-1]
-                or match(rf"(\d)\.? ?{letter}{GAP}(\d{{4}}|\d\d)")[::-1]
-            ):
-                fiscal = text.startswith("fy") and not match(r".*\d{4}[-/](\d\d).*") and self.year_start > 1
-                return {CERTAIN: partial(part, str(self._year(g[0]) - fiscal), g[1], grain)}
-        if g := match(rf"(\d{{4}}){GAP}{WEEK}(\d\d?)(?:-([1-7]))?") or match(rf"{WEEK}(\d\d?)[-/., ]+(\d{{4}})")[::-1]:
-            return {CERTAIN: partial(week, *g)}
-        return self._with_month_name(text)
+            return {form: partial(self._day, *fields) for form, fields in orders.items()}
+        if g := _groups(text, r"(?P<year>\d{4})[-/. ](?P<month>\d\d?)"):
+            return {"year-month": partial(self._day, **g), "fiscal": partial(self._fiscal, *g.values())}
+        if g := _groups(text, r"(?P<month>\d\d?)[-/. ](?P<year>\d{4})"):
+            return {CERTAIN: partial(self._day, **g)}
+        g = _groups(text, r"(?P<whole>\d+)(?P<fraction>\.\d+)?")
+        return self._digits(g["whole"], g.get("fraction", "")) if g else {}
 
-    def _digits(self, whole: str, fraction: str) -> dict[str, Callable[[], Moment]]:
+    def _labelled(self, text: str) -> Candidates:
+        year, any_year, part = r"(?P<year>\d{4})", r"'?(?P<year>\d{4}|\d\d)", self._part_of_year
+        # M13, Q05 and JJ00 are how some statistics offices label the whole year among its months or quarters.
+        if g := _groups(text, rf"{year}{GAP}(m13|q05|a01|jj00)"):
+            return {CERTAIN: partial(part, g["year"], "1", Grain.YEAR)}
+        if g := _groups(text, rf"{year}{GAP}mm?(?P<month>\d\d?)", rf"m(?P<month>\d\d?)[-/. ]{year}"):
+            return {CERTAIN: partial(self._day, **g)}
+        if g := _groups(text, rf"(fy ?)?{year} ?[-/] ?(?P<following>\d{{4}}|\d\d)"):
+            return {CERTAIN: partial(self._fiscal, **g)}
+        # FY2020 is the fiscal year that ends in 2020, and 2019-20 the one that begins in 2019.
+        ends_then = bool(re.match(r"fy ?\d+\b(?![-/]\d\d)", text)) and self.year_start > 1
+        if g := _groups(text, rf"fy ?{any_year}"):
+            return {CERTAIN: partial(part, str(self._year(g["year"]) - ends_then), "1", Grain.YEAR)}
+        for letter, grain in ((QUARTER, Grain.QUARTER), ("[hs]0?", Grain.HALF)):
+            first, n = rf"(fy ?)?{year}([-/]\d\d)?", r"(?P<n>\d)"
+            patterns = rf"{first}{GAP}{letter}{n}", rf"{first}[-/. ]+{n}\.? ?{letter}", rf"{letter}{n}{GAP}{any_year}"
+            if g := _groups(text, *patterns, rf"{n}\.? ?{letter.removesuffix('0?')}{GAP}{any_year}"):
+                return {CERTAIN: partial(part, str(self._year(g["year"]) - ends_then), g["n"], grain)}
+        # KW is a week in German and a quarter in Dutch.
+        if g := _groups(text, rf"{year}kw(?P<n>0[1-4])"):
+            return {
+                "kw-week": partial(self._week, *g.values()),
+                "kw-quarter": partial(part, g["year"], g["n"], Grain.QUARTER),
+            }
+        week = rf"{WEEK}(?P<week>\d\d?)"
+        g = _groups(text, rf"{year}{GAP}{week}(-(?P<day>[1-7]))?", rf"{week}[-/., ]+{year}")
+        return {CERTAIN: partial(self._week, **g)} if g else {}
+
+    def _digits(self, whole: str, fraction: str) -> Candidates:
         number, size = float(whole + fraction), len(whole)
         if size == 5 and 10_000 <= number < 80_000:
             quarter = partial(self._part_of_year, whole[:4], whole[4] + fraction, Grain.QUARTER)
@@ -141,8 +165,11 @@ class DateReader:
             }
         return {CERTAIN: partial(self._day, whole[:4], whole[4:6], whole[6:])} if size == 8 else {}
 
-    def _with_month_name(self, text: str) -> dict[str, Callable[[], Moment]]:
+    def _with_month_name(self, text: str) -> Candidates:
         words, numbers = re.findall(r"[^\W\d_]+", text), re.findall(r"[0-9]+", text)
+        months = [MONTHS.get(word) for word in words if word != "to"]
+        if len(months) == 2 and months[0] and months[1] == months[0] + 2 and len(numbers) == 1:
+            return {CERTAIN: lambda: self._day(numbers[0], str(months[0]))._replace(grain=Grain.QUARTER)}
         if len(words) != 1 or words[0] not in MONTHS or not 1 <= len(numbers) <= 2:
             return {}
         year, *day = numbers if len(numbers[0]) == 4 else numbers[::-1]

@@ -19,7 +19,13 @@ NOT_A_DATE = -1
 GRAINS = {"weekly": Grain.WEEK, "monthly": Grain.MONTH, "quarterly": Grain.QUARTER, "yearly": Grain.YEAR}
 ORDERS = (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
 # Forms that compete for the same texts. In each family one form is chosen for the whole column.
-FAMILIES = (ORDERS, ("year-month", "fiscal", "year-week"), ("serial", "year-quarter"), ("unix",))
+FAMILIES = (
+    ORDERS,
+    ("year-month", "fiscal", "year-week"),
+    ("kw-week", "kw-quarter"),
+    ("serial", "year-quarter"),
+    ("unix",),
+)
 TIMESTAMP = r"(?is)^\s*(?P<date>.*?\d)(?:[\s,T_]+(?P<clock>\d\d?:\d\d.*?|\d\d? ?[ap]m))?\s*$"
 CLOCK = re.compile(
     r"(\d\d?)(?::(\d\d))?(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)? ?"
@@ -52,7 +58,8 @@ class Dates:
 
 def read_clock(text: str) -> tuple[float, float]:
     """Seconds into the day, and the offset. NaN for what is missing or wrong."""
-    match = CLOCK.fullmatch(" ".join(text.lower().split()))
+    # Of a range such as 00:00 - 01:00, the start.
+    match = CLOCK.fullmatch(re.sub(r" [-–] .*| \(\w+\)$", "", " ".join(text.lower().split())))
     if not match:
         return (np.nan if text else 0, np.nan)
     hour, minute, second = (int(part or 0) for part in match.group(1, 2, 3))

@@ -27,9 +27,9 @@ SAMPLE_BYTES = 4 << 20
 def text_tables(data: bytes, source: Source) -> list[Table]:
     """The text under each plausible separator, the most regular first."""
     encodings = [source.encoding] if source.encoding else ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_bytes(
-        data, cp_isolation=encodings, threshold=10, preemptive_behaviour=False
-    ).best()
+    readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10, preemptive_behaviour=False)
+    # The library's own ranking goes by language, and on a table of figures it can take valid UTF-8 for Windows-1252.
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if decoded is None:
         raise SourceError(f"it is not text in {source.encoding or 'UTF-8, UTF-16 or Windows-1252'}; set `encoding`")
     data = str(decoded).encode()

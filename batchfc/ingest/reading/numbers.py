@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from batchfc.arrays import Bools, Floats
 from batchfc.errors import SourceError
 
-from .cells import Texts, distinct, matches
+from .cells import SUPERSCRIPTS, Texts, distinct, matches
 
 LARGEST = 1e100
 MISSING = re.compile(
@@ -62,10 +62,12 @@ def read_cell(text: str, marks: Mapping[str, float | str]) -> Cell:
     if text in marks:
         meaning = marks[text]
         return Cell(missing=True, mark=text) if isinstance(meaning, str) else Cell(meaning, meaning, mark=text)
-    # Superscripts are footnotes, and would otherwise be normalised into digits.
-    plain = unicodedata.normalize("NFKC", re.sub(r"[⁰¹²³⁴-⁹⁾⁽]", "", text)).translate(str.maketrans("−–—’", "---'"))
+    plain = unicodedata.normalize("NFKC", SUPERSCRIPTS.sub("", text)).translate(str.maketrans("−–—’", "---'"))
     if not plain or MISSING.fullmatch(plain):
         return Cell(missing=True, mark=text.split(" ")[0])
+    if re.fullmatch(rf"{CURRENCY} *-|- *{CURRENCY}", plain):
+        # How a spreadsheet's accounting format shows zero.
+        return Cell(0.0, 0.0)
     if plain.lower() in TRUTH:
         return Cell(TRUTH[plain.lower()], TRUTH[plain.lower()], mark=text)
     match = NUMBER.fullmatch(plain) if len(plain) < 60 else None

@@ -215,7 +215,7 @@ def kalman(coefficients: Floats, order: Ints, y: Floats, delta: Floats, work: Fl
 
 @in_place
 def concentrate(errors: Floats, variances: Floats, work: Floats) -> float:
-    """Scale errors so that least squares maximises the likelihood. Leaves their count and plain sum in the workspace."""
+    """Scale errors so that least squares maximises the likelihood. Their count and sum stay in the workspace."""
     squares, product, logs, count = 0.0, 1.0, 0.0, 0
     for t in range(len(errors)):
         if np.isnan(errors[t]):
