@@ -14,6 +14,7 @@ LAGS = {1: 10, 4: 16, 5: 40, 7: 56, 12: 36, 24: 192, 52: 106}
 FEWEST_WINDOWS = 200
 MOST_STEPS = 200
 SOFTNESS = 0.5
+LEAST_DAMPING = 0.001
 WEEK = 168
 
 
@@ -34,7 +35,7 @@ class PooledRidge(Settings):
     windows: int = Field(default=20_000, ge=FEWEST_WINDOWS, le=500_000)
     """The most windows that it learns from."""
     damping: float | None = Field(default=None, gt=0)
-    """The ridge penalty, relative to the lags' variance. Left out, it is larger for shorter windows."""
+    """The ridge penalty, relative to the lags' variance. Left out, it is larger for short, noisy windows."""
 
     def window_length(self, season: int) -> int:
         return max(self.lags or LAGS.get(season, 3 * season), season + 3)
@@ -63,7 +64,7 @@ class PooledRidge(Settings):
                 rows.append(self._padded(data)[ends[:, None] + np.arange(length + steps)])
                 lengths.append(np.minimum(ends, length))
         pool = Pool(np.concatenate(rows), np.concatenate(lengths), length, season)
-        pool.fit(self.damping or max(0.001, 2 / length**2), self.booster(seed, threads))
+        pool.fit(self.damping, self.booster(seed, threads))
         return pool
 
     def booster(self, seed: int, threads: int) -> Any:
@@ -116,12 +117,12 @@ class Pool:
         self._training = _Scaled(rows, lengths, length, season)
         self.typical = float(np.median(self._training.volatility))
 
-    def fit(self, damping: float, booster: Any) -> None:
+    def fit(self, fixed_damping: float | None, booster: Any) -> None:
         scaled, self.booster = self._training, booster
         del self._training
         x, y = self._regressors(scaled), scaled.z[:, self.length :] / self._unit(scaled)
         crowding, weights = x.shape[1] / len(x), np.ones(len(x))
-        scarcity = 0.02 * crowding**2
+        damping, scarcity = fixed_damping or max(LEAST_DAMPING, 2 / self.length**2), 0.02 * crowding**2
         # Reweighting moves from least squares toward least absolute error, so that wild series do not set the rule.
         for attempt in range(3):
             weighted = (x * weights[:, None]).T
@@ -131,9 +132,10 @@ class Pool:
             linear = x @ self.coefficients
             misses = np.sqrt(((y - linear) ** 2).mean(axis=1))
             if attempt == 0:
-                # Few windows call for more damping only as far as they are noisy.
+                # Few or short windows call for more damping only as far as they are noisy.
                 unexplained = np.mean(misses**2) / (np.mean(y**2) + 1e-300) / max(1 - crowding, 0.1)
-                scarcity = crowding**2 * min(1, 3 * unexplained)
+                noisiness = min(1, 3 * unexplained)
+                damping, scarcity = fixed_damping or max(LEAST_DAMPING, damping * noisiness), crowding**2 * noisiness
             weights = 1 / (misses + 0.3 * np.median(misses) + 1e-9)
         if booster is not None:
             booster.fit(self._features(scaled, x, linear), (y - linear).squeeze(), sample_weight=weights)
