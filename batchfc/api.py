@@ -2,13 +2,13 @@
 
 import tempfile
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from batchfc.clock import system_clock
 from batchfc.config import Config
 from batchfc.config.load import load, validate
 from batchfc.errors import SourceError
@@ -38,7 +38,7 @@ class Project:
         return run(self.config, [datasets] if isinstance(datasets, str) else datasets, force, accept)
 
     def status(self) -> Status:
-        return status(self.config, datetime.now(UTC))
+        return status(self.config, system_clock())
 
     def export(self, table: str, dataset: str | None = None, **options: Any) -> pd.DataFrame:
         """Any table of `batchfc export`, with real timestamps."""
@@ -74,7 +74,7 @@ class Project:
         return self.export("runs")
 
     def whatif(self, dataset: str, drivers: pd.DataFrame) -> pd.DataFrame:
-        return _with_timestamps(whatif(self.config, dataset, _table(drivers), datetime.now(UTC)), self.config)
+        return _with_timestamps(whatif(self.config, dataset, _table(drivers), system_clock()), self.config)
 
 
 def open(config: str | Path = "config.toml") -> Project:
@@ -104,7 +104,7 @@ def forecast(
             Path.cwd(),
             "The call",
         )
-        with job(config, "run", lambda: datetime.now(UTC)) as this:
+        with job(config, "run", system_clock) as this:
             problems = ingest(this.store, config, name, this.run_id, this.clock(), table=table).problems
             rejects = Project(config).rejects()
             if problems or len(rejects):

@@ -77,9 +77,7 @@ class Job:
             record_condition(self.store, self.config, name, self._failures[name], self.clock())
         with self.store.reading() as connection:
             if stored := datasets.find(connection, name):
-                standing = [
-                    alert for alert in alerts.open_now(connection, stored.id, now=self.clock()) if not alert.muted
-                ]
+                standing = alerts.unmuted(connection, stored.id, self.clock())
                 outcome.failures += [alert.message for alert in standing if alert.rule == "stale" and with_alerts]
                 outcome.open_alerts = sum(alert.severity != alerts.FAILURE for alert in standing)
                 outcome.cutoff = None if stored.facts.edge is None else stored.calendar.name(stored.edge)

@@ -98,7 +98,7 @@ def _examine(connection: Connection, config: Config, found: Status, now: datetim
     for one in found.datasets:
         if not (dataset := stored.get(one.name)):
             continue
-        standing = [alert for alert in alerts.open_now(connection, dataset.id, now=now) if not alert.muted]
+        standing = alerts.unmuted(connection, dataset.id, now)
         one.arrived_at, one.open_alerts = dataset.arrived_at, len(standing)
         one.last_period = None if dataset.facts.edge is None else dataset.calendar.labels([dataset.edge])[0]
         found.problems += [f"{one.name}: {alert.message}" for alert in standing if alert.severity == alerts.FAILURE]

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from batchfc.arrays import ratio
 from batchfc.config import Config, DriverSource
 from batchfc.errors import SourceError, UsageError
 from batchfc.export.forecasts import labelled, sheet_frame
 from batchfc.forecasting.inputs import Inputs, Scenario
 from batchfc.forecasting.sheet import PUBLISHED
 from batchfc.forecasting.whatif import forecast_under
+from batchfc.ingest.loading import MAIN
 from batchfc.ingest.reading.body import Context
 from batchfc.ingest.reading.cells import Table
 from batchfc.ingest.reading.containers import tables_in
@@ -59,7 +61,7 @@ def _read(config: Config, dataset: StoredDataset, drivers: Path | Table, now: da
     groups = (
         [[drivers]] if isinstance(drivers, Table) else tables_in(fetch(Located(drivers.name, drivers), source), source)
     )
-    context = Context(dataset.calendar, now, first_load=False, hints=dataset.facts.hints.get("source", {}))
+    context = Context(dataset.calendar, now, first_load=False, hints=dataset.facts.hints.get(MAIN, {}))
     reading = read_table(groups, Request(dataset.name, settings.model_copy(update={"drivers": []}), source), context)
     if reading.rejects:
         raise SourceError("row {}: {}".format(*reading.rejects[0]))
@@ -82,5 +84,5 @@ def _scenario(
     for _, name in reading.streams:
         if name not in applicable:
             raise SourceError(f"there is no series {name!r}")
-    means = np.divide(totals, counts, out=np.full(shape, np.nan), where=counts > 0)
+    means = ratio(totals, counts)
     return {stream: Stretch(current.cutoff + 1, values) for stream, values in zip(reading.streams, means, strict=True)}

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from batchfc import secrets
 from batchfc.errors import UsageError
 from batchfc.models import KINDS, Settings
+from batchfc.wording import counted
 
 from . import consistency
 from .consistency import Problem, table
@@ -66,9 +67,7 @@ def validate(raw: dict[str, Any], folder: Path, place: str) -> Config:
     found += consistency.problems(raw)
     if found or sections is None:
         lines = dict.fromkeys(f"  {key}: {text}" for key, text in found if key not in unset or "${" in text)
-        raise UsageError(
-            secrets.scrub("\n".join([f"{place} has {len(lines)} problem{'s' * (len(lines) > 1)}:", *lines]))
-        )
+        raise UsageError(secrets.scrub("\n".join([f"{place} has {counted(len(lines), 'problem')}:", *lines])))
     return Config(**dict(sections), folder=folder, models=models)
 
 

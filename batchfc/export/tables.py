@@ -1,7 +1,7 @@
 """Every table that can be exported, as a frame."""
 
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from batchfc.clock import system_clock
 from batchfc.errors import UsageError
 from batchfc.forecasting.over_time import UNITS
 from batchfc.forecasting.sheet import COMBINED, PUBLISHED
@@ -69,7 +70,7 @@ def _fits(connection: Connection, dataset: StoredDataset) -> Rows:
 
 
 def _alerts(connection: Connection, dataset: StoredDataset) -> Rows:
-    found = alerts.every(connection, dataset.id, datetime.now(UTC))[::-1]
+    found = alerts.every(connection, dataset.id, system_clock())[::-1]
     return [
         (
             a.name,

@@ -52,7 +52,7 @@ class Finisher:
     def __iter__(self) -> Iterator[Finished]:
         work = self.work
         sampled = evenly(work.listed, min(MOST_SAMPLED, max(20, 2_000_000 // (work.memory * work.settings.horizon))))
-        earlier = [one for one in issues.reaching(self.connection, work.track.id, self.first) if one.cutoff < work.edge]
+        earlier = issues.reaching(self.connection, work.track.id, self.first, work.edge)
         calibrations = self._calibrate(sampled, earlier, self._gather(sampled))
         recent = [one for one in earlier if one.cutoff >= work.setup.cutoffs[0].period - min(work.memory, OWN_MEMORY)]
         for number, listed in enumerate(work.chunks):
@@ -112,7 +112,9 @@ class Finisher:
         first = self.first - self.work.settings.horizon - self.work.settings.retirement
         return Actuals(self.connection, listed, first, self.work.edge, self.work.inputs.exclusions)
 
-    def _calibrate(self, sampled: Sequence[Listed], earlier: list[issues.Issue], new: list[Sheet]) -> list[Calibration]:
+    def _calibrate(
+        self, sampled: Sequence[Listed], earlier: Sequence[issues.Issue], new: list[Sheet]
+    ) -> list[Calibration]:
         setup, models = self.work.setup, list(self.work.setup.models)
         sheets = [*stored_sheets(self.connection, earlier, [one.key for one in sampled]), *new]
         errors = Errors(list(scored(sheets)), self._actuals(sampled), models)

@@ -19,6 +19,7 @@ from .cut import Cut, SeriesInput
 from .cutoffs import Cutoff
 from .prepare import Prepared, Restore
 from .setup import FALLBACK, Setup
+from .sheet import COMBINED
 
 OK, SKIPPED, FAILED, LEFT_OUT = "ok", "skipped", "failed", "left out"
 # The forecast as it would be on the last run's data, then with the new actuals, then with revisions too.
@@ -153,10 +154,14 @@ def _fit(setup: Setup, one: SeriesInput, prepared: Prepared, name: str, warm: St
         return _fit(setup, one, prepared, name, None) if warm else setback(error)
 
 
+def failure_reason(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"[:300]
+
+
 def setback(error: Exception) -> State:
     if isinstance(error, CannotFit):
         return {"status": SKIPPED, "reason": str(error)}
-    return {"status": FAILED, "reason": f"{type(error).__name__}: {error}"[:300]}
+    return {"status": FAILED, "reason": failure_reason(error)}
 
 
 def draft(setup: Setup, one: SeriesInput, prepared: Prepared, state: State) -> Draft:
@@ -212,7 +217,7 @@ def _reference_spread(data: History) -> Floats:
 def last_resort(setup: Setup, one: SeriesInput, most_history: int, reason: str) -> Fitted:
     """The naive forecast, for a series whose fitting breaks or kills its worker."""
     plain = replace(
-        setup, dense=[FALLBACK], sparse=[FALLBACK], publish="combined", timeline=replace(setup.timeline, regressors=[])
+        setup, dense=[FALLBACK], sparse=[FALLBACK], publish=COMBINED, timeline=replace(setup.timeline, regressors=[])
     )
     fitted = fit_chunk(plain, [replace(one, known={}, past={}, state=None, seen=None)], most_history)
     for state in fitted.states.values():

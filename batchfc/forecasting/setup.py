@@ -12,6 +12,7 @@ from batchfc.packing import fingerprint
 from batchfc.periods import Calendar
 
 from .cutoffs import Cutoff
+from .sheet import COMBINED
 from .timeline import Timeline, build_timeline
 
 YARDSTICK, FALLBACK = "seasonal_naive", "naive"
@@ -88,7 +89,7 @@ def build_setup(
     settings = config.datasets[name]
     dense = list(dict.fromkeys(settings.models or default_members(calendar, settings.horizon, series)))
     sparse = dense if settings.models else ["intermittent"]
-    names = [*dense, *sparse, *[settings.publish] * (settings.publish != "combined"), YARDSTICK, FALLBACK]
+    names = [*dense, *sparse, *[settings.publish] * (settings.publish != COMBINED), YARDSTICK, FALLBACK]
     first = max(first, cutoffs[0].period - settings.retirement - history_needed(config, name, calendar))
     last = max(cutoff.period + cutoff.steps for cutoff in cutoffs)
     return Setup(

@@ -17,7 +17,7 @@ from batchfc.config.schema import Compute
 from batchfc.errors import BatchfcError
 
 from .cut import SeriesInput
-from .fitting import Fitted, fit_chunk, last_resort
+from .fitting import Fitted, failure_reason, fit_chunk, last_resort
 from .setup import Setup
 
 log = logging.getLogger(__name__)
@@ -159,7 +159,7 @@ class Workers:
                 return pool.submit(fit_on_one_thread, setup, chunk, most_history).result()
             except Exception as error:
                 self._restart()
-                cause = f"{type(error).__name__}: {error}"[:300]
+                cause = failure_reason(error)
         raise _Died(cause)
 
     def _alone(self, setup: Setup, one: SeriesInput, most_history: int, remote: bool) -> Fitted:
@@ -168,9 +168,7 @@ class Workers:
         except BatchfcError:
             raise
         except Exception as error:
-            return last_resort(
-                setup, one, most_history, str(error) if remote else f"{type(error).__name__}: {error}"[:300]
-            )
+            return last_resort(setup, one, most_history, str(error) if remote else failure_reason(error))
 
 
 class _Died(Exception):

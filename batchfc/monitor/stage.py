@@ -67,7 +67,7 @@ def _review(
     ]
     checked_to, span = track.findings.get("checked_to"), max(settings.window, WATCHED)
     first = max(min(edge, edge if checked_to is None else checked_to + 1), edge - MOST_CHECKS) - span + 1
-    standing = [issue for issue in issues.reaching(connection, track.id, first) if issue.cutoff < edge]
+    standing = issues.reaching(connection, track.id, first, edge)
     scorer = Scorer(edge, settings.window, first)
     drift, decay = (
         drift_alerts.DriftWatch(calendar, LIMITS[settings.sensitivity], first, edge),

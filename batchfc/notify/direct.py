@@ -91,4 +91,4 @@ def recovery(config: Config, topics: Sequence[str], now: datetime) -> None:
 
 def send_test(config: Config, now: datetime) -> None:
     if refused := _mail(config, "Test", "This is a test from `batchfc check`. Mail works.", now):
-        raise smtp.Undelivered("the server refused " + "; ".join(f"{who} ({why})" for who, why in refused.items()))
+        raise smtp.Undelivered(smtp.refusal(refused))

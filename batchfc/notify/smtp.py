@@ -97,3 +97,7 @@ def send(config: Config, message: EmailMessage, to: Sequence[str]) -> dict[str, 
             # After a 421 smtplib gives up without sending, even to those whom the server had accepted.
             refused = {bare(address): (421, b"The server hung up") for address in to} | error.recipients
     return {address: secrets.scrub(_answer(*answer)) for address, answer in refused.items()}
+
+
+def refusal(refused: dict[str, str]) -> str:
+    return "the server refused " + "; ".join(f"{who} ({answer})" for who, answer in refused.items())

@@ -137,9 +137,7 @@ def _deliver(store: Store, config: Config, audience: Audience, message: Any, now
     later = {who for who, answer in refused.items() if not answer.startswith("5")}
     if message.served and now - message.created_at > GIVE_UP_ON_A_RECIPIENT:
         later = set()
-    cause = (
-        "the server refused " + "; ".join(f"{who} ({answer})" for who, answer in refused.items()) if refused else None
-    )
+    cause = smtp.refusal(refused) if refused else None
     if to and len(refused) == len(to) and not message.served:
         return {"status": outbox.WAITING if later else outbox.REFUSED, "error": cause}
     served = [*message.served, *(who for who in map(smtp.bare, to) if who not in later)]

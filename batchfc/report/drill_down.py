@@ -6,6 +6,7 @@ import numpy as np
 
 from batchfc import ids
 from batchfc.forecasting.record import Actuals
+from batchfc.monitor.drift import BIAS, SUDDEN_MISS
 from batchfc.store import forecasts, issues
 from batchfc.store.bulk import batches
 
@@ -48,7 +49,7 @@ class DrillDown:
         missed = (
             a.period
             for a in page.alerts
-            if a.rule in ("sudden_miss", "bias") and not a.resolved_at and a.period is not None
+            if a.rule in (SUDDEN_MISS, BIAS) and not a.resolved_at and a.period is not None
         )
         period = next(missed, self.pages.issue.cutoff)
         parts, levels = self._in(period), {"Its parts": self.children[page.name]}
@@ -63,9 +64,7 @@ class DrillDown:
     def _in(self, period: int) -> dict[str, Part]:
         if period not in self._parts:
             connection, listed = self.pages.connection, self.pages.listed
-            before = [
-                issue for issue in issues.reaching(connection, self.pages.track.id, period) if issue.cutoff < period
-            ]
+            before = issues.reaching(connection, self.pages.track.id, period, period)
             expected = (
                 forecasts.for_period(connection, max(before, key=lambda i: (i.cutoff, i.id)).id, period)
                 if before

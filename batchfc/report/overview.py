@@ -141,9 +141,7 @@ def overview(connection: Connection, config: Config, names: Sequence[str], now: 
 
 
 def _fill(connection: Connection, view: DatasetView, dataset: StoredDataset, now: datetime) -> None:
-    view.alerts = [
-        AlertView.of(view.name, row) for row in alerts.open_now(connection, dataset.id, now=now) if not row.muted
-    ]
+    view.alerts = [AlertView.of(view.name, row) for row in alerts.unmuted(connection, dataset.id, now)]
     tracks = (issues.track(connection, dataset.id, kind) for kind in (LIVE, BACKTEST))
     view.track = next((track for track in tracks if track and track.current_issue_id), None)
     view.issue = issues.current(connection, view.track)

@@ -91,7 +91,7 @@ class SeriesPages:
     def full(self, keys: Sequence[int], with_working: Collection[int]) -> Iterator[SeriesPage]:
         connection, edge = self.connection, self.issue.cutoff
         first, changes = edge - max(self.settings.window, WATCHED) + 1, forecasts.changes(connection, self.track.id)
-        standing = [issue for issue in issues.reaching(connection, self.track.id, first) if issue.cutoff < edge]
+        standing = issues.reaching(connection, self.track.id, first, edge)
         earliest = min((one.first for one in self.listed.values()), default=edge)
         workings = Workings(self.config, self.dataset, self.plans, self.issue, earliest, self.view.series)
         for batch in batches(keys, 100):

@@ -41,6 +41,11 @@ def open_now(
     return connection.execute(query.order_by(*ranked, alerts.c.size.desc(), alerts.c.id)).all()
 
 
+def unmuted(connection: Connection, dataset_id: int, now: datetime) -> list[Record]:
+    """The open live alerts that need attention, ranked as by `open_now`."""
+    return [alert for alert in open_now(connection, dataset_id, now=now) if not alert.muted]
+
+
 def every(
     connection: Connection, dataset_id: int, now: datetime, most: int | None = None, **match: Any
 ) -> Sequence[Record]:

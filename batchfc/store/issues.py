@@ -87,12 +87,11 @@ def standing(connection: Connection, track_id: int) -> Sequence[Issue]:
     return _issues(connection, _standing(track_id).order_by(t.issues.c.id))
 
 
-def reaching(connection: Connection, track_id: int, period: int) -> Sequence[Issue]:
-    """Those that forecast this period or a later one and still have their paths, oldest first."""
+def reaching(connection: Connection, track_id: int, period: int, made_before: int) -> Sequence[Issue]:
+    """Those from a cutoff before `made_before` that reach this period and still have their paths, oldest first."""
     c = t.issues.c
-    return _issues(
-        connection, _standing(track_id).where(c.cutoff + c.steps >= period, c.widths.is_not(None)).order_by(c.id)
-    )
+    query = _standing(track_id).where(c.cutoff < made_before, c.cutoff + c.steps >= period, c.widths.is_not(None))
+    return _issues(connection, query.order_by(c.id))
 
 
 def last_fitted_before(connection: Connection, track_id: int, cutoff: int) -> Issue | None:

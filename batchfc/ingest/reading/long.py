@@ -58,8 +58,7 @@ def long_blocks(body: Body, request: Request) -> list[Block]:
     header, dataset = body.header, request.dataset
     id_positions = find_ids(request, header)
     time = [header.position(column) for column in time_of(request, header.table)]
-    found = {driver: header.find(request.driver_column(driver)) for driver in dataset.all_drivers}
-    drivers = {driver: position for driver, position in found.items() if position is not None}
+    drivers = request.driver_positions(header)
     used_ids = [position for position in id_positions if position is not None]
     times = join_time([body.column(j) for j in time], [header.names[j] for j in time], dataset.frequency)
     dates = body.dates(times, request.finer_rows)

@@ -50,8 +50,11 @@ class Request:
     def finer_rows(self) -> bool:
         return bool(self.dataset.aggregate) or not self.main
 
-    def driver_column(self, driver: str) -> Column:
-        return self.source.columns.get(driver, driver) if isinstance(self.source, DriverSource) else driver
+    def driver_positions(self, header: Header) -> dict[str, int]:
+        """Of the drivers that this table has."""
+        columns = self.source.columns if isinstance(self.source, DriverSource) else {}
+        found = {driver: header.find(columns.get(driver, driver)) for driver in self.dataset.all_drivers}
+        return {driver: position for driver, position in found.items() if position is not None}
 
     @property
     def flag(self) -> str | None:

@@ -54,8 +54,7 @@ def read_spans(body: Body, columns: tuple[str, str] = ("from", "to")) -> tuple[I
 def span_blocks(body: Body, request: Request) -> list[Block]:
     """Each row becomes one entry for each of its days, or hours."""
     header, calendar = body.header, body.context.calendar
-    found = {driver: header.find(request.driver_column(driver)) for driver in request.dataset.all_drivers}
-    drivers = {driver: position for driver, position in found.items() if position is not None}
+    drivers = request.driver_positions(header)
     first, last = read_spans(body)
     read = dict(zip(drivers, (numbers.values for numbers in body.numbers(list(drivers.values()))), strict=True))
     if not drivers or (request.flag and request.flag not in drivers):
