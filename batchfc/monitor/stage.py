@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -40,7 +41,8 @@ def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: i
         version = fingerprint(inputs, track.current_issue_id, dataset.marks.get("forecast"), dataset.facts.silent_days)
         if replay_at is None and dataset.marks.get("monitor") == version:
             return
-        oldest = _review(connection, dataset, settings, track, dataset.edge if replay_at is None else replay_at, now)
+        edge = dataset.edge if replay_at is None else replay_at
+        oldest = _review(connection, dataset, settings, plans, track, edge, now)
         retention.prune_track(connection, track, oldest)
         if (age := seconds(config.retention.thin_forecasts_after)) < 1e10:
             retention.thin_forecasts(connection, track, now - timedelta(seconds=age), config.retention.thin_to)
@@ -55,13 +57,16 @@ def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: i
 
 
 def _review(
-    connection: Connection, dataset: StoredDataset, settings: Dataset, track: Track, edge: int, now: datetime
+    connection: Connection,
+    dataset: StoredDataset,
+    settings: Dataset,
+    plans: dict[str, Any],
+    track: Track,
+    edge: int,
+    now: datetime,
 ) -> int:
     """Returns the oldest period whose forecasts are still needed."""
-    calendar, inputs = (
-        dataset.calendar,
-        Inputs(connection, dataset, settings, datasets.all_plans(connection, dataset.id)),
-    )
+    calendar, inputs = dataset.calendar, Inputs(connection, dataset, settings, plans)
     listed = [
         one._replace(last=min(one.last, edge)) for one in series.listed(connection, dataset.id) if one.first <= edge
     ]

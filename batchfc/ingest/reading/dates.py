@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
@@ -46,7 +47,7 @@ class Dates:
     order: str | None = None
     """The order of day and month that was settled, if the column needed one."""
 
-    @property
+    @cached_property
     def valid(self) -> Bools:
         return (self.grain != NOT_A_DATE)[self.index]
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from batchfc.errors import SourceError
 from batchfc.wording import some
@@ -26,7 +27,7 @@ class Header:
     row: int
     """From 0; -1 if the table has no header."""
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         width = max(map(len, self.table.head), default=0)
         cells = self.table.head[self.row] if self.row >= 0 else []
