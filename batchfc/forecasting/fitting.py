@@ -44,7 +44,6 @@ class Draft:
     paths: dict[str, Floats]
     pending: dict[str, Pending]
     spread: Floats
-    sparse: bool
 
 
 @dataclass
@@ -196,15 +195,7 @@ def draft(setup: Setup, one: SeriesInput, prepared: Prepared, state: State) -> D
     cap = np.inf if high is None else high
     floor = low if low is not None else min(0.0, cap) if least >= 0 else -np.inf
     traits = [floor, cap, prepared.naive_mae, len(seen), most - least, prepared.sparse, character.kind == STICKY]
-    return Draft(
-        one.key,
-        prepared.origin,
-        [*traits, character.event_size, *character.demand],
-        paths,
-        pending,
-        spread,
-        prepared.sparse,
-    )
+    return Draft(one.key, prepared.origin, [*traits, character.event_size, *character.demand], paths, pending, spread)
 
 
 def _reference_spread(data: History) -> Floats:

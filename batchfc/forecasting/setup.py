@@ -49,7 +49,6 @@ class Setup:
     bounds: tuple[float | None, float | None]
     retire_after: int
     known_drivers: list[str]
-    past_drivers: list[str]
     timeline: Timeline
     cutoffs: list[Cutoff] = field(default_factory=list)
     """Oldest first. The last is the forecast that becomes current."""
@@ -103,7 +102,6 @@ def build_setup(
         (settings.bounds.min, settings.bounds.max),
         settings.retirement,
         settings.known_drivers,
-        settings.drivers,
         build_timeline(calendar, min(first, last), last, settings.holidays, plans.get("events", [])),
         cutoffs,
     )

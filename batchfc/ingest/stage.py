@@ -131,15 +131,16 @@ class _Stage:
         settled = before is not None and before.settings == settings and not again
         if settled and signature and signature == before.signature:
             return
+        groups: list[list[Table]] | None
         if table or source.query:
             groups = [[table or run_query(source, self.config.folder, self._since(role, source) if settled else None)]]
         else:
             data = fetch(file, source)
             digest, size = hashlib.sha256(data).hexdigest(), len(data)
-            groups = [] if settled and digest == before.digest else tables_in(data, source)
+            groups = None if settled and digest == before.digest else tables_in(data, source)
             del data
         notes = before and before.notes
-        if groups or not (settled and digest == before.digest):
+        if groups is not None:
             context = self.context(role, shrunk=before is not None and size < before.size)
             reading = read_table(groups, Request(self.dataset.name, self.settings, source), context)
             del groups

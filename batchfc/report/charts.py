@@ -66,11 +66,7 @@ def _chart(layers: list[Spec], height: int, **more: Any) -> Spec:
 
 def still(chart: Spec, width: int = 560) -> Spec:
     """For an image: a fixed width, and nothing to interact with."""
-    layers = [
-        {key: value for key, value in layer.items() if key != "params"}
-        for layer in chart["layer"]
-        if "params" not in layer
-    ]
+    layers = [layer for layer in chart["layer"] if "params" not in layer]
     params = [{"name": one["name"], "value": one["value"]} for one in chart.get("params", [])]
     return chart | {
         "width": width,

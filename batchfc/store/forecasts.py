@@ -98,10 +98,9 @@ def origins(connection: Connection, issue_id: int) -> dict[int, int]:
 
 
 def sizes(connection: Connection, issue_id: int) -> dict[int, Record]:
-    """For each series of an issue: its `origin`, and the `total` and absolute `size` of its forecast."""
+    """For each series of an issue: the `total` and absolute `size` of its forecast."""
     c = t.forecasts.c
     columns = (
-        func.min(c.origin).label("origin"),
         func.sum(c.forecast).label("total"),
         func.sum(func.abs(c.forecast)).label("size"),
     )

@@ -90,7 +90,7 @@ def listed(connection: Connection, dataset_id: int) -> list[Listed]:
 
 
 def read_summary(connection: Connection, dataset_id: int) -> Sequence[Record]:
-    query = select(series.c.id, series.c.name, series_read.c.first_period, series_read.c.last_stamp)
+    query = select(series.c.id, series.c.name, series_read.c.last_stamp)
     query = query.join(series_read, series_read.c.series_id == series.c.id)
     return connection.execute(query.where(series.c.dataset_id == dataset_id, series.c.driver == VALUE)).all()
 
