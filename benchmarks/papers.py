@@ -46,7 +46,7 @@ def milk(data: Path) -> None:
         def in_sample(fitted: Any) -> str:
             return errors(fitted.fittedvalues[1:], train[1:])[1]
 
-        fitted, took = timed(lambda peer=peer: peer.clone(train).fit())
+        fitted, took = timed(peer.fit, 99)
         rows.append(
             [
                 f"statsmodels, maximum likelihood{suffix}",
@@ -60,7 +60,7 @@ def milk(data: Path) -> None:
         for name, model in (
             models | {"differential evolution": KINDS["arima_ga"](**shape, optimizer="differential_evolution")}
         ).items():
-            state, took = timed(lambda model=model: model.fit(history, None))
+            state, took = timed(lambda model=model: model.fit(history, None), 99)
             # Every in-sample figure comes from statsmodels' filter, at each method's coefficients.
             ar, ma, mean = state["coefficients"]
             filtered = peer.filter([*[mean] * drift, ar, ma, state["sigma2"]])

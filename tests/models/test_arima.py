@@ -61,6 +61,16 @@ def test_likelihood_is_that_of_the_dense_gaussian(gaps):
     assert state["loglik"] == pytest.approx(scipy.stats.multivariate_normal(cov=covariance).logpdf(y[seen]), rel=1e-8)
 
 
+@pytest.mark.parametrize(("ar", "ma"), [([], []), ([0.7], []), ([], [-0.95]), ([0.9], [-0.3]), ([0.5, -0.3], [0.8])])
+def test_small_orders_filter_and_forecast_as_statsmodels_does(ar, ma):
+    y = noise(45)
+    series = Sarima(History(y, 4), 0, 0, 1)
+    state = series.evaluate((len(ar), len(ma), 0, 0), False, np.array([*ar, *ma, -series.centre / series.scale]))
+    theirs = SARIMAX(y, order=(len(ar), 0, len(ma))).filter([*ar, *ma, state["sigma2"]])
+    assert state["loglik"] == pytest.approx(theirs.llf, rel=1e-7)
+    assert series.forecast(state).mean == pytest.approx(theirs.forecast(4), abs=1e-6)
+
+
 def test_differenced_forecast_across_gaps_agrees_with_statsmodels():
     y = cycle(70) + np.cumsum(noise(70))
     y[[20, 41, 42, 66]] = np.nan

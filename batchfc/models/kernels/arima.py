@@ -14,7 +14,7 @@ from .optimise import least_squares
 
 # Rows of the workspace.
 AR, MA, GAMMA, STATE, GAIN, CHANGE, SCRATCH, PARTIAL, COEFFICIENTS, VARIANCE = range(10)
-DIFFUSE = 1e7
+DIFFUSE, SETTLED = 1e7, 1e-7
 
 
 @compiled
@@ -111,6 +111,34 @@ def expand(coefficients: Floats, order: Ints, work: Floats) -> int:
 
 
 @in_place
+def _small_innovations(size: int, mean: float, w: Floats, work: Floats, out: Floats) -> bool:
+    """`innovations` for ARMA(2,1) and below, faster because their state fits in registers."""
+    ar_1, ar_2, variance, gain_0 = work[AR, 0], work[AR, 1], work[GAMMA, 0], work[GAMMA, 1]
+    gain_1 = work[GAMMA, 2] if size == 2 else ar_1 * gain_0
+    state_0, state_1, change_0, change_1, inverse = 0.0, 0.0, gain_0, gain_1, 1 / variance
+    weight = -inverse
+    for t in range(len(w)):
+        error = w[t] - mean - state_0
+        out[t], work[VARIANCE, t] = error, variance
+        state_0, state_1 = (
+            state_1 + gain_0 * inverse * error,
+            ar_1 * state_1 + ar_2 * state_0 + gain_1 * inverse * error,
+        )
+        if t and abs(change_0) + abs(change_1) < SETTLED:
+            continue
+        pull, turn, moved = weight * change_0, change_0 * inverse, ar_1 * change_1 + ar_2 * change_0
+        variance += change_0 * pull
+        if not variance > 0:
+            return False
+        change_0, gain_0 = change_1 - gain_0 * turn, gain_0 + change_1 * pull
+        change_1, gain_1 = moved - gain_1 * turn, gain_1 + moved * pull
+        inverse = 1 / variance
+        weight -= pull * pull * inverse
+    work[STATE, 0], work[STATE, 1] = state_0, state_1
+    return True
+
+
+@in_place
 def innovations(coefficients: Floats, order: Ints, w: Floats, work: Floats, out: Floats) -> bool:
     """One-step errors of a series without gaps, by the Chandrasekhar recursions (Morf, Sidhu and Kailath, 1974).
 
@@ -120,6 +148,8 @@ def innovations(coefficients: Floats, order: Ints, w: Floats, work: Floats, out:
     if size == 0:
         return False
     p, mean = order[0] + order[2] * order[4], coefficients[order[0] + order[1] + order[2] + order[3]]
+    if size <= 2:
+        return _small_innovations(size, mean, w, work, out)
     ar, state, gain, change = work[AR], work[STATE], work[GAIN], work[CHANGE]
     for i in range(size):
         state[i], gain[i], change[i] = 0.0, work[GAMMA, i + 1], work[GAMMA, i + 1]
@@ -150,7 +180,7 @@ def innovations(coefficients: Floats, order: Ints, w: Floats, work: Floats, out:
             return False
         inverse = 1 / variance
         weight -= pull * pull * inverse
-        settled = left < 1e-7
+        settled = left < SETTLED
     return True
 
 

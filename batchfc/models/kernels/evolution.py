@@ -9,7 +9,9 @@ from .jit import compiled, in_place
 
 # The differenced series, a weight for each error, the order, the workspace, and room for the errors.
 Problem = tuple[Floats, Floats, Ints, Floats, Floats]
-TRIES = 200
+# Chromosomes that were scored, and their losses.
+Memory = tuple[Ints, Floats]
+TRIES, SLOTS = 200, 8191
 
 
 @in_place
@@ -64,17 +66,46 @@ def _select_survivors(genes: Ints, losses: Floats, elite: int) -> None:
 
 
 @in_place
-def _breed(genes: Ints, mother: int, father: int, child: int, bits: Ints, cut: int, mutation: float) -> None:
-    """The child takes the mother's bits up to `cut` and the father's after it; then each bit may flip."""
-    # The distance to the next flipped bit is geometric, which saves a draw for every bit.
-    flip = np.log(1 - np.random.random()) / np.log1p(-mutation)
+def _mate(genes: Ints, pool: Ints, bits: Ints, crossover: float, mutation: float) -> None:
+    """Each child takes one parent's bits up to a cut and the other's after it; then each bit may flip."""
+    length, mother, father, cut = 0, 0, 0, 0
     for g in range(len(bits)):
-        tail = (1 << min(max(bits[g] - cut, 0), bits[g])) - 1
-        genes[child, g] = (genes[mother, g] & ~tail) | (genes[father, g] & tail)
-        while flip < bits[g]:
-            genes[child, g] ^= 1 << int(flip)
-            flip = int(flip) + 1 + np.log(1 - np.random.random()) / np.log1p(-mutation)
-        cut, flip = cut - bits[g], flip - bits[g]
+        length += bits[g]
+    # The distance to the next flipped bit is geometric, which saves a draw for every bit.
+    stride = 1 / np.log1p(-mutation)
+    flip = int(stride * np.log(1 - np.random.random()))
+    for child in range(len(genes) // 2, len(genes)):
+        mother, father = father, mother
+        if (child - len(genes) // 2) % 2 == 0:
+            mother, father = pool[int(np.random.random() * len(pool))], pool[int(np.random.random() * len(pool))]
+            cut = 1 + int(np.random.random() * (length - 1)) if np.random.random() < crossover else length
+        before = 0
+        for g in range(len(bits)):
+            tail = (1 << min(max(before + bits[g] - cut, 0), bits[g])) - 1
+            genes[child, g] = (genes[mother, g] & ~tail) | (genes[father, g] & tail)
+            while flip < bits[g]:
+                genes[child, g] ^= 1 << flip
+                flip += 1 + int(stride * np.log(1 - np.random.random()))
+            before, flip = before + bits[g], flip - bits[g]
+
+
+@in_place
+def _score_offspring(
+    genes: Ints, losses: Floats, bits: Ints, bounds: Floats, problem: Problem, memory: Memory, coefficients: Floats
+) -> None:
+    """Many repeat an earlier chromosome. Each has one slot in `memory`, and the last to come keeps it."""
+    chromosomes, known_losses = memory
+    for child in range(len(genes) // 2, len(genes)):
+        slot, is_known = 0, True
+        for g in range(len(bits)):
+            slot = (slot + genes[child, g]) * 40_503 % SLOTS
+        for g in range(len(bits)):
+            is_known = is_known and chromosomes[slot, g] == genes[child, g]
+            chromosomes[slot, g] = genes[child, g]
+        if not is_known:
+            decode(genes[child], bits, bounds, coefficients)
+            known_losses[slot] = loss(coefficients, problem)
+        losses[child] = known_losses[slot]
 
 
 @compiled
@@ -96,9 +127,8 @@ def genetic(
     """
     np.random.seed(seed)
     selection, crossover, mutation = rates
-    k, length = len(bits), 0
-    for g in range(k):
-        length += bits[g]
+    k = len(bits)
+    memory = np.full((SLOTS, k), -1), np.zeros(SLOTS)
     genes, losses, wheel = np.zeros((2 * size, k), np.int64), np.zeros(2 * size), np.zeros(size)
     pool = np.zeros(max(2, int(np.ceil(selection * size))), np.int64)
     for i in range(size):
@@ -123,18 +153,8 @@ def genetic(
         generation += 1
         for i in range(len(pool)):
             pool[i] = _spin(wheel)
-        mother, father, cut = 0, 0, 0
-        for child in range(size, 2 * size):
-            mother, father = father, mother
-            if (child - size) % 2 == 0:
-                mother, father = pool[int(np.random.random() * len(pool))], pool[int(np.random.random() * len(pool))]
-                cut = 1 + int(np.random.random() * (length - 1)) if np.random.random() < crossover else length
-            _breed(genes, mother, father, child, bits, cut, mutation)
-            twin = True
-            for g in range(k):
-                twin = twin and genes[child, g] == genes[mother, g]
-            decode(genes[child], bits, bounds, best)
-            losses[child] = losses[mother] if twin else loss(best, problem)
+        _mate(genes, pool, bits, crossover, mutation)
+        _score_offspring(genes, losses, bits, bounds, problem, memory, best)
         _select_survivors(genes, losses, elite)
     decode(champion, bits, bounds, best)
     return generation
