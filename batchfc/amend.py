@@ -7,7 +7,7 @@ from batchfc.clock import Clock, system_clock
 from batchfc.config import Config
 from batchfc.errors import UsageError
 from batchfc.ingest import cache
-from batchfc.ingest.release import release
+from batchfc.ingest.release import check_clock, release
 from batchfc.job import Job, job
 from batchfc.monitor.findings import RULES
 from batchfc.progress import Progress, silent
@@ -58,6 +58,7 @@ def _withdraw(this: Job, name: str, run_id: int | None, key: int | None, what: s
         for kind in (issues.LIVE, issues.BACKTEST) if run_id is not None else ():
             if track := issues.track(connection, dataset.id, kind):
                 issues.withdraw_since(connection, track, int(run_id or 0), retraction_id)
+        check_clock(dataset, this.clock())
         cache.rebuild(connection, dataset, settings.aggregate)
         release(connection, dataset, settings, this.run_id, this.clock())
         # Going back to earlier values is no revision to raise an alert about.

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from batchfc import ids
 from batchfc.arrays import trim, window
 from batchfc.config import Dataset
+from batchfc.errors import BatchfcError
 from batchfc.packing import fingerprint
 from batchfc.periods import DAY, Calendar, weekday
 from batchfc.special_days import closed_days
@@ -25,6 +26,15 @@ SETTINGS = {"aggregate", "missing", "complete_by", "retire_after", "horizon", "h
 NOTHING = Stretch(0, np.empty(0))
 
 
+def check_clock(dataset: StoredDataset, now: datetime) -> None:
+    """One period too many was released by a clock that ran ahead, and is held back again. More is this one's fault."""
+    if dataset.facts.edge is not None and dataset.edge > dataset.calendar.last_finished(now) + 1:
+        raise BatchfcError(
+            f"The clock: it says {now:%Y-%m-%d %H:%M} UTC, but data up to {dataset.calendar.name(dataset.edge)} is "
+            "already in use. Correct the clock. If it is right, `batchfc run --accept` holds those periods back."
+        )
+
+
 def release(connection: Connection, dataset: StoredDataset, settings: Dataset, run_id: int, now: datetime) -> None:
     """Does nothing while the observations, the settings and the periods that the clock has finished are the same."""
     coverage = Coverage.unpack(datasets.coverage(connection, dataset.id))
@@ -36,8 +46,7 @@ def release(connection: Connection, dataset: StoredDataset, settings: Dataset, r
         (coverage.table[[0, -1], 0] * DAY + coverage.table[[0, -1], [3, 4]]).tolist() if len(coverage.days) else [0, 0]
     )
     first, newest = calendar.period(calendar.instant(np.array(ends))).tolist()
-    # A clock that jumps back takes nothing back.
-    last = min(newest, max(calendar.last_finished(now), first - 1 if facts.edge is None else facts.edge))
+    last = min(newest, max(calendar.last_finished(now), first - 1))
     version = fingerprint(
         facts.loaded, last, settings.model_dump(include=SETTINGS), plans.get("lifecycle"), plans.get("events")
     )

@@ -30,7 +30,7 @@ from .reading.containers import tables_in
 from .reading.entries import Reading
 from .reading.request import Request
 from .reading.table import Refused, read_table
-from .release import release
+from .release import check_clock, release
 from .sources import Located, StillChanging, fetch, locate
 
 log = logging.getLogger(__name__)
@@ -72,6 +72,8 @@ def ingest(
         dataset = datasets.ensure(connection, name)
         stage = _Stage(connection, config, dataset, run_id, now, accept)
         calendar_for(name, stage.settings, dataset.facts)
+        if not accept:
+            check_clock(dataset, now)
         for role, source in roles_of(stage.settings):
             stage.read_source(role, source, table if role == MAIN else None)
         stage.refresh_cache()

@@ -97,6 +97,20 @@ def test_an_unfinished_period_waits_for_the_clock(job):
     assert job.values() == [1, 2, 3] and str(job.export().ds.min().date()) == "2026-02-01"
 
 
+def test_a_period_that_a_fast_clock_released_is_held_back_again(job):
+    job.dataset(series([1.0, 2, 3], start="2025-11-01"), stale_after="never", **NAIVE).later(days=900).run()
+    job.later(days=-900).run()
+    assert job.values() == [1, 2] and job.export().forecast.tolist() == [2] * 6
+
+
+def test_a_clock_far_behind_the_data_changes_nothing_until_it_is_accepted(job):
+    job.dataset(series([1.0, 2, 3, 4], start="2025-09-01"), **NAIVE).run()
+    job.write(series([1.1, 2, 3, 4], start="2025-09-01")).later(days=-70)
+    assert "Correct the clock" in job.failure() and job.values() == [1, 2, 3, 4]
+    job.run(accept=True)
+    assert job.values() == [1.1, 2]
+
+
 def shops(end="2021-03-31"):
     return pd.concat([days("2021-01-01", end, store=store, item=item) for store in "xy" for item in "pqrs"]).drop(
         columns="unique_id"
