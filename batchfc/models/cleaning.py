@@ -52,7 +52,7 @@ def clean(data: History, sticky: bool = False) -> Cleaned:
     limit = _limit(sizes)
     if sizes[-1] <= limit:
         return Cleaned(data.y)
-    shifted_at, doubt = kernels.cleaning.repair(z, found, limit, max(3, season + season // 4), sticky)
+    shifted_at, doubt = kernels.cleaning.repair(z, found, limit, max(3, season + season // 4), sticky, in_logs)
     y = (np.exp(z) if in_logs else z) * data.scale
     if data.observed.min() >= 0:
         y = np.maximum(y, 0)

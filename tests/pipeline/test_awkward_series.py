@@ -57,6 +57,11 @@ def test_case(case):
     assert np.nanmin(y) < 0 or (forecasts.lo_95 >= 0).all()
 
 
+def test_one_last_period_of_nearly_nothing_does_not_take_the_forecast_with_it():
+    y = 200 * np.exp(np.cumsum(noise(72, 0.08)) + 0.5 * np.cos(np.pi * np.arange(72) / 6))
+    assert forecast(np.r_[y[:-1], 0.01]).forecast.sum() > 0.2 * forecast(y).forecast.sum()
+
+
 def test_a_shock_that_passed_does_not_widen_the_intervals():
     calm, shocked = (forecast(y) for y in (seasonal(72), CASES["a shock that passed"][0]))
     assert ((shocked.hi_95 - shocked.lo_95) < 2 * (calm.hi_95 - calm.lo_95)).all()

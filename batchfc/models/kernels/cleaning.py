@@ -70,7 +70,7 @@ def _shift_size(surprise: Floats, t: int, limit: float, persistence: float, scra
 
 
 @compiled
-def repair(z: Floats, found: Floats, limit: float, longest: int, keep_shifts: bool) -> tuple[int, float]:
+def repair(z: Floats, found: Floats, limit: float, longest: int, keep_shifts: bool, in_logs: bool) -> tuple[int, float]:
     """Bridge what passed, and move history to the level of what lasted, in place.
 
     Returns where the last shift began (or -1), and the size of a jump in the last period, which could be either.
@@ -111,7 +111,9 @@ def repair(z: Floats, found: Floats, limit: float, longest: int, keep_shifts: bo
             if t < n - 1:
                 shift, shifted_at = _shift_size(surprise, t, limit, persistence, scratch), t
             else:
-                shift, doubt = 0.75 * persistence * surprise[t], surprise[t]
+                chance, doubt = 0.75 * persistence, surprise[t]
+                # A fall to nearly nothing is boundless in logs, so a share of it would still be nearly all of it.
+                shift = np.log1p(chance * np.expm1(doubt)) if in_logs and doubt < 0 else chance * doubt
                 z[t] += shift - surprise[t]
             for at in range(t):
                 z[at] += shift
