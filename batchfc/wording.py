@@ -5,10 +5,15 @@ import re
 from collections.abc import Sequence
 
 
-def number(value: float | None, signed: bool = False) -> str:
-    """Whole from 1,000 up, and otherwise about four significant digits."""
+def number(value: float | None, signed: bool = False, like: float = 0) -> str:
+    """Whole from 1,000 up, and otherwise about four significant digits: of `like`, if given, so a column lines up."""
     if value is None or not math.isfinite(value):
         return "–"
+    if 1e-4 <= abs(like) < 1e13:
+        decimals = max(3 - math.floor(math.log10(abs(like))), 0)
+        if not (rounded := round(value, decimals)):
+            return "0"
+        return ("−" if rounded < 0 else "+" if signed else "") + f"{abs(rounded):,.{decimals}f}"
     size, sign = abs(value), "−" if value < 0 else "+" if signed else ""
     if size < 1e-12:
         return "0"

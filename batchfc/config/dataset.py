@@ -179,6 +179,8 @@ class Dataset(Source):
     """Intervals to add to those of 80% and 95%."""
     accuracy_window: int | None = Field(default=None, ge=1, le=1000)
     """How many recent periods accuracy covers. Left out, from 6 for yearly data to 168 for hourly."""
+    outlook: Literal["total", "average"] | None = None
+    """How a series' page sums up a year. Left out, `average` with `aggregate = "mean"` or `"last"`, else `total`."""
     sensitivity: Literal["low", "normal", "high"] = "normal"
     """How readily drift raises an alert."""
     cron: Cron | None = None
@@ -212,6 +214,10 @@ class Dataset(Source):
     @property
     def fills_zeros(self) -> bool:
         return self.missing == "zero" or (self.missing is None and self.aggregate == "sum")
+
+    @property
+    def adds_up_over_time(self) -> bool:
+        return self.outlook == "total" or (self.outlook is None and self.aggregate not in ("mean", "last"))
 
     @property
     def stale_seconds(self) -> float:

@@ -20,7 +20,8 @@ class Total(NamedTuple):
     """The actuals included."""
     bounds: list[float]
     """Lower and upper, for each level."""
-    steps: int
+    counted: int
+    """Its periods that have an actual or a forecast."""
     gaps: int
     """Its past periods that have no actual, and so add nothing."""
     whole: bool
@@ -57,15 +58,14 @@ def totals(
     groups = coarser(calendar, unit).period(calendar.dated(periods).astype(np.int64))
     known, ahead = window(actuals.values, actuals.first, origin - reach, origin), groups[reach + 1 : -1]
     # A series that began within the period lacks nothing before its start.
-    known[periods[: reach + 1] < actuals.first] = 0
+    begun = periods[: reach + 1] >= actuals.first
     alpha = persistence((bounds[1] - bounds[0]) / 2)
     for group in np.unique(ahead).tolist():
-        steps, so_far = np.flatnonzero(ahead == group), known[groups[: reach + 1] == group]
+        steps, so_far = np.flatnonzero(ahead == group), known[begun & (groups[: reach + 1] == group)]
         actual, total = float(np.nansum(so_far)), float(np.nansum(so_far) + path[steps].sum())
         sides = [(bound[steps] - path[steps]) for bound in bounds]
         limits = [
             total + (1 if i % 2 else -1) * spread_of_sum(np.abs(side), steps, alpha) for i, side in enumerate(sides)
         ]
-        yield Total(
-            group, actual, total, limits, len(steps), int(np.isnan(so_far).sum()), bool(ends or group != groups[-1])
-        )
+        counted, gaps = len(steps) + int(np.isfinite(so_far).sum()), int(np.isnan(so_far).sum())
+        yield Total(group, actual, total, limits, counted, gaps, bool(ends or group != groups[-1]))

@@ -36,7 +36,7 @@ CONFIG = {
         "labelFontSize": 12,
         "symbolType": "stroke",
         "symbolSize": 400,
-        "columns": 2,
+        "columns": {"expr": "width < 400 ? 1 : 2"},
     },
 }
 

@@ -175,8 +175,15 @@ class SeriesPages:
         if calendar.frequency != "yearly":
             ends, years = ahead[-1] < self.issue.cutoff + self.issue.steps, over_time.coarser(calendar, "year")
             sums = over_time.totals(calendar, "year", actuals, origin, table[0], table[1:], bool(ends))
-            page.outlook = [total._asdict() | {"year": years.name(total.period)} for total in sums]
+            page.outlook = [self._outlook(total) | {"year": years.name(total.period)} for total in sums]
         return page
+
+    def _outlook(self, total: over_time.Total) -> dict[str, Any]:
+        """A year's sum of a price or a headcount means nothing, so those are averaged."""
+        if self.settings.adds_up_over_time:
+            return total._asdict() | {"how": "in total"}
+        forecast, *bounds = (value / total.counted for value in (total.forecast, *total.bounds))
+        return total._asdict() | {"how": "on average", "forecast": forecast, "bounds": bounds, "actual": None}
 
     def _add_record(self, page: SeriesPage, sheets: Sequence[Sheet], errors: OneStep) -> None:
         calendar, actuals, key = self.calendar, errors.actuals, page.key

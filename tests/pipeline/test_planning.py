@@ -146,6 +146,14 @@ def test_totals_over_time_add_the_actuals_so_far_and_leave_out_what_is_cut_short
     assert years.forecast.tolist() == pytest.approx([y[39:].sum() + months.forecast[:2].sum()])
 
 
+@pytest.mark.parametrize(
+    ("settings", "shown"), [({}, "1,200<small>in total"), ({"aggregate": "last"}, "100<small>on av")]
+)
+def test_the_outlook_averages_what_does_not_add_up_over_time(project, settings, shown):
+    project.dataset(series([100] * 30), models="naive", **settings).run()
+    assert f"Outlook for 2017</dt><dd>{shown}" in project.page("a").read_text()
+
+
 @pytest.mark.parametrize("alpha", [0.2, 1.0])
 def test_the_spread_of_a_sum_is_that_of_simulated_errors(alpha):
     shocks = noise(8 * 200_000).reshape(-1, 8)
