@@ -47,6 +47,7 @@ def main() -> None:
     )
     last = np.array(seconds[-12:]) / seconds[9]
     print(f"The last 12 runs take {last.mean():.2f} times the tenth on average, and at most {last.max():.2f}.")
+    print(f"They take {np.mean(seconds[-12:]) / np.mean(seconds[4:15]):.2f} times the mean of runs 5 to 15.")
     print(", ".join(f"{name} {size:.0f} MB" for name, size in tables), expected, sep="\n")
 
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from batchfc.arrays import Floats
 from batchfc.models import Model
-from batchfc.models.base import CannotFit, History, Prediction, Sees, State
+from batchfc.models.base import CannotFit, History, Pooled, Prediction, Sees, State
 from batchfc.models.naive import repeat
-from batchfc.models.pooled import PooledRidge, Window
 from batchfc.models.theta import Theta
 from batchfc.packing import seed_from
 
@@ -29,7 +28,7 @@ SCENARIOS = 3
 class Pending(NamedTuple):
     """A pooled model's input. The model itself stays in the main process, as it is too big to send with each chunk."""
 
-    window: Window
+    window: Any
     horizon: int
     restore: Restore
 
@@ -130,8 +129,10 @@ def prepared_for_fit(setup: Setup, cut: Cut, warm: State | None) -> Prepared:
 
 
 def _search_is_due(setup: Setup, cut: Cut, state: State) -> bool:
-    season, age, n = setup.calendar.cadence.season, cut.origin - state["searched"], len(cut.y)
-    return age >= min(max(season, 12) if season > 1 else 1, max(n // 5, 1)) or n - age < 2 * season <= n
+    cadence, age, n = setup.calendar.cadence, cut.origin - state["searched"], len(cut.y)
+    season = cadence.season
+    interval = max(season, cadence.accuracy_window, 12) if season > 1 else 1
+    return age >= min(interval, max(n // 5, 1)) or n - age < 2 * season <= n
 
 
 def _has_changed(prepared: Prepared, state: State) -> bool:
@@ -173,7 +174,7 @@ def draft(setup: Setup, one: SeriesInput, prepared: Prepared, state: State) -> D
             continue
         data, restore = prepared.version(model.sees)
         try:
-            if isinstance(model, PooledRidge):
+            if isinstance(model, Pooled):
                 pending[name] = Pending(model.window(data), data.horizon, restore)
             elif isinstance(model, Model):
                 mean, sd = model.predict(fit["state"], data)

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from batchfc.models.base import CannotFit, History, Sees
-from batchfc.models.pooled import Pool
+from batchfc.models.base import CannotFit, History, Sees, Trained
 from batchfc.packing import seed_from
 
 from .cut import SeriesInput
 from .fitting import prepared_for_fit
 from .setup import Setup
 
-Pools = dict[str, Pool | Exception]
+Pools = dict[str, Trained | Exception]
 """For each pooled model, what it learnt or why it could not."""
 
 
@@ -23,23 +22,26 @@ def train_pools(setup: Setup, sample: Sequence[SeriesInput], most_history: int, 
         if trained and not cutoff.refit and i < len(setup.cutoffs) - 1:
             trained.append(trained[-1])
             continue
-        histories: list[History] = []
+        histories: dict[str, list[History]] = {name: [] for name in setup.pooled}
         with np.errstate(all="ignore"):
             for one in sample:
                 if cut := one.cut(cutoff, setup.retire_after, most_history):
                     known_then = one.state and one.state["origin"] <= cutoff.period
                     prepared = prepared_for_fit(setup, cut, one.state if known_then else None)
-                    if not prepared.sparse or setup.sparse == setup.dense:
-                        histories.append(prepared.version(Sees.WITHOUT_EFFECTS)[0])
+                    for name in histories.keys() & setup.running(prepared.sparse):
+                        histories[name].append(prepared.version(Sees.WITHOUT_EFFECTS)[0])
             trained.append(
-                {name: _train(setup, name, histories, cutoff.period, cutoff.steps, threads) for name in setup.pooled}
+                {
+                    name: _train(setup, name, own, cutoff.period, cutoff.steps, threads)
+                    for name, own in histories.items()
+                }
             )
     return trained
 
 
 def _train(
     setup: Setup, name: str, histories: list[History], period: int, steps: int, threads: int
-) -> Pool | Exception:
+) -> Trained | Exception:
     try:
         if not histories:
             raise CannotFit("no series has data to learn from")

@@ -7,7 +7,8 @@ from typing import Any
 
 from batchfc.config import Config
 from batchfc.models import Settings
-from batchfc.models.pooled import MOST_STEPS, PooledRidge
+from batchfc.models.base import Pooled
+from batchfc.models.pooled import MOST_STEPS
 from batchfc.packing import fingerprint
 from batchfc.periods import Calendar
 
@@ -29,11 +30,11 @@ MEMBERS = {
 }
 
 
-def default_members(calendar: Calendar, horizon: int, series: int) -> list[str]:
-    """For series that are not sparse. A member that a series is too short for sits out by itself."""
+def default_members(calendar: Calendar, horizon: int, series: int) -> tuple[list[str], list[str]]:
+    """For dense series, and for sparse ones. A member that a series is too short for sits out by itself."""
     if series >= ENOUGH_TO_POOL and horizon <= 2 * MOST_STEPS:
-        return MEMBERS[calendar.frequency] + POOLED
-    return MEMBERS[calendar.frequency] + ["theta"] * calendar.hourly
+        return MEMBERS[calendar.frequency] + POOLED, ["intermittent", "pooled_rate"]
+    return MEMBERS[calendar.frequency] + ["theta"] * calendar.hourly, ["intermittent"]
 
 
 @dataclass
@@ -59,8 +60,8 @@ class Setup:
         return {name: fingerprint(type(model).__name__, model)[:8] for name, model in self.models.items()}
 
     @property
-    def pooled(self) -> dict[str, PooledRidge]:
-        return {name: model for name, model in self.models.items() if isinstance(model, PooledRidge)}
+    def pooled(self) -> dict[str, Pooled]:
+        return {name: model for name, model in self.models.items() if isinstance(model, Pooled)}
 
     def members(self, sparse: bool) -> list[str]:
         return self.sparse if sparse else self.dense
@@ -86,8 +87,8 @@ def build_setup(
 ) -> Setup:
     """`first` is the dataset's first period, and `series` how many it has."""
     settings = config.datasets[name]
-    dense = list(dict.fromkeys(settings.models or default_members(calendar, settings.horizon, series)))
-    sparse = dense if settings.models else ["intermittent"]
+    listed = list(dict.fromkeys(settings.models or []))
+    dense, sparse = (listed, listed) if listed else default_members(calendar, settings.horizon, series)
     names = [*dense, *sparse, *[settings.publish] * (settings.publish != COMBINED), YARDSTICK, FALLBACK]
     first = max(first, cutoffs[0].period - settings.retirement - history_needed(config, name, calendar))
     last = max(cutoff.period + cutoff.steps for cutoff in cutoffs)

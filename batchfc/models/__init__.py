@@ -11,6 +11,7 @@ from .intermittent import Intermittent
 from .kernel_ridge import KernelRidge
 from .naive import Drift, Naive, SeasonalNaive
 from .pooled import PooledForest, PooledRidge
+from .pooled_rate import PooledRate
 from .ridge import Ols, Ridge
 from .theta import Theta
 
@@ -31,6 +32,7 @@ KINDS: dict[str, type[Settings]] = {
     "intermittent": Intermittent,
     "pooled_ridge": PooledRidge,
     "pooled_forest": PooledForest,
+    "pooled_rate": PooledRate,
 }
 
 __all__ = ["KINDS", "Model", "Settings"]

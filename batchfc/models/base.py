@@ -1,11 +1,11 @@
 """What a model is given, and what it must do."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -111,3 +111,23 @@ class Model(Settings):
     def explain(self, state: State, data: History) -> State:
         """The working that a series' page shows. It may be slow, as few series need it."""
         return {}
+
+
+class Trained(Protocol):
+    count: int
+    """How many windows it learnt from."""
+
+    def predict(self, windows: Sequence[Any], horizons: Sequence[int]) -> list[Floats]: ...
+
+
+class Pooled(Settings):
+    """A model that learns from all of a dataset's series. It lives for one run: the same data train it again."""
+
+    sees = Sees.WITHOUT_EFFECTS
+
+    @abstractmethod
+    def window(self, data: History) -> Any:
+        """The little of a series that its forecast needs."""
+
+    @abstractmethod
+    def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> Trained: ...

@@ -24,7 +24,7 @@ class Intermittent(Model):
 
     def fit(self, data: History, previous: State | None) -> State:
         interval = len(data.observed) / max(int(np.count_nonzero(data.observed)), 1)
-        return {"alpha": self.alpha or min(max(0.2 * (12 / data.per_year) ** 0.5, 0.02), 0.2), "interval": interval}
+        return {"alpha": self.alpha or usual_alpha(data), "interval": interval}
 
     def predict(self, state: State, data: History) -> Prediction:
         alpha, interval, y = state["alpha"], state["interval"], data.y
@@ -40,10 +40,14 @@ class Intermittent(Model):
         # Croston's estimate moves only when a demand comes, so it never notices that an item has died.
         if not data.observed[-int(2 * interval) :].any():
             del rates["sba"]
-        return Prediction(sum(rates.values()) / len(rates) * _seasonal_factors(data))
+        return Prediction(sum(rates.values()) / len(rates) * seasonal_factors(data))
 
 
-def _seasonal_factors(data: History) -> Floats:
+def usual_alpha(data: History) -> float:
+    return float(np.clip(0.2 * (12 / data.per_year) ** 0.5, 0.02, 0.2))
+
+
+def seasonal_factors(data: History) -> Floats:
     """A few sales cannot show a season, so it counts only with many of them and well above the noise."""
     season, mean = data.season, data.observed.mean()
     if season > 1 and mean > 0 and len(data.y) >= 3 * season and np.count_nonzero(data.observed) >= 2 * season:

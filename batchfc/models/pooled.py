@@ -8,7 +8,7 @@ from pydantic import Field
 
 from batchfc.arrays import Floats
 
-from .base import CannotFit, History, Sees, Settings
+from .base import CannotFit, History, Pooled
 
 LAGS = {1: 10, 4: 16, 5: 40, 7: 56, 12: 36, 24: 192, 52: 106}
 FEWEST_WINDOWS = 200
@@ -25,10 +25,8 @@ class Window(NamedTuple):
     length: int
 
 
-class PooledRidge(Settings):
+class PooledRidge(Pooled):
     """One robust ridge regression from lag windows to every step, shared by all of a dataset's series."""
-
-    sees = Sees.WITHOUT_EFFECTS
 
     lags: int | None = Field(default=None, ge=2, le=1000)
     """The length of a window, at least a season and three. Left out, it follows the season."""
@@ -110,8 +108,6 @@ class _Scaled:
 
 
 class Pool:
-    """A trained pooled model. It lives for one run: the same data and seed train it again."""
-
     def __init__(self, rows: Floats, lengths: Floats, length: int, season: int) -> None:
         self.length, self.season, self.count = length, season, len(rows)
         self._training = _Scaled(rows, lengths, length, season)

@@ -45,6 +45,7 @@ CASES = {
     "zeros before a launch": (seasonal(72) * (np.arange(72) >= 36), NEXT, 4),
     "closed every winter": (seasonal(72) * (np.arange(72) % 12 > 3), NEXT * (np.arange(12) > 3), 5),
     "discontinued": (seasonal(72) * (np.arange(72) < 66), 0, 25),
+    "a lockdown in a short history": (seasonal(36) * ((np.arange(36) - 14) // 6 != 0), NEXT, 12),
     "a sticky price": (np.repeat([9.99, 10.49, 10.99, 11.49], 18), 11.49, 0.3),
 }
 

@@ -55,3 +55,26 @@ def aggregated(y: Floats, widest: int, alpha: float) -> float:
                 level += max(min(alpha * np.sqrt(width), 0.5), 1 / buckets) * (demand / count - level)
         total += level / widest
     return total
+
+
+@in_place
+def running_averages(y: Floats, alpha: float, out: Floats) -> None:
+    """For each period, six views of the demand up to it.
+
+    Four weighted means with ever shorter memories, one that starts at the first sale, and the mean sale, which fades
+    while nothing sells.
+    """
+    periods, since_launch, sales, total, freshness = 0, 0, 0, 0.0, 1.0
+    for t in range(len(y)):
+        for j in range(out.shape[1] if t else 0):
+            out[t, j] = out[t - 1, j]
+        if np.isnan(y[t]):
+            continue
+        periods, sales, total = periods + 1, sales + (y[t] != 0), total + y[t]
+        since_launch, freshness = since_launch + (sales > 0), 1.0 if y[t] != 0 else freshness * (1 - alpha / 4)
+        out[t, 0] = total / periods
+        for j, share in enumerate((0.5, 1.25, 2.5)):
+            out[t, j + 1] += (y[t] - out[t, j + 1]) * share * alpha / (1 - (1 - share * alpha) ** periods)
+        if sales:
+            out[t, 4] += (y[t] - out[t, 4]) * 0.5 * alpha / (1 - (1 - 0.5 * alpha) ** since_launch)
+            out[t, 5] = freshness * total / sales
