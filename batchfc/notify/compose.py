@@ -1,6 +1,7 @@
 """Writes the mail. It is written when it is sent, so one that waited shows how things stand now."""
 
 import logging
+import quopri
 from collections.abc import Sequence
 from datetime import datetime
 from email.message import EmailMessage
@@ -18,8 +19,8 @@ from .notices import ALERT, FORECAST, NOTE, RECOVERED, Notice
 
 log = logging.getLogger(__name__)
 
-# Gmail clips a message at about 102 KB, and quoted-printable adds to the size.
-MOST_HTML_BYTES = 80_000
+# Gmail clips a message at about 102 KB as it is sent, and quoted-printable triples text that is not ASCII.
+MOST_HTML_BYTES = 90_000
 MOST_CHARTS, MOST_WORKBOOK_ROWS, MOST_ATTACHED_BYTES = 3, 20_000, 3_000_000
 WORKBOOK = ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet")
 
@@ -69,7 +70,7 @@ def fill(
         log.exception("The mail goes without its charts and attachments, which could not be made")
     for most in (15, 5, 1):
         html = render("mail/mail.html", charts=charts, **_content(view, notices, url, most))
-        if len(html.encode()) < MOST_HTML_BYTES:
+        if len(quopri.encodestring(html.encode())) < MOST_HTML_BYTES:
             break
     message.set_content(plain_text(view, notices, url), cte="quoted-printable")
     message.add_alternative(html, subtype="html", cte="quoted-printable")
