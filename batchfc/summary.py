@@ -26,6 +26,8 @@ class DatasetOutcome(BaseModel):
         parts += [f"{counted(self.withdrawn, 'value')} withdrawn"] * bool(self.withdrawn)
         if self.series_forecast is not None:
             parts.append(f"{counted(self.series_forecast, 'series')} forecast from {self.cutoff}")
+        elif self.withdrawn and self.cutoff and not self.failures:
+            parts.append(f"the forecast from {self.cutoff} is current")
         elif not self.failures:
             parts.append("forecast unchanged" if self.cutoff else "no finished period to forecast from yet")
         return ", ".join(
