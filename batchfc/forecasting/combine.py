@@ -18,8 +18,8 @@ def combine(
 ) -> Sheet:
     """What befalls a model here is noted in `states`, for the series that are in it."""
     models = list(setup.models)
-    _add_pooled(drafts, pools, states)
-    lines = np.full((len(drafts), line_count(models, setup.levels), max(len(d.spread) for d in drafts)), np.nan)
+    _add_pooled(drafts, models, pools, states)
+    lines = np.full((len(drafts), line_count(models, setup.levels), max(d.lines.shape[1] for d in drafts)), np.nan)
     position = {name: i for i, name in enumerate(models)}
     keys, origins = np.array([d.key for d in drafts]), np.array([d.origin for d in drafts])
     sheet = Sheet(
@@ -27,9 +27,8 @@ def combine(
     )
     spread = sheet.line(SPREAD)
     for i, one in enumerate(drafts):
-        spread[i, : len(one.spread)] = one.spread
-        for name, path in one.paths.items():
-            lines[i, position[name], : len(path)] = path
+        steps = one.lines.shape[1]
+        lines[i, : len(models), :steps], spread[i, :steps] = one.lines[:-1], one.lines[-1]
     for name in models:
         sheet.line(name)[:] = sheet.clip(sheet.line(name))
     paths, sparse = lines[:, : len(models)], sheet.trait(Trait.SPARSE) > 0
@@ -60,7 +59,7 @@ def combine(
     return sheet
 
 
-def _add_pooled(drafts: Sequence[Draft], pools: Pools, states: Mapping[int, State]) -> None:
+def _add_pooled(drafts: Sequence[Draft], models: list[str], pools: Pools, states: Mapping[int, State]) -> None:
     for name, pool in pools.items():
         own = [one for one in drafts if name in one.pending]
         if isinstance(pool, Exception):
@@ -69,7 +68,7 @@ def _add_pooled(drafts: Sequence[Draft], pools: Pools, states: Mapping[int, Stat
             outcome, inputs = {"status": OK, "state": {"windows": pool.count}}, [one.pending[name] for one in own]
             paths = pool.predict([p.window for p in inputs], [p.horizon for p in inputs]) if inputs else []
             for one, pending, path in zip(own, inputs, paths, strict=True):
-                one.paths[name] = pending.restore.mean(path)
+                one.lines[models.index(name)] = pending.restore.mean(path)
         for one in own:
             if one.key in states:
                 states[one.key]["models"][name] |= outcome

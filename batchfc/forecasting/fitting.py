@@ -40,9 +40,9 @@ class Draft:
     key: int
     origin: int
     traits: list[float]
-    paths: dict[str, Floats]
+    lines: Floats
+    """Each of the setup's models' paths, NaN if it has none, then the spread. One array is quick to send."""
     pending: dict[str, Pending]
-    spread: Floats
 
 
 @dataclass
@@ -196,7 +196,9 @@ def draft(setup: Setup, one: SeriesInput, prepared: Prepared, state: State) -> D
     cap = np.inf if high is None else high
     floor = low if low is not None else min(0.0, cap) if least >= 0 else -np.inf
     traits = [floor, cap, prepared.naive_mae, len(seen), most - least, prepared.sparse, character.kind == STICKY]
-    return Draft(one.key, prepared.origin, [*traits, character.event_size, *character.demand], paths, pending, spread)
+    absent = np.full(len(spread), np.nan)
+    lines = np.array([*(paths.get(name, absent) for name in setup.models), spread])
+    return Draft(one.key, prepared.origin, [*traits, character.event_size, *character.demand], lines, pending)
 
 
 def _reference_spread(data: History) -> Floats:

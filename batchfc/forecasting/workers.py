@@ -1,5 +1,6 @@
 """Spreads chunks over processes or a Dask cluster, and outlives workers that die."""
 
+import gc
 import logging
 import os
 import threading
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 
 # Starting a worker takes about this many seconds, so less work than twice that is done here.
 START_UP = 1.5
+# Chunks are many small objects without cycles. At Python's usual threshold, collecting takes a tenth of a run.
+ALLOCATIONS_A_COLLECTION = 100_000
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
@@ -35,7 +38,7 @@ def fit_on_one_thread(setup: Setup, chunk: Sequence[SeriesInput], most_history: 
         return fit_chunk(setup, chunk, most_history)
 
 
-def _follow_parent(parent: int) -> None:
+def _start_worker(parent: int) -> None:
     """A run that is killed cannot stop its workers, so they watch for that themselves."""
 
     def watch() -> None:
@@ -44,6 +47,7 @@ def _follow_parent(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    gc.set_threshold(ALLOCATIONS_A_COLLECTION)
 
 
 def announce_compiling() -> None:
@@ -62,11 +66,14 @@ class Workers:
         self._count = 0
 
     def __enter__(self) -> "Workers":
+        self._usual_threshold = gc.get_threshold()
+        gc.set_threshold(ALLOCATIONS_A_COLLECTION)
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        gc.set_threshold(*self._usual_threshold)
         self._stack.close()
 
     @property
@@ -83,9 +90,7 @@ class Workers:
     def _processes(self) -> tuple[Executor, int]:
         from joblib.externals.loky import ProcessPoolExecutor
 
-        pool = ProcessPoolExecutor(
-            self.local_count, initializer=_follow_parent, initargs=(os.getpid(),), env=ONE_THREAD
-        )
+        pool = ProcessPoolExecutor(self.local_count, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD)
         self._stack.callback(pool.shutdown, kill_workers=True)
         return pool, self.local_count
 
