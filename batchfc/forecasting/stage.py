@@ -13,6 +13,7 @@ from .chunks import Chunk, finish_chunk, pack_chunk, unpack_chunk
 from .cut import SeriesInput
 from .finishing import Finisher
 from .issuing import issue
+from .pools import Pools
 from .work import Work
 from .workers import Workers, announce_compiling
 
@@ -62,9 +63,12 @@ def forecast(
     if left:
         announce_compiling()
         with progress(f"{name}: fitting", sum(len(work.chunks[number]) for number in left)) as advance:
-            with store.reading() as connection:
-                pools = work.train(connection, workers.local_count)
+            pools: list[Pools] = []
             for number, parts in workers.fit(setup, left, load, work.most_history):
+                # Trained only now, so that the workers are busy meanwhile.
+                if not pools:
+                    with store.reading() as connection:
+                        pools = work.train(connection, workers.local_count)
                 packed = pack_chunk(finish_chunk(setup, parts, pools, track.kind))
                 with store.writing() as connection:
                     forecasts.add_chunk(connection, track.id, number, attempt, packed)

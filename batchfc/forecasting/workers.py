@@ -116,31 +116,33 @@ class Workers:
         self, setup: Setup, numbers: Sequence[int], load: Callable[[int], list[SeriesInput]], most_history: int
     ) -> Iterator[tuple[int, list[Fitted]]]:
         """Each chunk's result as it comes. It is in several parts if its series had to be fitted one by one."""
-        queue, pace = deque(numbers), 0.0
+        queue, probe = deque(numbers), []
         # The first chunk is fitted here. That compiles the kernels once for all, and shows whether workers would pay.
         while queue and not self.compute.dask and not self._executor:
-            if self.local_count > 1 and pace * len(queue) > 2 * START_UP:
-                break
             number, began = queue.popleft(), time.monotonic()
             chunk = load(number)
             try:
                 parts = [fit_on_one_thread(setup, chunk, most_history)]
             except Exception:
                 parts = [self._alone(setup, one, most_history, remote=False) for one in chunk]
-            pace = time.monotonic() - began
+            if self.local_count > 1 and (time.monotonic() - began) * len(queue) > 2 * START_UP:
+                probe.append((number, parts))
+                break
             yield number, parts
         running: dict[Future[Fitted], int] = {}
         suspects: list[int] = []
         while queue or running:
             try:
                 pool = self._pool()
-                while queue and len(running) <= self._count + 1:
+                while queue and len(running) <= 2 * self._count + 1:
                     running[pool.submit(fit_on_one_thread, setup, load(queue[0]), most_history)] = queue[0]
                     queue.popleft()
             except RuntimeError:
                 # The pool broke since the last result. What it was running is about to fail, and is retried.
                 if not running:
                     self._restart()
+            if probe:
+                yield probe.pop()
             for future in wait(running, return_when=FIRST_COMPLETED).done if running else ():
                 number = running.pop(future)
                 if future.cancelled() or future.exception():
