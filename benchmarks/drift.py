@@ -73,10 +73,30 @@ def real_rates(data: Path) -> list[list[str]]:
     return rows
 
 
+def vintages(folder: Path) -> list[list[object]]:
+    """Loads successive releases, and sets the stored revisions beside a plain comparison of the files."""
+    rows, before = [], None
+    with scratch() as own:
+        job = Job(own, "monthly", 6)
+        for run_id, file in enumerate(sorted(folder.glob("*.csv")), 1):
+            frame = pd.read_csv(file).dropna()
+            job.write(frame).call("run")
+            if before is not None:
+                both = before.merge(frame, on=["unique_id", "ds"])
+                stored = (job.export("revisions").run_id == run_id).sum()
+                moved = (job.export("changes").revisions != 0).sum()
+                alerts = job.export("alerts").query("rule == 'revision'").resolved_at.isna().sum()
+                rows.append([file.stem, (both.y_x != both.y_y).sum(), stored, moved, alerts])
+            before = frame
+    return rows
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder with the car parts, Jakarta and US retail files")
-    parser.add_argument("--count", type=int, default=100, help="shifted series in each simulation")
+    parser.add_argument(
+        "--data", type=Path, help="a folder with the car parts, Jakarta and US retail files, and vintages/"
+    )
+    parser.add_argument("--count", type=int, default=60, help="shifted series in each simulation")
     parser.add_argument("--seed", type=int, default=2026)
     arguments = parser.parse_args()
     compile_kernels()
@@ -87,6 +107,8 @@ def main() -> None:
     )
     if arguments.data:
         show(["data", "series-periods", "drift alerts per 100", "all alerts per 100"], real_rates(arguments.data))
+        titles = ["release", "values that differ", "revisions stored", "forecasts that they moved", "revision alerts"]
+        show(titles, vintages(arguments.data / "vintages"))
 
 
 if __name__ == "__main__":
