@@ -127,12 +127,14 @@ def faults(database: str, inbox: Inbox, kills: int) -> list[list[object]]:
                 commit += 1
                 yield partial(forked, kill_after_commit=commit)
 
+        def at_random() -> Iterator[Callable[[Path, datetime], int]]:
+            """A kill that comes after the run's end does not count."""
+            while np.count_nonzero(statuses) < kills:
+                yield lambda path, now: forked(path, now, kill_after_seconds=random.uniform(0, 0.8 * length))
+
         kinds = {
             "kill -9 after each commit": after_each_commit(),
-            "kill -9 at random": [
-                lambda path, now: forked(path, now, kill_after_seconds=random.uniform(0, 0.8 * length))
-            ]
-            * (kills // 2),
+            "kill -9 at random": at_random(),
             "full disk": [full(free) for free in (0, 100_000, 400_000, 1_000_000)],
             "clock jumps": [
                 lambda path, now, days=days: forked(path, now + timedelta(days)) for days in (-18_000, -1, 3650)
