@@ -8,7 +8,7 @@ import numpy as np
 
 from batchfc.arrays import Floats
 
-from .sheet import PUBLISHED, STATISTICAL, Sheet
+from .sheet import PUBLISHED, STATISTICAL, Sheet, Trait
 
 
 def _aligned(values: Floats, source: Sheet, like: Sheet) -> Floats:
@@ -31,6 +31,8 @@ def explain_changes(
     old, new = _aligned(before.line(PUBLISHED), before, now), now.line(PUBLISHED)
     shared = np.isfinite(old) & np.isfinite(new)
     low, high = before.bounds(PUBLISHED, 80)
+    # A rare sale lies outside the 80% interval altogether, and it is no surprise that one moves the forecast.
+    margin = np.maximum(high - low, before.trait(Trait.DEMAND_MEAN)) / 2
 
     def total(values: Floats) -> Floats:
         return np.where(shared, values, 0).cumsum(axis=1)[:, -1]
@@ -41,6 +43,6 @@ def explain_changes(
         stages.insert(0, np.where(np.isnan(path), stages[0], path))
     causes = [total(after - earlier) for earlier, after in pairwise(stages)]
     move = total(new - old)
-    columns = [total(old), total(_aligned((high - low) / 2, before, now)), move, *causes, move - sum(causes)]
+    columns = [total(old), total(_aligned(margin, before, now)), move, *causes, move - sum(causes)]
     rows = zip(now.keys.tolist(), shared.sum(axis=1).tolist(), *(column.tolist() for column in columns), strict=True)
     return [row for row in rows if row[1]]

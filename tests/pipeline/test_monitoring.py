@@ -140,6 +140,13 @@ def test_a_forecast_that_moves_far_is_named_with_its_cause(project):
     assert "mostly from revised history" in alerts["forecast_jump"] and "48 revisions" in alerts["revision"]
 
 
+def test_one_routine_sale_of_a_slow_mover_is_no_jump(project):
+    y = np.zeros(49)
+    y[[3, 14, 26, 48]] = 2
+    feed(project, series(y), 48)
+    assert project.export("changes").total[0] > 0 and project.export("alerts").empty
+
+
 def test_stale_data_fails_the_run_until_something_new_comes(job):
     job.dataset(series(seasonal(30)), models="theta", stale_after="36h").run()
     job.later(hours=35).run()
