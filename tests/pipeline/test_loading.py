@@ -198,8 +198,9 @@ def test_a_retracted_load_takes_its_forecasts_along_and_is_not_loaded_again(job)
     job.dataset(series(y)).run()
     good = job.export()
     bad_run = job.write(series(np.r_[y[:39], 7, 7])).run().run_id
-    (outcome,) = retract(job.config, run_id=bad_run, clock=lambda: job.now).datasets
-    assert outcome.sentence() == "2 values withdrawn, the forecast from Apr 2018 is current"
+    summary = retract(job.config, run_id=bad_run, clock=lambda: job.now)
+    assert summary.ok
+    assert summary.datasets[0].sentence() == "2 values withdrawn, the forecast from Apr 2018 is current"
     pd.testing.assert_frame_equal(job.export(), good)
     assert bad_run not in set(job.export(history=True).run_id) and job.open_alerts().empty
     job.write(series(np.r_[y[:39], 7, 7, 200])).run()
