@@ -25,6 +25,11 @@ def trim(values: Floats, start: int) -> tuple[int, Floats]:
     return (start + int(seen[0]), values[seen[0] : seen[-1] + 1]) if len(seen) else (start, values[:0])
 
 
+def starts_of(values: Ints) -> Bools:
+    """Where each run of equal values begins."""
+    return np.r_[True, values[1:] != values[:-1]][: len(values)]
+
+
 def ratio(top: Any, bottom: Any) -> Floats:
     """NaN where the divisor is not positive."""
     top, bottom = np.broadcast_arrays(top, bottom)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.arrays import trim, window
+from batchfc.arrays import starts_of, trim, window
 from batchfc.store import datasets, observations, series
 from batchfc.store.bulk import batches
 from batchfc.store.datasets import StoredDataset
@@ -63,7 +63,7 @@ def _refresh_range(
         dataset.id,
         coverage.replaced(first_wall, last_wall, calendar.wall(stamps), rows["count"][own]).pack(),
     )
-    if len(distinct := stamps[ops.starts_of(stamps)]) > 1:
+    if len(distinct := stamps[starts_of(stamps)]) > 1:
         dataset.facts.spacing = int(np.median(np.diff(distinct[-1000:])))
     order = np.argsort(rows["key"], kind="stable")
     keys = rows["key"][order]
@@ -105,6 +105,6 @@ def _place(values: np.ndarray, at: np.ndarray, rows: Rows, aggregate: str | None
         last = np.r_[at[1:] != at[:-1], True][: len(at)]
         values[at[last]] = (rows["value"] / rows["count"])[last]
     elif len(at):
-        starts = np.flatnonzero(ops.starts_of(at))
+        starts = np.flatnonzero(starts_of(at))
         totals = np.add.reduceat(rows["value"], starts)
         values[at[starts]] = totals if aggregate == "sum" else totals / np.add.reduceat(rows["count"], starts)

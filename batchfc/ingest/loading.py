@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.arrays import Bools
+from batchfc.arrays import Bools, starts_of
 from batchfc.config import Dataset
 from batchfc.errors import SourceError
 from batchfc.periods import DAY, Calendar
@@ -159,7 +159,7 @@ class Loader:
         undone = before.copy()
         undone["value"], undone["count"] = -before["value"], -before["count"]
         both = ops.in_order(np.concatenate([incoming, undone]))
-        starts = np.flatnonzero(ops.starts_of(ops.address(both)))
+        starts = np.flatnonzero(starts_of(ops.address(both)))
         changes = both[starts]
         changes["value"], changes["count"] = (np.add.reduceat(both[name], starts) for name in ("value", "count"))
         return changes[(changes["value"] != 0) | (changes["count"] != 0)], original

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from batchfc.arrays import starts_of
 from batchfc.config import Config
 from batchfc.errors import SourceError
 from batchfc.periods import Calendar
@@ -21,7 +22,6 @@ from .reading.containers import tables_in
 from .reading.entries import Reading
 from .reading.request import Request
 from .reading.table import read_table
-from .rows import starts_of
 from .sources import StillChanging, fetch, locate
 from .stage import roles_of
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from batchfc.arrays import Bools, Ints
+from batchfc.arrays import Bools, Ints, starts_of
 from batchfc.store.observations import ROW, Rows
 
 KEY_BITS = 27
@@ -25,10 +25,6 @@ def address(rows: Rows) -> Ints:
 def in_order(rows: Rows) -> Rows:
     addresses = address(rows)
     return rows if (addresses[1:] >= addresses[:-1]).all() else rows[np.argsort(addresses, kind="stable")]
-
-
-def starts_of(values: Ints) -> Bools:
-    return np.r_[True, values[1:] != values[:-1]][: len(values)]
 
 
 def current(versions: Rows, adding_loads: Collection[int]) -> Rows:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from batchfc.arrays import Floats, Ints
+from batchfc.arrays import Floats, Ints, starts_of
 from batchfc.errors import SourceError
 from batchfc.periods import DAY, Calendar
 from batchfc.wording import number
@@ -57,7 +57,7 @@ def to_entries(blocks: list[Block], body: Body, request: Request, spans: bool) -
     keys = (keyed - keyed.min()) * len(streams) + stream
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
-    starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
+    starts = np.flatnonzero(starts_of(keys))
     counts, first = np.diff(starts, append=len(keys)).astype(np.int32), order[starts]
     reading = Reading(streams, stream[first], keyed[first], values[first], counts, flags=flags)
     if len(starts) < len(keys):
