@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from batchfc.models.base import CannotFit, History, Sees, Trained
+from batchfc.models.base import CannotFit, History, Trained
 from batchfc.packing import seed_from
 
 from .cut import SeriesInput
@@ -29,7 +29,7 @@ def train_pools(setup: Setup, sample: Sequence[SeriesInput], most_history: int, 
                     known_then = one.state and one.state["origin"] <= cutoff.period
                     prepared = prepared_for_fit(setup, cut, one.state if known_then else None)
                     for name in histories.keys() & setup.running(prepared.sparse):
-                        histories[name].append(prepared.version(Sees.WITHOUT_EFFECTS)[0])
+                        histories[name].append(prepared.version(setup.models[name].sees)[0])
             trained.append(
                 {
                     name: _train(setup, name, own, cutoff.period, cutoff.steps, threads)

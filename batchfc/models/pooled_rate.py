@@ -11,8 +11,10 @@ from batchfc.arrays import Floats
 from . import kernels
 from .base import CannotFit, History, Pooled
 from .intermittent import seasonal_factors, usual_alpha
+from .pooled import FEWEST_WINDOWS
 
-FEWEST_SERIES, FEWEST_WINDOWS, SHORTEST_HISTORY = 10, 200, 10
+AVERAGES = 6
+FEWEST_SERIES, SHORTEST_HISTORY = 10, 10
 # A sale beyond this many times the largest before it is a launch, which no average could have foreseen.
 MOST_GROWTH = 10
 
@@ -30,15 +32,15 @@ class PooledRate(Pooled):
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> "Mix":
         """One regression for each span of steps: 1 to 2, 3 to 6, 7 to 14 and so on."""
-        edges = 2 ** np.arange(1, (horizon + 1).bit_length() + 1) - 2
-        edges = np.unique(np.r_[edges, horizon].clip(max=horizon))
-        moments, counts = np.zeros((len(edges) - 1, 7, 7)), np.zeros(len(edges) - 1, dtype=int)
+        edges = np.minimum(2 ** np.arange(1, (horizon + 1).bit_length() + 1) - 2, horizon)
+        moments, counts = np.zeros((len(edges) - 1, AVERAGES + 1, AVERAGES + 1)), np.zeros(len(edges) - 1, dtype=int)
         sold = [data for data in histories if len(data.y) > SHORTEST_HISTORY and data.observed.any()]
         for data in sold:
             y, averages = np.nan_to_num(data.y), _averages(data)
             sums, seen = (np.r_[0, np.cumsum(values)] for values in (y, ~np.isnan(data.y)))
             size, largest = np.sqrt(np.cumsum(y**2) / seen[1:]), np.maximum.accumulate(np.abs(y))
             origins = np.flatnonzero((size > 0) & (seen[1:] >= SHORTEST_HISTORY))
+            recency = (1 - usual_alpha(data) / 2) ** (len(y) - np.arange(len(y)))
             for i in range(len(counts)):
                 at = origins[origins + edges[i] + 1 < len(y)]
                 first, last = at + 1 + edges[i], np.minimum(at + 1 + edges[i + 1], len(y))
@@ -46,7 +48,7 @@ class PooledRate(Pooled):
                 rate = np.minimum((sums[last] - sums[first]) / np.maximum(known, 1), MOST_GROWTH * largest[at])
                 rows = np.column_stack([averages[at], rate])
                 # As with counts, the variance is taken to grow in step with the size. Older periods count less.
-                weights = known / size[at] * (1 - usual_alpha(data) / 2) ** (len(y) - at)
+                weights = known / size[at] * recency[at]
                 moments[i] += rows.T @ (rows * weights[:, None])
                 counts[i] += np.count_nonzero(known)
         learnt = counts >= FEWEST_WINDOWS
@@ -73,7 +75,7 @@ class Mix:
 
 
 def _averages(data: History) -> Floats:
-    averages = np.zeros((len(data.y), 6))
+    averages = np.zeros((len(data.y), AVERAGES))
     kernels.intermittent.running_averages(data.y, usual_alpha(data), averages)
     return averages
 
