@@ -1,10 +1,14 @@
 """The config's secrets, and their removal from any text that leaves the process."""
 
 import re
-from urllib.parse import parse_qsl, quote, unquote
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 HIDDEN = "***"
 URL_PASSWORD = re.compile(r"^([a-zA-Z][\w+.-]*://[^:/]*:)(.+)(@[^@]*)$", re.DOTALL)
+# A shorter secret is hidden only as a whole word, or it would blot out letters all over the text.
+MIN_LENGTH_INSIDE_WORDS = 8
+# A shorter piece of a URL is taken for a word, such as "messages".
+MIN_KEY_LENGTH = 12
 _known: set[str] = set()
 
 
@@ -24,13 +28,23 @@ def remember_url(url: str) -> None:
 
 
 def scrub(text: str) -> str:
-    for secret in sorted(_known, key=len, reverse=True):
-        # A short secret is hidden only as a whole word, or it would blot out letters all over the text.
-        text = (
-            text.replace(secret, HIDDEN)
-            if len(secret) >= 8
-            else re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, text)
-        )
+    return _hide(text, _known)
+
+
+def scrub_echo(text: str, url: str) -> str:
+    """For a server's answer, which may quote any one piece of the URL, such as the token that ends a hook's path."""
+    parts = urlsplit(url)
+    pieces = [*parts.path.split("/"), *(pair.partition("=")[2] for pair in parts.query.split("&"))]
+    keys = {form for piece in pieces if len(piece) >= MIN_KEY_LENGTH for form in (piece, unquote(piece))}
+    return _hide(text, _known | keys)
+
+
+def _hide(text: str, hidden: set[str]) -> str:
+    for secret in sorted(hidden, key=len, reverse=True):
+        if len(secret) >= MIN_LENGTH_INSIDE_WORDS:
+            text = text.replace(secret, HIDDEN)
+        else:
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, text)
     return text
 
 
