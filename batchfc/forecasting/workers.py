@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from batchfc.config.schema import Compute
 from batchfc.errors import BatchfcError
 
+from . import cluster
 from .cut import SeriesInput
 from .fitting import Fitted, failure_reason, fit_chunk, last_resort
 from .setup import Setup
@@ -61,7 +62,8 @@ def announce_compiling() -> None:
 
 class Workers:
     def __init__(self, compute: Compute) -> None:
-        self.compute, self._stack = compute, ExitStack()
+        self.compute = compute
+        self._stack = ExitStack()
         self._executor: Executor | None = None
         self._count = 0
 
@@ -95,18 +97,7 @@ class Workers:
         return pool, self.local_count
 
     def _cluster(self) -> tuple[Executor, int]:
-        try:
-            from distributed import Client
-
-            client = self._stack.enter_context(Client(self.compute.dask, timeout=30, set_as_default=False))
-            client.wait_for_workers(1, timeout=300)
-        except ImportError:
-            raise BatchfcError(
-                "[compute] dask needs batchfc's `dask` extra. Install it, or remove the setting."
-            ) from None
-        except (OSError, ValueError) as error:
-            raise BatchfcError(f"The Dask cluster in [compute] dask cannot be used: {error}") from None
-        return client.get_executor(pure=False), sum(client.nthreads().values())
+        return self._stack.enter_context(cluster.connect(str(self.compute.dask)))
 
     def _restart(self) -> None:
         self._stack.close()
@@ -116,10 +107,12 @@ class Workers:
         self, setup: Setup, numbers: Sequence[int], load: Callable[[int], list[SeriesInput]], most_history: int
     ) -> Iterator[tuple[int, list[Fitted]]]:
         """Each chunk's result as it comes. It is in several parts if its series had to be fitted one by one."""
-        queue, probe = deque(numbers), []
+        queue = deque(numbers)
+        probe = []
         # The first chunk is fitted here. That compiles the kernels once for all, and shows whether workers would pay.
         while queue and not self.compute.dask and not self._executor:
-            number, began = queue.popleft(), time.monotonic()
+            number = queue.popleft()
+            began = time.monotonic()
             chunk = load(number)
             try:
                 parts = [fit_on_one_thread(setup, chunk, most_history)]

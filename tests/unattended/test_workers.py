@@ -1,13 +1,20 @@
 import os
+import shutil
 import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
 
 import pandas as pd
 import psutil
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from support.project import Project, panel
 
-from batchfc.forecasting import stage, workers
+import batchfc
+from batchfc.errors import BatchfcError
+from batchfc.forecasting import cluster, stage, workers
 
 
 def outcome(project):
@@ -50,11 +57,56 @@ def test_worker_processes_give_the_same_numbers_though_one_is_killed(project, al
 
 
 def test_a_dask_cluster_gives_the_same_numbers_though_a_worker_is_killed(project, alone, monkeypatch):
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        kill_a_worker_in_mid_run(monkeypatch, lambda: [nanny.pid for nanny in cluster.workers.values()])
-        prepared(project).settings["compute"] = {"dask": cluster.scheduler_address}
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local:
+        kill_a_worker_in_mid_run(monkeypatch, lambda: [nanny.pid for nanny in local.workers.values()])
+        prepared(project).settings["compute"] = {"dask": local.scheduler_address}
         project.run()
     pd.testing.assert_frame_equal(outcome(project), alone, check_exact=True)
+
+
+@contextmanager
+def foreign_worker(address, folder):
+    """A Dask worker that finds batchfc in this folder before anywhere else. Gives its address."""
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host", "127.0.0.1", "--nthreads", "1"]
+    command += ["--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with Client(address, set_as_default=False) as client:
+        before = set(client.nthreads())
+        process = subprocess.Popen(command, cwd=folder, env=os.environ | {"PYTHONPATH": str(folder)})
+        try:
+            client.wait_for_workers(len(before) + 1, timeout=60)
+            (worker,) = set(client.nthreads()) - before
+            yield worker
+        finally:
+            process.kill()
+            process.wait()
+
+
+def test_a_dask_worker_without_batchfc_fails_the_run_and_is_named(project, tmp_path):
+    (tmp_path / "batchfc.py").write_text("raise ModuleNotFoundError(\"No module named 'batchfc'\")")
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as local,
+        foreign_worker(local.scheduler_address, tmp_path) as worker,
+    ):
+        project.settings["compute"] = {"dask": local.scheduler_address}
+        failure = project.dataset(panel(1, 30)).failure()
+    assert f"{worker} cannot load it (No module named 'batchfc')" in failure
+    assert "Install the same batchfc" in failure
+    assert project.export().empty
+
+
+def test_a_dask_worker_with_other_code_fits_nothing_even_if_it_joins_late(tmp_path):
+    copy = shutil.copytree(Path(batchfc.__file__).parent, tmp_path / "batchfc")
+    (copy / "models" / "newer.py").write_text("NEW = True")
+    one_thread = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "protocol": "tcp://"}
+    with (
+        LocalCluster(host="127.0.0.1", dashboard_address=None, **one_thread) as local,
+        cluster.connect(local.scheduler_address) as (executor, _),
+        foreign_worker(local.scheduler_address, tmp_path) as worker,
+    ):
+        local.sync(local.workers[0].close)
+        assert "batchfc is not" in str(executor.submit(abs, -1).exception(timeout=60))
+        with pytest.raises(BatchfcError, match=f"{worker} has "), cluster.connect(local.scheduler_address):
+            pass
 
 
 def test_a_series_that_breaks_everything_gets_the_naive_forecast_alone(project, monkeypatch):
