@@ -10,7 +10,8 @@ from batchfc.config import Config
 from batchfc.cron import fires_a_year
 from batchfc.errors import BatchfcError
 from batchfc.ingest.preview import Preview, preview
-from batchfc.notify import direct, smtp
+from batchfc.notify import direct, smtp, webhook
+from batchfc.notify.errors import Undelivered
 from batchfc.periods import CADENCES
 from batchfc.store import datasets, migrate
 from batchfc.store.database import open_store
@@ -26,7 +27,7 @@ class Line(NamedTuple):
     ok: bool = True
 
 
-def check(config: Config, now: datetime, send_test_mail: bool = False) -> Iterator[Line]:
+def check(config: Config, now: datetime, send_test_mail: bool = False, send_test_post: bool = False) -> Iterator[Line]:
     yield Line(f"Config: {counted(len(config.datasets), 'dataset')}")
     facts: dict[str, Facts] = {}
     try:
@@ -51,20 +52,42 @@ def check(config: Config, now: datetime, send_test_mail: bool = False) -> Iterat
                 yield Line(f"  {found}", ok=False)
         growth += _growth(config, name, len(names), rows_a_value)
     yield Line(f"Expected growth of the database: about {number(max(round(growth / 1e6, 1), 0.1))} MB a year")
-    if config.email:
-        try:
-            if send_test_mail:
-                direct.send_test(config, now)
-                yield Line(f"Mail: a test went to {', '.join(config.email.to)}")
-            else:
-                smtp.try_login(config)
-                yield Line(
-                    f"Mail: {config.email.host} answers" + " and accepts the login" * bool(config.email.username)
-                )
-        except smtp.Undelivered as error:
-            yield Line(f"Mail: {error}", ok=False)
-    elif send_test_mail:
-        yield Line("Mail: the config has no [email] section.", ok=False)
+    if config.email or send_test_mail:
+        yield _mail(config, now, send_test_mail)
+    if config.notify.webhook or send_test_post:
+        yield _webhook(config, send_test_post)
+    if config.notify.heartbeat:
+        yield Line("Heartbeat: not tried, as a ping says that all is well. A run fails if its ping does not count.")
+
+
+def _mail(config: Config, now: datetime, send_test: bool) -> Line:
+    email = config.email
+    if not email:
+        return Line("Mail: the config has no [email] section.", ok=False)
+    try:
+        if send_test:
+            direct.send_test_mail(config, now)
+            return Line(f"Mail: a test went to {', '.join(email.to)}")
+        smtp.try_login(config)
+    except Undelivered as error:
+        return Line(f"Mail: {error}", ok=False)
+    if email.username or email.oauth:
+        return Line(f"Mail: {email.host} answers and accepts the login")
+    return Line(f"Mail: {email.host} answers")
+
+
+def _webhook(config: Config, send_test: bool) -> Line:
+    if not config.notify.webhook:
+        return Line("Webhook: the config has no [notify] webhook.", ok=False)
+    label = f"Webhook ({webhook.format_of(config.notify)} format)"
+    if not send_test:
+        return Line(f"{label}: not tried. --send-test-post posts to it.")
+    try:
+        direct.send_test_post(config)
+    except Undelivered as error:
+        return Line(f"{label}: {error}", ok=False)
+    # Teams accepts a post before its workflow runs, and never says if that fails.
+    return Line(f"{label}: a test was accepted. See that it shows in the channel.")
 
 
 def _can_write(path: Path) -> bool:

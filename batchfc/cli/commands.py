@@ -65,13 +65,15 @@ def init(
 @app.command()
 def check(
     send_test_mail: Annotated[bool, typer.Option("--send-test-mail", help="Also send a mail.")] = False,
+    send_test_post: Annotated[bool, typer.Option("--send-test-post", help="Also post to the webhook.")] = False,
     config: ConfigPath = CONFIG,
 ) -> None:
     """Validate the config, read the sources, and try the database and the mail login. Changes nothing."""
-    loaded, ok = _load(config), True
+    loaded = _load(config)
     from batchfc.check import check
 
-    for line in check(loaded, system_clock(), send_test_mail):
+    ok = True
+    for line in check(loaded, system_clock(), send_test_mail, send_test_post):
         if line.ok:
             say(line.text)
         else:

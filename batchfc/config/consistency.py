@@ -10,6 +10,7 @@ from .fields import listed
 
 RESERVED = ("combined", "published", "all")
 MOST_YEARS = 5000
+THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 Problem = tuple[str, str]
 
 
@@ -22,14 +23,7 @@ def problems(raw: dict[str, Any]) -> Iterator[Problem]:
     if isinstance(url, str) and not re.match(r"sqlite:///(?!:memory:).|postgres(ql)?(\+psycopg2?)?://", url):
         yield "database.url", "must be sqlite:///FILE or postgresql://…"
     email = table(raw.get("email"))
-    if ("username" in email) != ("password" in email):
-        yield "email", "username and password go together"
-    if (
-        "password" in email
-        and email.get("security") == "none"
-        and email.get("host") not in ("localhost", "127.0.0.1", "::1")
-    ):
-        yield "email.security", 'would send the password unencrypted; use "starttls" or "tls"'
+    yield from _login(email)
     for name in table(raw.get("models")):
         if name in RESERVED or name == "seasonal_naive":
             yield f"models.{name}", "this name is reserved; choose another"
@@ -39,6 +33,29 @@ def problems(raw: dict[str, Any]) -> Iterator[Problem]:
             yield f"datasets.{name!r}", "a dataset needs a printable name"
         for key, message in _dataset(table(dataset), known, bool(email)):
             yield f"datasets.{name}.{key}", message
+
+
+def _login(email: dict[str, Any]) -> Iterator[Problem]:
+    if "oauth" in email:
+        if "password" in email:
+            yield "email.password", "cannot go with [email.oauth]; remove one of them"
+        yield from _oauth(table(email["oauth"]))
+    elif ("username" in email) != ("password" in email):
+        yield "email", "username and password go together"
+    logs_in = "password" in email or "oauth" in email
+    if logs_in and email.get("security") == "none" and email.get("host") not in THIS_MACHINE:
+        yield "email.security", 'would send the login unencrypted; use "starttls" or "tls"'
+
+
+def _oauth(oauth: dict[str, Any]) -> Iterator[Problem]:
+    if "tenant_id" not in oauth and "token_url" not in oauth:
+        yield "email.oauth.tenant_id", "is required, unless token_url is given"
+    if _travels_in_the_clear(str(oauth.get("token_url"))):
+        yield "email.oauth.token_url", "would send the client secret unencrypted; use https"
+
+
+def _travels_in_the_clear(url: str) -> bool:
+    return url.lower().startswith("http://") and not re.match(r"http://(localhost|127\.0\.0\.1|\[::1\])[:/]", url)
 
 
 def _dataset(dataset: dict[str, Any], known: list[str], has_email: bool) -> Iterator[Problem]:
@@ -84,7 +101,7 @@ def _dataset(dataset: dict[str, Any], known: list[str], has_email: bool) -> Iter
 def _source(settings: dict[str, Any]) -> Iterator[Problem]:
     source = str(settings.get("source", ""))
     scheme = source.partition("://")[0].lower() if "://" in source else None
-    if scheme == "http" and not re.match(r"http://(localhost|127\.0\.0\.1|\[::1\])[:/]", source):
+    if _travels_in_the_clear(source):
         yield "source", "plain http is not accepted, as anyone on the way could read or change the data; use https"
     if scheme not in (None, "http", "https") and "query" not in settings:
         yield "query", "is required with a database source"

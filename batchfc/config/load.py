@@ -22,6 +22,7 @@ from .reference import all_keys
 from .schema import Config, Sections
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+SECRET_KEYS = ("email.password", "email.oauth.client_secret", "notify.webhook", "notify.heartbeat")
 # pydantic puts the branch of a union that it tried into an error's location.
 UNION_BRANCH = re.compile(r"(constrained-)?(str|int|float)$|(literal|list|function-\w+)\[")
 
@@ -91,7 +92,7 @@ def _expand(value: Any, key: str, found: list[Problem]) -> Any:
         return quote(text, safe="") if in_password else text
 
     text = VARIABLE.sub(fill, value)
-    if key in ("email.password", "notify.webhook", "notify.heartbeat") or ".headers." in key:
+    if key in SECRET_KEYS or ".headers." in key:
         secrets.remember(text)
         secrets.remember(text.split("/", 3)[-1] if "://" in text else text.rpartition(" ")[2])
     if re.match(r"[\w+.-]+://", text) and key != "report.url":

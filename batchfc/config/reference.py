@@ -11,13 +11,14 @@ from batchfc.models import KINDS
 from batchfc.packing import to_json
 
 from .dataset import Bounds, Dataset, DriverSource, Event, Source, Span
-from .schema import Compute, Database, Email, Notify, Report, Retention, Schedule
+from .schema import Compute, Database, Email, Notify, OAuth, Report, Retention, Schedule
 
 SECTIONS: dict[str, type[BaseModel]] = {
     "`[database]`": Database,
     "`[schedule]`": Schedule,
     "`[report]`": Report,
     "`[email]`": Email,
+    "`[email.oauth]`": OAuth,
     "`[notify]`": Notify,
     "`[compute]`": Compute,
     "`[retention]`": Retention,
@@ -55,7 +56,10 @@ def page() -> str:
 
 def _row(name: str, field: FieldInfo) -> str:
     empty = field.default in (None, [], {}) or isinstance(field.default, BaseModel)
-    default = "required" if field.is_required() else "" if empty else f"`{to_json(field.default)}`"
+    if field.is_required():
+        default = "required"
+    else:
+        default = "" if empty else f"`{to_json(field.default)}`"
     choices = [f"`{choice}`" for choice in _choices(field.annotation)]
     named = all(choice in str(field.description) for choice in choices)
     meaning = field.description if named else f"{field.description} One of {', '.join(choices)}."

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from batchfc.errors import UsageError
 from batchfc.models import KINDS, Settings
 
 from .dataset import Dataset
-from .fields import Address, Addresses, Cron, Duration, Section, WebUrl, Zone
+from .fields import Address, Addresses, Cron, Duration, Section, WebUrl, Zone, listed
 
 
 class Database(Section):
@@ -44,6 +44,21 @@ class Report(Section):
     """How many of those pages also show each model's working, which is slow to compute."""
 
 
+class OAuth(Section):
+    """A login by OAuth 2 instead of a password, as [Microsoft 365](notifications.md#microsoft-365) wants."""
+
+    tenant_id: str | None = Field(default=None, min_length=1)
+    """The app registration's "Directory (tenant) ID". Required without `token_url`."""
+    client_id: str = Field(min_length=1)
+    """Its "Application (client) ID"."""
+    client_secret: str = Field(min_length=1, repr=False)
+    """The "Value" of its client secret. Best given as `"${SMTP_CLIENT_SECRET}"`."""
+    token_url: WebUrl | None = None
+    """Where tokens come from. Left out, the tenant's endpoint at `login.microsoftonline.com`."""
+    scope: str = "https://outlook.office365.com/.default"
+    """What the token is asked for."""
+
+
 class Email(Section):
     """Mail by SMTP. Without this section, none is sent."""
 
@@ -56,22 +71,28 @@ class Email(Section):
     ca_file: str | None = None
     """A certificate authority to trust instead of the system's."""
     username: str | None = None
-    """Left out, there is no login."""
+    """Left out, there is no login, or with `oauth` one as the sender."""
     password: str | None = Field(default=None, repr=False)
     """Best given as `"${SMTP_PASSWORD}"`."""
+    oauth: OAuth | None = None
+    """Takes the place of `password`. Its keys are under `[email.oauth]`."""
     sender: Address = Field(alias="from")
     """The sender's address."""
     to: Annotated[Addresses, Field(min_length=1)]
     """Who hears of every dataset."""
     when: Literal["changes", "always", "alerts"] = "changes"
     """`changes` is new forecasts, alert changes and failures. `alerts` leaves out new forecasts."""
+    attachments: Annotated[list[Literal["report", "workbook"]], BeforeValidator(listed)] = ["report", "workbook"]
+    """`report` is an HTML file, which some gateways quarantine, and `workbook` holds the forecasts. May be `[]`."""
 
 
 class Notify(Section):
     """Other ways to hear from the job."""
 
     webhook: WebUrl | None = Field(default=None, repr=False)
-    """Receives a JSON post with a `text` field."""
+    """Receives the news as a JSON post."""
+    webhook_format: Literal["slack", "teams", "google_chat", "discord", "generic"] | None = None
+    """Left out, it is [told from the URL](notifications.md#the-webhook)."""
     when: Literal["changes", "always", "alerts"] = "changes"
     """When the webhook is posted to, as for mail."""
     heartbeat: WebUrl | None = Field(default=None, repr=False)

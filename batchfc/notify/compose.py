@@ -21,7 +21,9 @@ log = logging.getLogger(__name__)
 
 # Gmail clips a message at about 102 KB as it is sent, and quoted-printable triples text that is not ASCII.
 MOST_HTML_BYTES = 90_000
-MOST_CHARTS, MOST_WORKBOOK_ROWS, MOST_ATTACHED_BYTES = 3, 20_000, 3_000_000
+MOST_CHARTS = 3
+MOST_WORKBOOK_ROWS = 20_000
+MOST_ATTACHED_BYTES = 3_000_000
 WORKBOOK = ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet")
 
 
@@ -49,8 +51,17 @@ def plain_text(view: Overview, notices: Sequence[Notice], url: str | None) -> st
 def _content(view: Overview, notices: Sequence[Notice], url: str | None, most: int) -> dict[str, Any]:
     shown = {(alert.dataset, alert.text) for alert in view.attention[:most]}
     fresh = {(notice.dataset, notice.text) for notice in notices if notice.kind in (ALERT, NOTE)}
-    news = [notice for notice in notices if (notice.dataset, notice.text) not in shown][: 2 * most]
+    news = _at_most(2 * most, [notice for notice in notices if (notice.dataset, notice.text) not in shown])
     return {"view": view, "headline": headline(view, notices), "news": news, "fresh": fresh, "url": url, "most": most}
+
+
+def _at_most(count: int, news: list[Notice]) -> list[Notice]:
+    """What does not fit is named by its datasets, as no later message will tell it."""
+    rest = news[count:]
+    if not rest:
+        return news
+    names = some(list(dict.fromkeys(notice.dataset for notice in rest)))
+    return [*news[:count], Notice(names, NOTE, "There is more news than fits here. See the report.", rest[-1].at)]
 
 
 def fill(
@@ -92,9 +103,13 @@ def _illustrations(
 
     pages = single_file.leading_series(connection, config, view, now)
     charts = [(page, vl_convert.vegalite_to_png(page.still_chart, scale=2)) for page in pages[:MOST_CHARTS]]
-    attachments = [("report.html", ("text", "html"), single_file.self_contained(view, pages).encode())] if pages else []
+    wanted = config.email.attachments if config.email else []
+    attachments = []
+    if "report" in wanted and pages:
+        attachments.append(("report.html", ("text", "html"), single_file.self_contained(view, pages).encode()))
     forecast = [one for one in view.datasets if one.issue]
-    if 0 < sum(one.series * one.issue.steps for one in forecast if one.issue) <= MOST_WORKBOOK_ROWS:
+    rows = sum(one.series * one.issue.steps for one in forecast if one.issue)
+    if "workbook" in wanted and 0 < rows <= MOST_WORKBOOK_ROWS:
         frame = export(connection, "forecasts", [one.name for one in forecast])
         attachments.append(("forecasts.xlsx", WORKBOOK, workbook_bytes(frame, "forecasts")))
     return charts, attachments

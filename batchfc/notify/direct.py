@@ -16,10 +16,15 @@ from batchfc.config import Config
 from batchfc.packing import fingerprint
 
 from . import smtp, webhook
+from .addresses import bare
+from .errors import Undelivered
+from .payloads import Post
 
 log = logging.getLogger(__name__)
 
-RUN, REPORT, CONFIG = "run", "report", "config"
+RUN = "run"
+REPORT = "report"
+CONFIG = "config"
 RECOVERED = {RUN: "Runs finish again.", REPORT: "The report is written again.", CONFIG: "The config is valid again."}
 # A little under a day, so that a daily run which starts a moment early still counts.
 ONCE_A_DAY = timedelta(hours=23, minutes=30)
@@ -46,9 +51,9 @@ def _mark(config: Config, name: str, now: datetime) -> None:
             return
 
 
-def _mail(config: Config, subject: str, text: str, now: datetime) -> dict[str, str]:
+def _mail(config: Config, subject: str, text: str, now: datetime) -> smtp.Refusals:
     assert config.email
-    message = smtp.addressed(config.email, config.email.to, f"[batchfc] {subject}", smtp.new_message_id(config), now)
+    message = smtp.new_message(config.email, f"[batchfc] {subject}", smtp.new_message_id(config), now)
     message.set_content(secrets.scrub(f"{text}\n\nDatasets: {', '.join(config.datasets)}\n"))
     return smtp.send(config, message, config.email.to)
 
@@ -56,13 +61,15 @@ def _mail(config: Config, subject: str, text: str, now: datetime) -> dict[str, s
 def _tell(config: Config, channel: str, subject: str, text: str, now: datetime) -> bool:
     try:
         if channel == "mail" and config.email:
-            return len(_mail(config, subject, text, now)) < len(config.email.to)
+            refused = _mail(config, subject, text, now)
+            if refused:
+                log.error("The mail about this did not reach everyone: %s", smtp.refusal(refused))
+            return any(bare(who) not in refused for who in config.email.to)
         if channel == "webhook" and config.notify.webhook:
-            webhook.post(
-                config.notify.webhook, f"batchfc {subject}\n{text}", state="failed" if "FAILED" in subject else "ok"
-            )
+            state = "failed" if "FAILED" in subject else "ok"
+            webhook.send(config.notify, Post(f"batchfc {subject}\n{text}", state))
             return True
-    except smtp.Undelivered as error:
+    except Undelivered as error:
         log.error("The %s about this could not be sent: %s", channel, error)
     return False
 
@@ -89,6 +96,11 @@ def recovery(config: Config, topics: Sequence[str], now: datetime) -> None:
                         marker.unlink()
 
 
-def send_test(config: Config, now: datetime) -> None:
+def send_test_mail(config: Config, now: datetime) -> None:
     if refused := _mail(config, "Test", "This is a test from `batchfc check`. Mail works.", now):
-        raise smtp.Undelivered(smtp.refusal(refused))
+        raise Undelivered(smtp.refusal(refused))
+
+
+def send_test_post(config: Config) -> None:
+    text = "batchfc Test\nThis is a test from batchfc check. The webhook works."
+    webhook.send(config.notify, Post(text, "test", link=config.report.url))

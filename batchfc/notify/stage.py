@@ -19,12 +19,17 @@ from batchfc.store import datasets, outbox, retention
 from batchfc.store.database import Store
 from batchfc.summary import Summary
 
-from . import compose, direct, smtp, webhook
+from . import compose, direct, heartbeat, smtp, webhook
+from .addresses import bare
+from .errors import Undelivered
 from .notices import FORECAST, ROUTINE, URGENT, Notice, collect, digest
+from .payloads import Post
 
 log = logging.getLogger(__name__)
 
-MAIL, WEBHOOK, EVERYTHING = "mail", "webhook", ""
+MAIL = "mail"
+WEBHOOK = "webhook"
+EVERYTHING = ""
 GIVE_UP_ON_A_RECIPIENT = timedelta(days=5)
 RECORD_KEPT = timedelta(days=90)
 
@@ -43,7 +48,7 @@ def audiences(config: Config) -> Iterator[Audience]:
     if email := config.email:
         yield Audience(MAIL, EVERYTHING, list(config.datasets), email.when, email.to)
         for name, settings in config.datasets.items():
-            if own := [who for who in settings.recipients if smtp.bare(who) not in map(smtp.bare, email.to)]:
+            if own := [who for who in settings.recipients if bare(who) not in map(bare, email.to)]:
                 yield Audience(MAIL, name, [name], email.when, own)
     if config.notify.webhook:
         yield Audience(WEBHOOK, EVERYTHING, list(config.datasets), config.notify.when, [])
@@ -78,7 +83,7 @@ def notify(store: Store, config: Config, summary: Summary, now: datetime) -> Non
         if changes.get("error"):
             summary.failures.append(f"Delivery by {message.channel} failed: {changes['error']}")
             log.error("%s", summary.failures[-1])
-    direct.recovery(config, [direct.RUN, *[direct.REPORT] * bool(summary.report)], now)
+    direct.recovery(config, [direct.RUN, direct.REPORT] if summary.report else [direct.RUN], now)
 
 
 def _queue(connection: Connection, config: Config, audience: Audience, news: list[Notice], now: datetime) -> None:
@@ -87,11 +92,11 @@ def _queue(connection: Connection, config: Config, audience: Audience, news: lis
     if not fresh:
         return
     # What is still waiting joins the news in one digest. That gets a new Message-ID, as a mailbox that did receive the
-    # earlier one would drop it as a copy. One that some recipients already have stays apart.
+    # earlier one would drop it as a copy. One that some already have, and the rest may yet get, stays apart.
     earlier = [
         one
         for one in outbox.undelivered(connection, channel=audience.channel, audience=audience.name)
-        if not one.served
+        if not one.served or one.status == outbox.REFUSED
     ]
     notices = digest([*(Notice(*notice) for one in earlier for notice in one.notices), *fresh])
     for one in earlier:
@@ -114,33 +119,34 @@ def _deliver(store: Store, config: Config, audience: Audience, message: Any, now
     """The changes to the message's row."""
     notices = [notice for row in message.notices if (notice := Notice(*row)).dataset in audience.datasets]
     # The report shows every dataset, so those who may see only one get no link to it.
-    url, refused = config.report.url if audience.name == EVERYTHING else None, {}
-    to = [who for who in audience.to if smtp.bare(who) not in message.served]
+    url = config.report.url if audience.name == EVERYTHING else None
+    to = [who for who in audience.to if bare(who) not in message.served]
+    with store.reading() as connection:
+        view = overview(connection, config, audience.datasets, now)
+        if config.email and audience.channel == MAIL:
+            subject = f"[batchfc] {compose.headline(view, notices)}"
+            mail = smtp.new_message(config.email, subject, message.message_id, now)
+            compose.fill(mail, connection, config, view, notices, url, now)
     try:
-        with store.reading() as connection:
-            view = overview(connection, config, audience.datasets, now)
-            if config.email and audience.channel == MAIL:
-                subject = f"[batchfc] {compose.headline(view, notices)}"
-                mail = smtp.addressed(config.email, audience.to, subject, message.message_id, now)
-                compose.fill(mail, connection, config, view, notices, url, now)
-        if audience.channel == WEBHOOK:
-            webhook.post(
-                str(config.notify.webhook),
-                compose.plain_text(view, notices, url),
-                state=view.state,
-                id=message.message_id,
-            )
-        elif to:
-            refused = smtp.send(config, mail, to)
-    except smtp.Undelivered as error:
+        if audience.channel == MAIL:
+            return _after_mailing(message, to, smtp.send(config, mail, to), now)
+        text = compose.plain_text(view, notices, url=None)
+        webhook.send(config.notify, Post(text, view.state, message.message_id, url))
+    except Undelivered as error:
         return {"status": outbox.REFUSED if error.for_good else outbox.WAITING, "error": str(error)}
-    later = {who for who, answer in refused.items() if not answer.startswith("5")}
+    return {"status": outbox.SENT, "sent_at": now, "error": None}
+
+
+def _after_mailing(message: Any, to: list[str], refused: smtp.Refusals, now: datetime) -> dict[str, Any]:
+    """The changes to the row of a mail whose recipients each have an answer of their own."""
+    cause = smtp.refusal(refused) if refused else None
+    if not message.served and all(bare(who) in refused for who in to):
+        # Even with 5xx: that is how many servers refuse a login, a sender or relaying, which the config puts right.
+        return {"status": outbox.WAITING, "error": cause}
+    later = {who for who, error in refused.items() if not error.for_good}
     if message.served and now - message.created_at > GIVE_UP_ON_A_RECIPIENT:
         later = set()
-    cause = smtp.refusal(refused) if refused else None
-    if to and len(refused) == len(to) and not message.served:
-        return {"status": outbox.WAITING if later else outbox.REFUSED, "error": cause}
-    served = [*message.served, *(who for who in map(smtp.bare, to) if who not in later)]
+    served = [*message.served, *(who for who in map(bare, to) if who not in later)]
     return {"status": outbox.WAITING if later else outbox.SENT, "sent_at": now, "served": served, "error": cause}
 
 
@@ -157,11 +163,10 @@ def report_outage(config: Config, clock: Clock) -> Iterator[None]:
 
 
 def ping_heartbeat(config: Config, summary: Summary, now: datetime) -> None:
-    """A ping that is lost needs no retry: the monitor's complaint is the point of it."""
+    """A ping that did not count is added to the summary's failures, as a monitor that has never heard says nothing."""
     if config.notify.heartbeat and summary.ok and status(config, now).healthy:
-        from batchfc import web
-
         try:
-            web.request("GET", config.notify.heartbeat, 1 << 20)
-        except web.WebError as error:
-            log.error("The heartbeat could not be sent: %s", error)
+            heartbeat.ping(config.notify.heartbeat)
+        except Undelivered as error:
+            summary.failures.append(f"Delivery of the heartbeat failed: {error}")
+            log.error("%s", summary.failures[-1])

@@ -1,20 +1,50 @@
-"""A JSON post that Slack-style hooks accept."""
+"""Posts to the webhook, in the format of the service behind it."""
 
-from typing import Any
+import re
 
 from batchfc import secrets
+from batchfc.config.schema import Notify
 
-from .smtp import Undelivered
+from .errors import Undelivered
+from .payloads import Post, payload
 
-MOST_CHARACTERS = 3500
+MAX_SECONDS = 60
+MAX_ANSWER_BYTES = 1 << 20
+# The statuses that blame the post itself.
+REFUSED_FOR_GOOD = (400, 413)
+# By host and path. Slack's workflow triggers and Discord's Slack-compatible hooks, which end in /slack, are left out,
+# as they take the generic format.
+SERVICES = {
+    "slack": r"hooks\.slack(-gov)?\.com/services/.+",
+    "discord": r"(\w+\.)?discord(app)?\.com/api/(v\d+/)?webhooks/[^/]+/[^/]+/?",
+    "google_chat": r"chat\.googleapis\.com/.+",
+    "teams": r"[^/]+\.(logic\.azure|api\.powerplatform)\.com/.+",
+}
 
 
-def post(url: str, text: str, **fields: Any) -> None:
+def format_of(settings: Notify) -> str:
+    if settings.webhook_format:
+        return settings.webhook_format
+    place = re.sub(r"^https?://|:443(?=/)|\?.*", "", str(settings.webhook))
+    return next((name for name, pattern in SERVICES.items() if re.fullmatch(pattern, place)), "generic")
+
+
+def send(settings: Notify, post: Post) -> None:
     from batchfc import web
 
-    # Slack reads <…> as a link or a mention, so a series' name could otherwise ping a whole channel.
-    escaped = secrets.scrub(text)[:MOST_CHARACTERS].replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    format_name = format_of(settings)
+    url = str(settings.webhook)
+    if format_name == "discord":
+        url = _awaiting_confirmation(url)
+    body = payload(format_name, post._replace(text=secrets.scrub(post.text).strip()))
     try:
-        web.request("POST", url, 1 << 20, json={"text": escaped, **fields})
+        web.request("POST", url, MAX_ANSWER_BYTES, json=body, seconds=MAX_SECONDS)
     except web.WebError as error:
-        raise Undelivered(f"the webhook failed: {error}", for_good=error.status in (400, 413)) from None
+        raise Undelivered(str(error), for_good=error.status in REFUSED_FOR_GOOD) from None
+
+
+def _awaiting_confirmation(url: str) -> str:
+    """Without `wait`, Discord reports success for a message that it did not save."""
+    place, _, query = url.partition("?")
+    others = [pair for pair in query.split("&") if pair and not pair.startswith("wait=")]
+    return f"{place}?{'&'.join([*others, 'wait=true'])}"

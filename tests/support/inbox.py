@@ -4,22 +4,52 @@ import email
 import email.policy
 
 from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
+from aiosmtpd.smtp import SMTP, AuthResult
 
 from . import free_port
 
 PASSWORD = "c0rrect-horse"
 
 
+class Server(SMTP):
+    # Exchange's limit for an answer to a challenge, which RFC 4954 suggests. A command is still held to 512 bytes.
+    line_length_limit = 12_288
+
+
+class Listener(Controller):
+    def factory(self):
+        return Server(self.handler, **self.SMTP_kwargs)
+
+
 class Inbox:
-    def __init__(self, security="none", context=None):
-        self.port, self.security, self.context, self.server = free_port(), security, context, None
-        self.mails, self.recipients, self.offered = [], [], []
-        self.answer, self.refusals = "250 OK", {}
+    def __init__(self, security="none", context=None, **options):
+        """`options` go to aiosmtpd's server."""
+        self.port = free_port()
+        self.security = security
+        self.context = context
+        self.options = options
+        self.server = None
+        self.mails = []
+        self.raw = []
+        self.recipients = []
+        self.offered = []
+        self.answer = "250 OK"
+        self.refusals = {}
+        self.banned = None
+        """Bytes for which a message is refused."""
+        self.password = PASSWORD
+        self.token = None
+        """What XOAUTH2 accepts, for the sender's mailbox."""
         self.settings = {"host": "localhost", "port": self.port, "security": security}
         self.settings |= {"from": "job@example.com", "to": ["team@example.com"]}
         if context:
             self.settings |= {"username": "job", "password": PASSWORD}
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *exception):
+        self.stop()
 
     def start(self):
         options = {
@@ -27,7 +57,8 @@ class Inbox:
             "starttls": {"tls_context": self.context, "require_starttls": True, "auth_required": True},
             "tls": {"ssl_context": self.context, "auth_require_tls": False},
         }[self.security]
-        self.server = Controller(self, hostname="127.0.0.1", port=self.port, authenticator=self._login, **options)
+        options |= self.options
+        self.server = Listener(self, hostname="127.0.0.1", port=self.port, authenticator=self._login, **options)
         self.server.start()
         return self
 
@@ -36,9 +67,15 @@ class Inbox:
             self.server.stop()
         self.server = None
 
-    @staticmethod
-    def _login(server, session, envelope, mechanism, given):
-        return AuthResult(success=given.password == PASSWORD.encode(), handled=False)
+    def _login(self, server, session, envelope, mechanism, given):
+        return AuthResult(success=given.password == self.password.encode(), handled=False)
+
+    async def auth_XOAUTH2(self, server, arguments):
+        given = await server.challenge_auth("")
+        if given == f"user=job@example.com\x01auth=Bearer {self.token}\x01\x01".encode():
+            return AuthResult(success=True)
+        await server.challenge_auth('{"status":"401"}')
+        return AuthResult(success=False, handled=False, message="535 5.7.3 Authentication unsuccessful")
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address not in self.refusals:
@@ -48,7 +85,10 @@ class Inbox:
     async def handle_DATA(self, server, session, envelope):
         mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
         self.offered.append(mail["Message-ID"])
+        if self.banned and self.banned in envelope.content:
+            return "550 5.7.1 Attachment blocked"
         if self.answer.startswith("250"):
+            self.raw.append(envelope.content)
             self.mails.append(mail)
             self.recipients.append(envelope.rcpt_tos)
         return self.answer

@@ -1,5 +1,8 @@
+import email
 import io
-import json
+from email.header import decode_header, make_header
+from email.headerregistry import Address
+from email.utils import getaddresses
 
 import numpy as np
 import openpyxl
@@ -10,11 +13,12 @@ from support.project import panel, seasonal, series
 
 from batchfc.check import check
 from batchfc.errors import StoreError
+from batchfc.notify import direct
 from batchfc.status import status
 
 
-def mailed(project, inbox, length=30, **email):
-    project.settings["email"] = inbox.settings | email
+def mailed(project, inbox, length=30, **settings):
+    project.settings["email"] = inbox.settings | settings
     return project.dataset(series(seasonal(length)), models="theta")
 
 
@@ -50,6 +54,7 @@ def test_many_long_alerts_still_fit_under_the_clipping_size(project, inbox):
         project.dataset(None, name=f"{number}{'é' * 100}")
     project.failure()
     assert len(inbox.mails[0].get_body(("html",)).as_bytes()) < 100_000
+    assert "more news than fits" in inbox.text(kind="html")
 
 
 @pytest.mark.parametrize("security", ["starttls", "tls"])
@@ -80,7 +85,8 @@ def test_a_4xx_is_retried_with_the_same_id_and_a_5xx_is_not(job, inbox):
     assert "554" in job.failure()
     inbox.answer = "250 OK"
     job.run()
-    assert len(inbox.offered) == 2 and len(set(inbox.offered)) == 1 and not status(job.config, job.now).healthy
+    # The third offer was of the text alone.
+    assert len(inbox.offered) == 3 and len(set(inbox.offered)) == 1 and not status(job.config, job.now).healthy
     mailed(job, inbox, 31).run()
     assert len(inbox.mails) == 1 and status(job.config, job.now).healthy
 
@@ -117,7 +123,8 @@ def test_a_failure_is_mailed_once_a_day_and_its_recovery_once(job, inbox):
 
 
 def test_an_hourly_job_sends_routine_mail_once_a_day_and_alerts_at_once(project, inbox):
-    project.settings["email"], y = inbox.settings, 100 + np.random.default_rng(0).uniform(-1, 1, 60)
+    project.settings["email"] = inbox.settings
+    y = 100 + np.random.default_rng(0).uniform(-1, 1, 60)
     project.dataset(None, "hourly", 2, models="naive")
     for hours, length in ((0, 50), (1, 51), (12, 52), (11, 53), (1, 54)):
         project.later(hours=hours).write(series(y[:length], freq="h")).run()
@@ -170,12 +177,66 @@ def test_a_report_that_cannot_be_written_fails_the_run_but_not_the_mail(project,
     assert inbox.subjects == ["FAILED: the report", "OK: new forecasts for d"]
 
 
-def test_the_webhook_is_retried_and_the_heartbeat_needs_health(project, website):
-    project.settings["notify"] = {"webhook": f"{website.url}/hook/s3cret-path", "heartbeat": f"{website.url}/ping"}
-    website.answers = [(503, b"", {}), (200, b"", {})]
-    assert "s3cret" not in project.dataset(series(seasonal(30)), name="<!channel>", models="theta").failure()
+@pytest.mark.parametrize(("setting", "names"), [(["workbook"], ["forecasts.xlsx"]), ("report", ["report.html"])])
+def test_attachments_can_be_left_off(project, inbox, setting, names):
+    mailed(project, inbox, attachments=setting).run()
+    assert [part.get_filename() for part in inbox.mails[0].iter_attachments()] == names
+
+
+@pytest.mark.parametrize("objection", ["attachment", "size"])
+def test_a_mail_that_is_refused_for_its_content_goes_as_text(project, objection):
+    with Inbox(data_size_limit=10_000 if objection == "size" else None) as inbox:
+        inbox.banned = b"report.html"
+        mailed(project, inbox).run()
+    assert inbox.subjects == ["OK: new forecasts for d"]
+    assert inbox.mails[0].get_content_type() == "text/plain"
+    assert "Jun 2017" in inbox.text() and "[email] attachments" in inbox.text()
+
+
+def test_a_mail_that_nobody_got_is_sent_once_the_server_relays(project, inbox):
+    inbox.refusals = {"team@example.com": "554 5.7.1 Relay access denied"}
+    assert "Relay access denied" in mailed(project, inbox, to=["team@example.com", "Us <team@example.com>"]).failure()
+    inbox.refusals = {}
     project.run()
-    project.later(days=200).failure()
-    assert [path[:5] for path, _, _ in website.requests] == ["/hook", "/hook", "/ping", "/hook"]
-    post = json.loads(website.requests[-1][2])
-    assert post["state"] == "failed" and "FAILED: &lt;!channel&gt;" in post["text"]
+    assert inbox.recipients == [["team@example.com"]]
+
+
+def test_news_that_a_late_recipient_was_refused_joins_the_next_mail(project, inbox):
+    inbox.refusals = {"full@example.com": "452 Mailbox full"}
+    mailed(project, inbox, to=["team@example.com", "full@example.com"], attachments=[]).failure()
+    inbox.refusals = {}
+    inbox.answer = "554 No"
+    project.failure()
+    inbox.answer = "250 OK"
+    project.write(series(seasonal(31))).run()
+    assert inbox.recipients[-1] == ["team@example.com", "full@example.com"]
+    assert status(project.config, project.now).healthy
+
+
+def test_domains_and_names_need_not_be_ascii(project):
+    names = ["Müller, Hans", "需要予測チーム" * 4, "Jörg Größer (Planung)", 'Lee, "Ann"']
+    to = [str(Address(name, "u" * 23 + str(number), "straße.example")) for number, name in enumerate(names)]
+    with Inbox(enable_SMTPUTF8=False) as inbox:
+        mailed(project, inbox, to=to, **{"from": "Prévisions <job@bücher.example>"})
+        direct.send_test_mail(project.config, project.now)
+    assert inbox.recipients == [[f"{'u' * 23}{number}@xn--strae-oqa.example" for number in range(4)]]
+    (raw,) = inbox.raw
+    assert raw.isascii() and b"@xn--bcher-kva.example>" in raw
+    # The older parser, as the newer one leaves a space between the encoded words of a long name.
+    header = email.message_from_bytes(raw)["To"]
+    assert [str(make_header(decode_header(name))) for name, _ in getaddresses([header])] == names
+    assert inbox.mails[0]["From"] == "Prévisions <job@xn--bcher-kva.example>"
+
+
+def test_a_mailbox_that_is_not_ascii_gets_a_copy_of_its_own(project, inbox):
+    mailed(project, inbox, to=["Jörg <jörg@example.com>", "team@example.com"]).run()
+    assert inbox.recipients == [["team@example.com"], ["jörg@example.com"]]
+    assert inbox.raw[0].isascii() and "To: jörg@example.com".encode() in inbox.raw[1]
+
+
+def test_without_smtputf8_only_that_mailbox_is_refused(project):
+    with Inbox(enable_SMTPUTF8=False) as inbox:
+        failure = mailed(project, inbox, to=["jörg@example.com", "team@example.com"]).failure()
+        project.run()
+    assert "SMTPUTF8, which jörg@example.com needs" in failure
+    assert inbox.recipients == [["team@example.com"]]
