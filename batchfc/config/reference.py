@@ -55,15 +55,18 @@ def page() -> str:
 
 
 def _row(name: str, field: FieldInfo) -> str:
-    empty = field.default in (None, [], {}) or isinstance(field.default, BaseModel)
-    if field.is_required():
-        default = "required"
-    else:
-        default = "" if empty else f"`{to_json(field.default)}`"
     choices = [f"`{choice}`" for choice in _choices(field.annotation)]
     named = all(choice in str(field.description) for choice in choices)
     meaning = field.description if named else f"{field.description} One of {', '.join(choices)}."
-    return f"| `{field.alias or name}` | {default} | {meaning} |"
+    return f"| `{field.alias or name}` | {_default(field)} | {meaning} |"
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    if field.default in (None, [], {}) or isinstance(field.default, BaseModel):
+        return ""
+    return f"`{to_json(field.default)}`"
 
 
 def _choices(annotation: Any) -> Iterator[str]:
