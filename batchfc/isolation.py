@@ -55,6 +55,8 @@ def call(function: Callable[..., T], *arguments: Any, seconds: float, max_bytes:
 
 
 def _run_child(job: bytes, seconds: float, max_bytes: int | None) -> tuple[Any, Raised | None]:
+    # A backtrace from a Rust library would crowd the cause out of the child's last words.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "RUST_BACKTRACE": "0"}
     # The answer has a file of its own, so nothing that the child prints can get into it.
     with tempfile.TemporaryFile() as answer:
         settings = [answer.fileno(), os.getpid(), max_bytes or 0]
@@ -64,7 +66,7 @@ def _run_child(job: bytes, seconds: float, max_bytes: int | None) -> tuple[Any, 
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             pass_fds=[answer.fileno()],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            env=environment,
             timeout=seconds,
         )
         if child.returncode or not os.fstat(answer.fileno()).st_size:
