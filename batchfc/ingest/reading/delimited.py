@@ -21,18 +21,13 @@ from .cells import HEAD_ROWS, Grid, Table, cell_texts, matches
 
 # In order of preference: a comma is the likeliest to be there for another reason.
 SEPARATORS = "\t;|,"
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SAMPLE_BYTES = 4 << 20
 
 
 def text_tables(data: bytes, source: Source) -> list[Table]:
     """The text under each plausible separator, the most regular first."""
-    encodings = [source.encoding] if source.encoding else ["utf_8", "utf_16", "cp1252"]
-    readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10, preemptive_behaviour=False)
-    # The library's own ranking goes by language, and on a table of figures it can take valid UTF-8 for Windows-1252.
-    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if decoded is None:
-        raise SourceError(f"it is not text in {source.encoding or 'UTF-8, UTF-16 or Windows-1252'}; set `encoding`")
-    data = str(decoded).encode()
+    data = _decoded(data, source.encoding).encode()
     sample = data[:SAMPLE_BYTES].decode(errors="ignore")
     if not sample.strip():
         raise SourceError("it is empty")
@@ -47,6 +42,20 @@ def text_tables(data: bytes, source: Source) -> list[Table]:
         ranked.append((rows, Table("", head, partial(_grid, data, separator, width, spaced), separator)))
     ranked.sort(key=lambda item: -item[0])
     return [table for rows, table in ranked if rows] or [ranked[-1][1]]
+
+
+def _decoded(data: bytes, encoding: str | None) -> str:
+    if encoding:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise SourceError(f"it is not text in {encoding} ({error}); correct `encoding`") from None
+    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
+    # The library's own ranking goes by language, and on a table of figures it can take valid UTF-8 for Windows-1252.
+    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if best is None:
+        raise SourceError("it is not text in UTF-8, UTF-16 or Windows-1252; set `encoding`")
+    return str(best)
 
 
 def _parse(text: str, separator: str, most: int) -> list[list[str]]:
@@ -74,7 +83,8 @@ def _grid(data: bytes, separator: str, width: int, spaced_quotes: bool) -> Grid:
         )
     except pa.ArrowInvalid as error:
         raise SourceError(f"it cannot be split into rows, perhaps for an unclosed quote ({error})") from None
-    columns, count = regular.columns, regular.num_rows + len(odd)
+    columns = regular.columns
+    count = regular.num_rows + len(odd)
     if odd:
         order = np.full(count, -1)
         order[list(odd)] = np.arange(regular.num_rows, count)

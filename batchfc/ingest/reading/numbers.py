@@ -31,10 +31,8 @@ NUMBER = re.compile(
     r"(?P<unit> ?[^\W\d][\w/°.]{0,11}| ?°[CF]?)??"
 )
 GROUPED = r"(\d*|[1-9]\d{{0,2}}([{0} '])\d{{3}}(\2\d{{3}})*|[1-9]\d?(,\d\d)+,\d{{3}})({1}\d*)?"
-WITH_POINT, WITH_COMMA = (
-    re.compile(GROUPED.format(",", r"\.")),
-    re.compile(GROUPED.format(".", ",").replace(r"(,\d\d)+,", r"(\.\d\d)+\.")),
-)
+WITH_POINT = re.compile(GROUPED.format(",", r"\."))
+WITH_COMMA = re.compile(GROUPED.format(".", ",").replace(r"(,\d\d)+,", r"(\.\d\d)+\."))
 
 
 class Cell(NamedTuple):
@@ -45,6 +43,7 @@ class Cell(NamedTuple):
     missing: bool = False
     mark: str = ""
     unit: str = ""
+    percent: bool = False
 
 
 @dataclass
@@ -55,6 +54,8 @@ class Numbers:
     marks: dict[str, int]
     decimal: str | None
     """The decimal mark, if the cells showed it."""
+    percent: bool = False
+    """Most of the filled cells were written with a percent sign."""
 
 
 def read_cell(text: str, marks: Mapping[str, float | str]) -> Cell:
@@ -82,7 +83,9 @@ def read_cell(text: str, marks: Mapping[str, float | str]) -> Cell:
         else np.nan
         for mark, pattern in ((".", WITH_POINT), (",", WITH_COMMA))
     ]
-    return Cell(values[0], values[1], mark=text if match["less"] else "", unit=(match["unit"] or "").strip())
+    mark = text if match["less"] else ""
+    unit = (match["unit"] or "").strip()
+    return Cell(values[0], values[1], mark=mark, unit=unit, percent="%" in match["after"])
 
 
 def is_number(text: str) -> bool:
@@ -99,14 +102,19 @@ def read_numbers(
     results = []
     for column in read:
         values = column.with_comma if shown == "," else column.with_point
-        results.append(Numbers(values, np.isnan(values) & ~column.missing, column.marks, shown))
+        filled = ~column.missing
+        percent = 2 * column.percent_signs > int(filled.sum())
+        results.append(Numbers(values, np.isnan(values) & filled, column.marks, shown, percent))
     return results
 
 
 class _Column:
     def __init__(self, texts: Texts, marks: Mapping[str, float | str], typed: bool) -> None:
-        self.texts, self.marks = texts, Counter[str]()
-        self.with_point, self.with_comma = np.full(len(texts), np.nan), np.full(len(texts), np.nan)
+        self.texts = texts
+        self.marks = Counter[str]()
+        self.percent_signs = 0
+        self.with_point = np.full(len(texts), np.nan)
+        self.with_comma = np.full(len(texts), np.nan)
         self.missing = np.zeros(len(texts), dtype=bool)
         left = np.ones(len(texts), dtype=bool)
         special = np.asarray(pc.is_in(texts, pa.array(list(marks), pa.string()))) if marks else ~left
@@ -115,7 +123,8 @@ class _Column:
             plain = left & ~special & matches(texts, rf"^-?\d+([{mark}]\d+)?([eE][-+]?\d\d?)?$") if left.any() else left
             cells = texts if plain.all() else texts.filter(plain)
             values = np.asarray(pc.cast(cells if mark == "." else pc.replace_substring(cells, ",", "."), pa.float64()))
-            own[plain], left = values, left & ~plain
+            own[plain] = values
+            left = left & ~plain
             if typed and mark == ".":
                 other[plain] = values
             else:
@@ -130,16 +139,17 @@ class _Column:
 
     def _read_rest(self, left: Bools, marks: Mapping[str, float | str]) -> None:
         texts, index = distinct(self.texts.filter(left))
-        cells, units = [read_cell(text, marks) for text in texts.to_pylist()], Counter[str]()
+        cells = [read_cell(text, marks) for text in texts.to_pylist()]
+        units = Counter[str]()
         for cell, count in zip(cells, np.bincount(index).tolist(), strict=True):
             self.marks.update({cell.mark: count} if cell.mark else {})
             units[cell.unit] += 0 if cell.missing else count
+            self.percent_signs += count if cell.percent else 0
         # A word after the number is the column's unit only if nearly all cells have it; else 5k would be read as 5.
         filled = units.total() + len(left) - int(left.sum())
         cells = [cell if not cell.unit or units[cell.unit] >= 0.95 * filled else Cell() for cell in cells]
-        self.with_point[left], self.with_comma[left], self.missing[left] = np.array([cell[:3] for cell in cells])[
-            index
-        ].T
+        read = np.array([cell[:3] for cell in cells])[index]
+        self.with_point[left], self.with_comma[left], self.missing[left] = read.T
 
 
 def _settle(columns: list[_Column], separator: str | None, hint: str | None) -> str | None:
@@ -147,7 +157,9 @@ def _settle(columns: list[_Column], separator: str | None, hint: str | None) -> 
     commas = sum(int((np.isnan(c.with_point) & ~np.isnan(c.with_comma)).sum()) for c in columns)
     open_cells = [np.abs(c.with_point - c.with_comma) > 0 for c in columns]
     undecided = sum(int(cells.sum()) for cells in open_cells)
-    evidence = "," if commas > points else "." if points else None
+    evidence = None
+    if points or commas:
+        evidence = "," if commas > points else "."
     # One mistyped cell must not multiply all the others by a thousand.
     if not undecided or abs(points - commas) > 0.05 * undecided:
         return evidence
