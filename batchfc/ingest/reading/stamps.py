@@ -5,26 +5,27 @@ from dataclasses import replace
 import numpy as np
 
 from batchfc.arrays import Bools, Ints
+from batchfc.errors import SourceError
 from batchfc.periods import DAY, HOUR, Calendar, month_number, weekday, zone_offsets
 
 from .date_forms import Grain
 from .dates import Dates
 
 NO_STAMP = np.iinfo(np.int64).min
+NOON = 12 * HOUR
+QUARTER_HOUR = HOUR // 4
+MAX_ZONE_OFFSET = 14 * HOUR
 
 
 def to_stamps(dates: Dates, index: Ints, series: Ints, calendar: Calendar, zone: str | None, at_end: bool) -> Ints:
     """One for each cell in `index`. NO_STAMP for a local time that the clocks skipped."""
-    wall, given = dates.wall, ~np.isnan(dates.offset)
+    wall = dates.wall
+    given = ~np.isnan(dates.offset)
     instant = wall - np.nan_to_num(dates.offset).astype(np.int64)
     used = np.bincount(index, minlength=len(wall)) > 0
-    timed = calendar.hourly or bool((wall[used] % DAY).any())
     if not calendar.hourly:
-        # Midnight with an offset is how programs write a plain date, so it is not moved to another zone.
-        if timed and calendar.timezone:
-            if zone and zone != calendar.timezone:
-                instant, given = np.where(given, instant, _localise(wall, zone)[2]), np.ones_like(given)
-            wall = np.where(given, instant + zone_offsets(instant, calendar.timezone), wall)
+        timed = bool((wall[used] % DAY).any())
+        wall = _local_wall(dates, used, calendar, zone)
         on_firsts = (
             calendar.cadence.months and (month_number(wall[used] // DAY - 1) != month_number(wall[used] // DAY)).all()
         )
@@ -38,6 +39,57 @@ def to_stamps(dates: Dates, index: Ints, series: Ints, calendar: Calendar, zone:
     tries = [np.where(stamps < NO_STAMP // 2, NO_STAMP, stamps) for stamps in tries]
     local = min(tries, key=lambda stamps: _clashes(stamps, series)) if at_end else tries[0]
     return np.where(given[index], instant[index] - at_end, local)
+
+
+def _local_wall(dates: Dates, used: Bools, calendar: Calendar, zone: str | None) -> Ints:
+    """The times on the dataset's own clock, which says what day each is. `zone` is the source's."""
+    wall = dates.wall
+    # Midnight with an offset is how programs write a plain date, so it is not moved to another zone.
+    if not (wall[used] % DAY).any():
+        return wall
+    local_zone = calendar.timezone or zone
+    if not local_zone:
+        _refuse_midnights_in_utc(dates, used, calendar)
+        return wall
+    given = ~np.isnan(dates.offset)
+    instant = wall - np.nan_to_num(dates.offset).astype(np.int64)
+    local = instant + zone_offsets(instant, local_zone)
+    if not (local[used] % DAY).any() and _may_be_midnights_in_utc(dates, used):
+        return local
+    if zone and zone != local_zone:
+        instant = np.where(given, instant, _localise(wall, zone)[2])
+        return instant + zone_offsets(instant, local_zone)
+    return np.where(given, local, wall)
+
+
+def _may_be_midnights_in_utc(dates: Dates, used: Bools) -> bool:
+    """Whether days lie between the times, and all have one time of day but for the hour of daylight saving."""
+    times = np.unique(dates.wall[used])
+    clocks = np.unique(times % DAY)
+    if len(times) < 2 or np.diff(times).min() < DAY - HOUR or (clocks % QUARTER_HOUR).any():
+        return False
+    offsets = dates.offset[used]
+    if len(clocks) == 1:
+        # Without an offset, only daylight saving gives UTC away. And noon is a common way to write a plain date.
+        return bool((offsets == 0).all() and clocks[0] != NOON)
+    an_hour_apart = len(clocks) == 2 and clocks[1] - clocks[0] in (HOUR, DAY - HOUR)
+    return an_hour_apart and not np.nan_to_num(offsets).any()
+
+
+def _refuse_midnights_in_utc(dates: Dates, used: Bools, calendar: Calendar) -> None:
+    """East of Greenwich, midnight is still the day before in UTC. West of it the date is right as it stands."""
+    if not _may_be_midnights_in_utc(dates, used):
+        return
+    wall = dates.wall[used]
+    early = wall[wall % DAY >= DAY - MAX_ZONE_OFFSET]
+    if calendar.cadence.months:
+        early = early[calendar.period(early) != calendar.period(early + DAY)]
+    if len(early):
+        example = str(early[0].astype("M8[s]")).replace("T", " ")
+        raise SourceError(
+            f"its times, such as {example}, look like local midnights stored as UTC, and would land a period early; "
+            'set `timezone` to their zone, such as "Europe/Berlin", or to "UTC" to keep their dates'
+        )
 
 
 def _localise(wall: Ints, zone: str) -> tuple[Bools, Bools, Ints, Ints]:
@@ -67,9 +119,10 @@ def _clashes(stamps: Ints, series: Ints) -> int:
 
 def learn(calendar: Calendar, dates: Dates, used: Bools, first_load: bool, week_given: bool, at_end: bool) -> Calendar:
     """What the config leaves to the data: the day on which weeks start, and the offsets of hourly timestamps."""
-    wall, offset = dates.wall[used], dates.offset[used]
+    wall = dates.wall[used]
+    offset = dates.offset[used]
     if calendar.frequency == "weekly" and first_load and len(wall):
-        days = np.unique(wall // DAY)
+        days = np.unique(_local_wall(dates, used, calendar, calendar.timezone)[used] // DAY)
         usual = int(np.bincount(weekday(days)).argmax())
         if np.mean(weekday(days) == usual) > 0.75:
             ends = at_end and bool((dates.grain[used] == Grain.DAY).all())
