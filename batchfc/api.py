@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from batchfc.config.load import load, validate
 from batchfc.errors import SourceError
 from batchfc.export.tables import export
 from batchfc.forecasting.stage import forecast as forecast_stage
+from batchfc.ingest.reading.arrow import arrow_table
 from batchfc.ingest.reading.cells import Table, cell_texts
-from batchfc.ingest.reading.containers import arrow_table
 from batchfc.ingest.stage import ingest
 from batchfc.job import job
 from batchfc.periods import Frequency
@@ -124,13 +125,13 @@ def _table(frame: pd.DataFrame) -> Table:
         frame = frame.rename_axis("ds").reset_index()
 
     def column(values: pd.Series) -> Any:
-        if isinstance(values.dtype, pd.PeriodDtype):
-            values = values.dt.start_time
-        return (
-            cell_texts(values.where(values.notna(), None))
-            if values.dtype == object
-            else pa.array(values, from_pandas=True)
-        )
+        if pd.api.types.infer_dtype(values) == "period":
+            values = values.infer_objects()
+        if values.dtype != object:
+            # Arrow has no type for some columns, such as sparse ones and categories of mixed types.
+            with suppress(pa.ArrowException, TypeError):
+                return pa.array(values, from_pandas=True)
+        return cell_texts(values.astype(object).where(values.notna(), None))
 
     return arrow_table(pa.table([column(values) for _, values in frame.items()], names=[str(name) for name in frame]))
 

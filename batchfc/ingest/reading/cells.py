@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -12,27 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from batchfc.arrays import Bools, Ints
+from batchfc.errors import SourceError
+
+from .cell_text import cell_text
 
 HEAD_ROWS = 300
 # Footnote marks, which Unicode normalisation would turn into digits.
 SUPERSCRIPTS = re.compile("[⁰¹²³⁴-⁹⁾⁽]")
+UNCALCULATED = "is a formula with no stored value"
+"""Such a cell of a workbook holds its name and then this."""
 Texts = Any
 """An Arrow array of strings, without nulls."""
-
-
-def cell_text(value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return str(int(value))
-    if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 1e17 else repr(value)
-    if isinstance(value, datetime):
-        # A spreadsheet keeps time as a fraction of a day, so 01:00 can come back as 00:59:59.999.
-        return (value + timedelta(milliseconds=5)).isoformat(timespec="seconds")
-    if isinstance(value, timedelta):
-        return f"{round(value.total_seconds()) // 3600:02}:{round(value.total_seconds()) % 3600 // 60:02}"
-    return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
 def cell_texts(values: Iterable[Any]) -> Texts:
@@ -40,9 +29,19 @@ def cell_texts(values: Iterable[Any]) -> Texts:
 
 
 def distinct(texts: Texts) -> tuple[Texts, Ints]:
-    """The different texts, and which of them each cell holds. Whatever is slow is then done once for each."""
+    """The different texts, and which of them each cell holds. Whatever is slow is then done once for each.
+
+    Cells come through here to be read as dates, ids or numbers, so this is where those without a value are refused.
+    """
     encoded = pc.dictionary_encode(texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts)
+    refuse_uncalculated(encoded.dictionary)
     return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def refuse_uncalculated(texts: Texts) -> None:
+    found = texts.filter(pc.match_substring(texts, UNCALCULATED))
+    if len(found):
+        raise SourceError(f"{found[0].as_py()}; open the workbook in a spreadsheet program and save it")
 
 
 def matches(texts: Texts, pattern: str) -> Bools:
@@ -81,6 +80,8 @@ class Table:
     """None where cells are typed, so that a point in a plain number is certainly a decimal point."""
     has_header: bool = False
     """The first row is known to be the header."""
+    percent_cells: Callable[[], set[tuple[int, int]]] = set
+    """Finds the grid's (row, column) of each number that an .xlsx shows as a percentage, and so holds 0.2 for 20%."""
 
     @classmethod
     def of(cls, grid: Grid, place: str, has_header: bool = False) -> "Table":
@@ -89,3 +90,16 @@ class Table:
     @cached_property
     def grid(self) -> Grid:
         return self.load()
+
+
+class UnreadableTable(Table):
+    """A sheet that fails only whoever looks into it, so that the workbook's other sheets can still be used."""
+
+    def __init__(self, place: str, error: SourceError) -> None:
+        self.place = place
+        self.error = error
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("head", "load"):
+            raise self.error
+        raise AttributeError(name)

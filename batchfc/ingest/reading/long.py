@@ -10,7 +10,7 @@ from batchfc.errors import SourceError
 from batchfc.wording import excerpt
 
 from .body import Body, Context
-from .cells import Table, Texts, matches
+from .cells import Table, Texts, matches, refuse_uncalculated
 from .dates import looks_like_a_date
 from .header import Column, Header, Row, find_header, fold, row_above_data
 from .numbers import is_number, read_cell
@@ -121,6 +121,7 @@ def _value_columns(body: Body, request: Request, dated: Bools, taken: set[int]) 
 
 def holds_numbers(body: Body, position: int, dated: Bools) -> bool:
     cells = body.column(position).filter(dated)
+    refuse_uncalculated(cells)
     written = np.flatnonzero(matches(cells, r"\w"))
     sample = [
         read_cell(text, body.source.marks) for text in cells.take(written[:: max(1, len(written) // 200)]).to_pylist()
