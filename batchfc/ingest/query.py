@@ -1,55 +1,65 @@
-"""Runs a user's source query, read-only."""
+"""Turns a user's source query into a table, within a deadline."""
 
-import re
+import pickle
 from datetime import date
 from pathlib import Path
 
-from sqlalchemy import NullPool, create_engine, text
-from sqlalchemy.exc import NoSuchModuleError, SQLAlchemyError
+import pyarrow as pa
+from sqlalchemy import URL
 
+from batchfc import isolation
 from batchfc.config import Source
 from batchfc.errors import SourceError, UsageError
-from batchfc.store.database import POSTGRES_OPTIONS, cause_of, resolve_url
+from batchfc.store.database import POSTGRES_OPTIONS, resolve_url
 
-from .limits import MOST_BYTES, TOO_BIG
 from .reading.cells import Grid, Table, cell_texts
+from .sql import Query, fetch_result
 
 BEGINNING = date(1800, 1, 1)
-READ_ONLY = {
-    "sqlite": "PRAGMA query_only = ON",
-    "postgresql": "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY",
-    "mysql": "SET SESSION TRANSACTION READ ONLY",
-    "mariadb": "SET SESSION TRANSACTION READ ONLY",
-}
+# Servers and the kernel count a timeout in 32 bits of milliseconds.
+MAX_SECONDS = 2_000_000
 
 
-def run_query(source: Source, folder: Path, since: date | None) -> Table:
-    """Other databases than those above are protected only by the transaction never being committed."""
-    # Every colon but that of :since is the user's own SQL, not a parameter.
-    statement = text(re.sub(r"(?<![:\w\\]):(?!since\b)(?=\w)", r"\\:", str(source.query)))
+def run_query(source: Source, folder: Path, since: date | None, seconds: float = 900) -> Table:
+    """It runs in a child process, as a driver that is busy in compiled code heeds neither a deadline nor SIGTERM."""
+    url = _url(source.source, folder)
+    seconds = min(seconds, MAX_SECONDS)
+    query = Query(url, _driver_options(url), str(source.query), since or BEGINNING, seconds)
     try:
-        url = resolve_url(source.source, folder)
-        backend, since = url.get_backend_name(), since or BEGINNING
-        if backend == "sqlite" and not Path(str(url.database)).is_file():
-            raise SourceError(f"there is no database file at {url.database}")
-        engine = create_engine(
-            url, poolclass=NullPool, connect_args=POSTGRES_OPTIONS if backend == "postgresql" else {}
-        )
-        with engine.connect() as connection:
-            if backend in READ_ONLY:
-                connection.exec_driver_sql(READ_ONLY[backend])
-                connection.commit()
-            parameters = {"since": since.isoformat() if backend == "sqlite" else since}
-            result = connection.execution_options(yield_per=50_000).execute(statement, parameters)
-            parts, size = [[cell_texts([name])] for name in result.keys()], 0  # noqa: SIM118
-            for rows in result.partitions():
-                for part, values in zip(parts, zip(*rows, strict=True), strict=True):
-                    part.append(cell_texts(values))
-                    size += part[-1].nbytes
-                if size > MOST_BYTES:
-                    raise SourceError(TOO_BIG)
-    except (ImportError, NoSuchModuleError) as error:
-        raise SourceError(f"its database driver is not installed: {error}") from None
-    except (SQLAlchemyError, UsageError) as error:
-        raise SourceError(f"the query failed: {cause_of(error)}") from None
-    return Table.of(Grid.joined(parts), "the query's result", has_header=True)
+        names, batches = isolation.call(fetch_result, query, seconds=seconds)
+    except isolation.ChildFailed as error:
+        raise SourceError(f"the query {error}") from None
+    columns = [[cell_texts([name])] for name in names]
+    while batches:
+        for chunks, texts in zip(columns, pickle.loads(batches.pop(0)), strict=True):
+            chunks.append(pa.array(texts, pa.string()))
+    return Table.of(Grid.joined(columns), "the query's result", has_header=True)
+
+
+def _url(text: str, folder: Path) -> URL:
+    try:
+        url = resolve_url(text, folder)
+    except UsageError as error:
+        raise SourceError(f"the query failed: {error}") from None
+    if not _is_file(url):
+        return url
+    path = folder / Path(str(url.database)).expanduser()
+    # The driver would create an empty database instead.
+    if not path.is_file():
+        raise SourceError(f"there is no database file at {path}")
+    return url.set(database=str(path))
+
+
+def _is_file(url: URL) -> bool:
+    if url.get_backend_name() == "duckdb":
+        return bool(url.database) and not str(url.database).startswith((":memory:", "md:", "motherduck:"))
+    return url.get_backend_name() == "sqlite"
+
+
+def _driver_options(url: URL) -> dict[str, object]:
+    if url.drivername == "postgresql+psycopg":
+        # A prepared statement would stay behind on a pooler's connection, and clash with the next client's.
+        return {**POSTGRES_OPTIONS, "prepare_threshold": None}
+    if url.get_backend_name() == "duckdb" and _is_file(url):
+        return {"read_only": True}
+    return {}

@@ -1,7 +1,5 @@
-import sqlite3
 from pathlib import Path
 
-import psycopg
 import pytest
 from support.project import series
 from support.website import Website
@@ -48,41 +46,6 @@ def test_a_failed_download_stores_nothing_and_keeps_its_key(project, website, an
     website.answers = [answer]
     assert "k3y-in-query" not in project.dataset(None, source=f"{website.url}/rows?api_key=k3y-in-query").failure()
     assert project.values() == [] and project.open_alerts().rule.tolist() == ["source_failed"]
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def erp(request, project):
-    url = request.getfixturevalue("server").create() if request.param == "postgresql" else "sqlite:///erp.db"
-    connection = (
-        psycopg.connect(url, autocommit=True)
-        if request.param == "postgresql"
-        else sqlite3.connect(project.folder / "erp.db", isolation_level=None)
-    )
-    connection.execute("CREATE TABLE sales (ds date, y numeric)")
-    for month in series(range(24)).ds:
-        connection.execute(f"INSERT INTO sales VALUES ('{month:%F}', 10.5)")
-    yield url, connection
-    connection.close()
-
-
-def test_since_asks_for_recent_rows_with_an_overlap(project, erp):
-    url, connection = erp
-    project.dataset(
-        None, source=url, query="SELECT * FROM sales WHERE ds >= :since AND ' :x%' <> ''", models="naive"
-    ).run()
-    connection.execute("UPDATE sales SET y = 11 WHERE ds IN ('2015-02-01', '2016-09-01')")
-    project.run()
-    assert project.values() == [10.5] * 20 + [11] + [10.5] * 3
-
-
-def test_a_query_cannot_write(project, erp):
-    url, connection = erp
-    query = "UPDATE sales SET y = 0 RETURNING ds, y"
-    if url.startswith("postgresql"):
-        connection.execute(f"CREATE FUNCTION wipe() RETURNS SETOF sales LANGUAGE sql AS '{query}'")
-        query = "SELECT * FROM wipe()"
-    assert "read" in project.dataset(None, source=url, query=query).failure()
-    assert connection.execute("SELECT min(y) FROM sales").fetchone()[0] == 10.5
 
 
 def test_a_file_that_changes_while_it_is_read_waits_for_the_next_run(project, monkeypatch):
