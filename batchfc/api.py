@@ -34,9 +34,12 @@ class Project:
     def __init__(self, config: Config) -> None:
         self.config = config
 
-    def run(self, datasets: Sequence[str] = (), *, force: bool = False, accept: bool = False) -> Summary:
+    def run(
+        self, datasets: Sequence[str] = (), *, force: bool = False, accept: bool = False, accept_clock: bool = False
+    ) -> Summary:
         """As `batchfc run`. A dataset that fails does not raise: see the summary's `ok` and `datasets`."""
-        return run(self.config, [datasets] if isinstance(datasets, str) else datasets, force, accept)
+        names = [datasets] if isinstance(datasets, str) else datasets
+        return run(self.config, names, force, accept, accept_clock=accept_clock)
 
     def status(self) -> Status:
         return status(self.config, system_clock())
@@ -46,7 +49,9 @@ class Project:
         with open_store(self.config) as store:
             store.require_data()
             with store.reading() as connection:
-                return _with_timestamps(export(connection, table, [dataset] if dataset else [], **options), self.config)
+                return _with_timestamps(
+                    export(connection, self.config, table, [dataset] if dataset else [], **options), self.config
+                )
 
     def forecasts(
         self, dataset: str | None = None, *, model: str = "published", history: bool = False, by: str | None = None
@@ -105,7 +110,7 @@ def forecast(
             Path.cwd(),
             "The call",
         )
-        with job(config, "run", system_clock) as this:
+        with job(config, "run", [name], system_clock) as this:
             problems = ingest(this.store, config, name, this.run_id, this.clock(), table=table).problems
             rejects = Project(config).rejects()
             if problems or len(rejects):

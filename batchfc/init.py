@@ -56,7 +56,7 @@ def _dataset(folder: Path, file: Path, now: datetime) -> str:
     from batchfc.ingest.sources import Located, fetch
 
     try:
-        found = infer(fetch(Located(file.name, file), Source(source=str(file))), now)
+        found = infer(fetch(Located.at(file), Source(source=str(file))), now)
     except SourceError as error:
         raise SourceError(f"{file}: {error}. Run `batchfc init` alone for a config to fill in by hand.") from None
     inside = file.resolve().is_relative_to(folder.resolve())

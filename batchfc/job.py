@@ -1,11 +1,12 @@
 """What every command that writes has in common: the lock, a row in `runs`, and failures that stop one dataset alone."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from batchfc import secrets
+from batchfc import health, secrets
+from batchfc.catalogue import follow_config
 from batchfc.clock import Clock
 from batchfc.config import Config
 from batchfc.errors import BatchfcError, Locked, SourceError, StoreError
@@ -70,19 +71,22 @@ class Job:
     def dataset(self, name: str, with_alerts: bool = True) -> Iterator[DatasetOutcome]:
         """Afterwards its failures become alerts, unless the command is one that leaves live state alone."""
         outcome = self.outcome(name)
-        with self.store.writing() as connection:
-            datasets.ensure(connection, name)
         yield outcome
         if with_alerts:
             record_condition(self.store, self.config, name, self._failures[name], self.clock())
         with self.store.reading() as connection:
             if stored := datasets.find(connection, name):
                 standing = alerts.unmuted(connection, stored.id, self.clock())
-                outcome.failures += [alert.message for alert in standing if alert.rule == "stale" and with_alerts]
+                if with_alerts:
+                    outcome.failures = [alert.message for alert in standing if alert.severity == alerts.FAILURE]
                 outcome.open_alerts = sum(alert.severity != alerts.FAILURE for alert in standing)
                 outcome.cutoff = None if stored.facts.edge is None else stored.calendar.name(stored.edge)
         for message in outcome.failures:
             log.error("%s: %s", name, message)
+
+    def problems(self, names: Sequence[str]) -> list[health.Problem]:
+        with self.store.reading() as connection:
+            return health.problems(connection, self.config, names, self.clock(), health.Observer(self.summary))
 
     def render_report(self) -> None:
         with self.store.writing() as connection:
@@ -94,18 +98,21 @@ class Job:
         except Exception as error:
             message = secrets.scrub(f"The report could not be written: {error}")
             log.error(message, exc_info=not isinstance(error, OSError | BatchfcError))
+            self.summary.report = None
             self.summary.failures.append(message)
             direct.failure(self.config, direct.REPORT, message, self.clock())
 
 
 @contextmanager
-def job(config: Config, command: str, clock: Clock) -> Iterator[Job]:
+def job(config: Config, command: str, names: Sequence[str], clock: Clock) -> Iterator[Job]:
+    """`names` are the datasets that the command is about."""
     with open_store(config) as store, store.locked(), Workers(config.compute) as workers:
         with store.writing() as connection:
-            run_id = runs.start(connection, command, clock())
-            earlier = [run.status for run in runs.newest(connection, 3)][1:]
+            run_id = runs.start(connection, command, names, clock())
+            earlier = [run.status for run in runs.newest_of(connection, config.datasets, 3)][1:]
+            follow_config(connection, config, run_id)
         # A run that is killed cannot say so, and if every run is killed none would.
-        if command == "run" and earlier == ["interrupted"] * 2:
+        if command == "run" and earlier == [runs.INTERRUPTED] * 2:
             message = "The last runs were killed before they finished. The machine may be short of memory."
             direct.failure(config, direct.RUN, message, clock())
         this = Job(config, store, clock, workers, Summary(run_id=run_id))
@@ -117,10 +124,10 @@ def job(config: Config, command: str, clock: Clock) -> Iterator[Job]:
                 runs.finish(
                     connection,
                     run_id,
-                    "failed" if isinstance(error, Exception) else "interrupted",
+                    runs.FAILED if isinstance(error, Exception) else runs.INTERRUPTED,
                     clock(),
                     this.summary,
                 )
             raise
         with store.writing() as connection:
-            runs.finish(connection, run_id, "ok" if this.summary.ok else "failed", clock(), this.summary)
+            runs.finish(connection, run_id, runs.OK if this.summary.ok else runs.FAILED, clock(), this.summary)

@@ -25,6 +25,19 @@ def unpack(packed: bytes) -> Floats:
     return np.frombuffer(packed, dtype="<f8")
 
 
+def compress(data: bytes) -> bytes:
+    """Zstandard, after eight bytes for the size."""
+    import pyarrow as pa
+
+    return len(data).to_bytes(8, "little") + pa.compress(data, "zstd", asbytes=True)
+
+
+def decompress(packed: bytes) -> bytes:
+    import pyarrow as pa
+
+    return pa.decompress(packed[8:], int.from_bytes(packed[:8], "little"), "zstd", asbytes=True)
+
+
 def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(to_json(parts).encode()).hexdigest()[:24]
 

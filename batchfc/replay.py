@@ -21,7 +21,7 @@ def replay(
 ) -> Summary:
     """It replaces any earlier replay. The first period to be forecast and checked is the one that holds `since`."""
     names = config.chosen(names)
-    with job(config, "replay", clock) as this:
+    with job(config, "replay", names, clock) as this:
         for name in names:
             with this.dataset(name, with_alerts=False) as outcome, this.surviving(name):
                 this.take_in(outcome, ingest(this.store, config, name, this.run_id, clock()))

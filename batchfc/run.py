@@ -1,5 +1,6 @@
 """One pass of the five stages: ingest, forecast, monitor, report, notify. They meet only in the store."""
 
+import logging
 from collections.abc import Sequence
 
 from batchfc.clock import Clock, system_clock
@@ -12,6 +13,8 @@ from batchfc.notify.stage import notify, ping_heartbeat, report_outage
 from batchfc.progress import Progress, silent
 from batchfc.summary import Summary
 
+log = logging.getLogger(__name__)
+
 
 def run(
     config: Config,
@@ -20,18 +23,35 @@ def run(
     accept: bool = False,
     clock: Clock = system_clock,
     progress: Progress = silent,
+    accept_clock: bool = False,
 ) -> Summary:
     names = config.chosen(datasets)
-    with report_outage(config, clock), job(config, "run", clock) as this:
+    with report_outage(config, clock), job(config, "run", names, clock) as this:
         for name in names:
             with this.dataset(name) as outcome:
                 with this.surviving(name):
-                    this.take_in(outcome, ingest(this.store, config, name, this.run_id, clock(), accept))
+                    this.take_in(outcome, ingest(this.store, config, name, this.run_id, clock(), accept, accept_clock))
                 refresh(this, name, progress, force)
         this.render_report()
-        notify(this.store, config, this.summary, clock())
-    ping_heartbeat(config, this.summary, clock())
+        _tell(this, names)
     return this.summary
+
+
+def _tell(this: Job, names: list[str]) -> None:
+    """Mails the news, and sees to it that the exit status, the heartbeat and the report say the same."""
+    config, summary = this.config, this.summary
+    everything = list(config.datasets)
+    reported = this.problems(everything)
+    notify(this.store, config, summary, this.clock())
+    for problem in this.problems(names):
+        failures = this.outcome(problem.dataset).failures if problem.dataset else summary.failures
+        if problem.message not in failures:
+            log.error("%s", problem.text)
+            failures.append(problem.message)
+    if not this.problems(everything):
+        ping_heartbeat(config, summary, this.clock())
+    if summary.report and this.problems(everything) != reported:
+        this.render_report()
 
 
 def refresh(this: Job, name: str, progress: Progress, force: bool = False) -> None:

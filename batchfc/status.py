@@ -1,20 +1,21 @@
 """Whether the job is healthy: its last run, what is overdue, and how fresh each dataset is."""
 
+import time
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from batchfc import health
 from batchfc.config import Config
-from batchfc.config.fields import seconds
 from batchfc.cron import next_fire
-from batchfc.errors import StoreError
+from batchfc.errors import Locked, StoreError
 from batchfc.store import alerts, datasets, outbox, runs
-from batchfc.store.database import open_store
+from batchfc.store.database import Store, open_store
 from batchfc.wording import counted
 
-GRACE = timedelta(minutes=15)
+SECONDS_TO_SETTLE = 1
 
 
 class RunStatus(BaseModel):
@@ -68,9 +69,10 @@ def status(config: Config, now: datetime) -> Status:
     try:
         with open_store(config) as store:
             if store.ready_to_read():
+                observer = _observer(store)
                 with store.reading() as connection:
-                    _examine(connection, config, found, now)
-    except StoreError as error:
+                    _examine(connection, config, found, now, observer)
+    except (StoreError, Locked) as error:
         found.problems.append(str(error))
     if not found.last_run and not found.problems:
         found.problems.append("There has been no run yet.")
@@ -78,45 +80,30 @@ def status(config: Config, now: datetime) -> Status:
     return found
 
 
-def _examine(connection: Connection, config: Config, found: Status, now: datetime) -> None:
-    recent, running = runs.newest(connection, 2, command="run"), False
-    if recent:
-        last = recent[0]
+def _observer(store: Store) -> health.Observer:
+    """A run takes the lock a moment before it is on record, and lets go a moment after its end is."""
+    if store.is_locked():
+        with store.reading() as connection:
+            is_on_record = any(run.status == runs.RUNNING for run in runs.newest(connection, 1))
+        if not is_on_record:
+            time.sleep(SECONDS_TO_SETTLE)
+    return health.Observer(lock_is_held=store.is_locked())
+
+
+def _examine(connection: Connection, config: Config, found: Status, now: datetime, observer: health.Observer) -> None:
+    names = list(config.datasets)
+    found.problems = [problem.text for problem in health.problems(connection, config, names, now, observer)]
+    for last in runs.newest_of(connection, names, 1, command="run"):
+        died = last.status == runs.RUNNING and not observer.lock_is_held
+        state = runs.INTERRUPTED if died else last.status
         found.last_run = RunStatus(
-            run_id=last.id, status=last.status, started_at=last.started_at, finished_at=last.finished_at
+            run_id=last.id, status=state, started_at=last.started_at, finished_at=last.finished_at
         )
-        running = last.status == "running" and (now - last.started_at).total_seconds() < seconds(
-            config.schedule.time_limit
-        )
-        ended = recent[1] if running and len(recent) > 1 else None if running else last
-        if ended and ended.status != "ok":
-            causes = (ended.summary or {}).get("failures", [])
-            found.problems.append(
-                " ".join([f"Run {ended.id} {'failed' if ended.status == 'failed' else 'did not finish'}.", *causes])
-            )
     stored = datasets.every(connection)
     for one in found.datasets:
-        if not (dataset := stored.get(one.name)):
-            continue
-        standing = alerts.unmuted(connection, dataset.id, now)
-        one.arrived_at, one.open_alerts = dataset.arrived_at, len(standing)
-        one.last_period = None if dataset.facts.edge is None else dataset.calendar.labels([dataset.edge])[0]
-        found.problems += [f"{one.name}: {alert.message}" for alert in standing if alert.severity == alerts.FAILURE]
-        cron, age = config.cron_of(one.name), (now - (dataset.arrived_at or now)).total_seconds()
-        if cron and dataset.last_run_at and not running:
-            due = next_fire(cron, config.schedule.timezone, dataset.last_run_at)
-            found.problems += [f"{one.name}: a run is overdue since {due:%Y-%m-%d %H:%M} UTC."] * (due + GRACE < now)
-        # With a schedule, the next run may yet bring data; without one, nothing else would show that runs have stopped.
-        if (
-            not cron
-            and age > config.datasets[one.name].stale_seconds
-            and not any(alert.rule == "stale" for alert in standing)
-        ):
-            found.problems.append(f"{one.name}: nothing new has come since {dataset.arrived_at:%Y-%m-%d %H:%M} UTC.")
+        if dataset := stored.get(one.name):
+            one.arrived_at = dataset.arrived_at
+            one.open_alerts = len(alerts.unmuted(connection, dataset.id, now))
+            one.last_period = None if dataset.facts.edge is None else dataset.calendar.labels([dataset.edge])[0]
     found.open_alerts = sum(one.open_alerts for one in found.datasets)
-    for message in outbox.undelivered(connection):
-        found.unsent_mail += 1
-        if message.error:
-            found.problems.append(
-                f"A {message.channel} of {message.created_at:%Y-%m-%d %H:%M} UTC is undelivered: {message.error}"
-            )
+    found.unsent_mail = len(outbox.undelivered(connection, names))

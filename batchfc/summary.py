@@ -17,6 +17,8 @@ class DatasetOutcome(BaseModel):
     replayed: tuple[int, int] | None = None
     """Periods, and the alerts that they would have raised."""
     withdrawn: int = 0
+    restored: int = 0
+    retraction_id: int | None = None
 
     def sentence(self) -> str:
         if self.replayed:
@@ -24,9 +26,13 @@ class DatasetOutcome(BaseModel):
         parts = [f"{counted(self.new_values, 'new value')}"] * bool(self.new_values)
         parts += [f"{self.revised_values:,} revised"] * bool(self.revised_values)
         parts += [f"{counted(self.withdrawn, 'value')} withdrawn"] * bool(self.withdrawn)
+        if self.retraction_id:
+            parts.append(f"to be undone with `--undo {self.retraction_id}`")
+        if self.restored:
+            parts.append(f"{counted(self.restored, 'value')} restored")
         if self.series_forecast is not None:
             parts.append(f"{counted(self.series_forecast, 'series')} forecast from {self.cutoff}")
-        elif self.withdrawn and self.cutoff and not self.failures:
+        elif (self.withdrawn or self.restored) and self.cutoff and not self.failures:
             parts.append(f"the forecast from {self.cutoff} is current")
         elif not self.failures:
             parts.append("forecast unchanged" if self.cutoff else "no finished period to forecast from yet")

@@ -14,7 +14,6 @@ from batchfc.export.forecasts import labelled, sheet_frame
 from batchfc.forecasting.inputs import Inputs, Scenario
 from batchfc.forecasting.sheet import PUBLISHED
 from batchfc.forecasting.whatif import forecast_under
-from batchfc.ingest.loading import MAIN
 from batchfc.ingest.reading.body import Context
 from batchfc.ingest.reading.cells import Table
 from batchfc.ingest.reading.containers import tables_in
@@ -25,6 +24,7 @@ from batchfc.ingest.sources import Located, fetch
 from batchfc.store import datasets, issues, series
 from batchfc.store.database import open_store
 from batchfc.store.datasets import StoredDataset
+from batchfc.store.deliveries import MAIN
 from batchfc.store.series import Stretch
 
 
@@ -58,10 +58,8 @@ def whatif(config: Config, name: str, drivers: Path | Table, now: datetime) -> p
 
 def _read(config: Config, dataset: StoredDataset, drivers: Path | Table, now: datetime) -> Reading:
     settings, source = config.datasets[dataset.name], DriverSource(source=str(drivers))
-    groups = (
-        [[drivers]] if isinstance(drivers, Table) else tables_in(fetch(Located(drivers.name, drivers), source), source)
-    )
-    context = Context(dataset.calendar, now, first_load=False, hints=dataset.facts.hints.get(MAIN, {}))
+    groups = [[drivers]] if isinstance(drivers, Table) else tables_in(fetch(Located.at(drivers), source), source)
+    context = Context(dataset.calendar, now, first_load=False, hints=dataset.facts.hints.get(MAIN, {}), accept=True)
     reading = read_table(groups, Request(dataset.name, settings.model_copy(update={"drivers": []}), source), context)
     if reading.rejects:
         raise SourceError("row {}: {}".format(*reading.rejects[0]))

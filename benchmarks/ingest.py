@@ -15,7 +15,7 @@ def ingest_only(path: str) -> None:
     from batchfc.job import job
 
     config, began = load(path), time.perf_counter()
-    with job(config, "run", lambda: datetime.now(UTC)) as this:
+    with job(config, "run", ["data"], lambda: datetime.now(UTC)) as this:
         result = ingest(this.store, config, "data", this.run_id, this.clock())
     assert not result.problems, result.problems
     print(time.perf_counter() - began)

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import ssl
 from pathlib import Path
@@ -7,7 +6,7 @@ from pathlib import Path
 import pytest
 import trustme
 from hypothesis import settings
-from support import postgres
+from support import postgres, require
 from support.inbox import Inbox
 from support.project import Project
 from support.website import Website
@@ -18,12 +17,6 @@ from batchfc import secrets, web
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 threadpool_limits(1)
-
-
-def require(found, what):
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed, so its tests did not run")
-    return found
 
 
 @pytest.fixture(autouse=True)

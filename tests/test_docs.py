@@ -51,7 +51,9 @@ def test_the_config_reference_is_current():
 
 
 def test_every_command_option_rule_table_and_model_is_in_the_manual():
-    for name, command in typer.main.get_command(app).commands.items():
+    commands = dict(typer.main.get_command(app).commands)
+    commands |= {f"dataset {name}": command for name, command in commands.pop("dataset").commands.items()}
+    for name, command in commands.items():
         (row,) = [line for line in text("commands.md").splitlines() if line.startswith(f"| `batchfc {name}")]
         options = [option for parameter in command.params for option in parameter.opts if option.startswith("--")]
         assert command.help and [option for option in options if option not in row] == ["--config"]

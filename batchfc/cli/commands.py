@@ -24,6 +24,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+dataset_app = typer.Typer(help="Rename or drop a stored dataset.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(dataset_app, name="dataset")
+
 CONFIG = Path("config.toml")
 ConfigPath = Annotated[Path, typer.Option("--config", help="The config file.")]
 Datasets = Annotated[list[str] | None, typer.Option("--dataset", help="Only this dataset. May be repeated.")]
@@ -87,7 +90,10 @@ def run(
     datasets: Datasets = None,
     force: Annotated[bool, typer.Option("--force", help="Refit unchanged data too.")] = False,
     accept: Annotated[
-        bool, typer.Option("--accept", help="Take a load that moves much of the stored history.")
+        bool, typer.Option("--accept", help="Take a load that was held, as it changes much of the history.")
+    ] = False,
+    accept_clock: Annotated[
+        bool, typer.Option("--accept-clock", help="Trust a clock that is behind data already in use.")
     ] = False,
     config: ConfigPath = CONFIG,
 ) -> None:
@@ -95,7 +101,7 @@ def run(
     loaded = _load(config)
     from batchfc.run import run
 
-    conclude(run(loaded, datasets or [], force, accept, progress=progress))
+    conclude(run(loaded, datasets or [], force, accept, progress=progress, accept_clock=accept_clock))
 
 
 @app.command()
@@ -159,10 +165,11 @@ def export(
     from batchfc.export import files, tables
     from batchfc.store.database import open_store
 
-    with open_store(_load(config)) as store:
+    loaded = _load(config)
+    with open_store(loaded) as store:
         store.require_data()
         with store.reading() as connection:
-            frame = tables.export(connection, table, datasets or [], model, history, by)
+            frame = tables.export(connection, loaded, table, datasets or [], model, history, by)
     files.write(frame, output, table)
 
 
@@ -170,13 +177,46 @@ def export(
 def retract(
     run_id: Annotated[int | None, typer.Option("--run", help="Withdraw what this run loaded.")] = None,
     dataset: OneDataset = None,
+    file: Annotated[str | None, typer.Option(help="With --run: only this file.")] = None,
     series: Series = None,
+    undo: Annotated[int | None, typer.Option(metavar="ID", help="Undo this retraction.")] = None,
     config: ConfigPath = CONFIG,
 ) -> None:
-    """Withdraw a bad load or a series, and the forecasts built on it. The same rows are not loaded again."""
-    from batchfc.amend import retract
+    """Withdraw a bad delivery or a series, and the forecasts built on it; or undo that."""
+    from batchfc import retract
 
-    conclude(retract(_load(config), run_id, dataset, series, progress=progress))
+    asked = {name for name, value in {"run": run_id, "file": file, "series": series, "undo": undo}.items() if value}
+    if run_id and asked <= {"run", "file"}:
+        conclude(retract.retract_run(_load(config), run_id, dataset, file, progress=progress))
+    if dataset and series and asked == {"series"}:
+        conclude(retract.retract_series(_load(config), dataset, series, progress=progress))
+    if undo and asked == {"undo"}:
+        conclude(retract.undo(_load(config), undo, progress=progress))
+    raise UsageError("Say what to retract: --run ID, or --dataset NAME --series ID. --undo ID undoes either.")
+
+
+@dataset_app.command()
+def rename(old: str, new: str, config: ConfigPath = CONFIG) -> None:
+    """Give a stored dataset a new name, with its history, forecasts and record."""
+    from batchfc import catalogue
+
+    loaded = _load(config)
+    catalogue.rename(loaded, old, new)
+    advice = "" if new in loaded.datasets else f" Rename it in {config} too, before the next run."
+    say(f"Renamed {old} to {new}.{advice}")
+
+
+@dataset_app.command()
+def drop(name: str, config: ConfigPath = CONFIG) -> None:
+    """Delete all that is stored of a dataset. It cannot be undone."""
+    from batchfc import catalogue
+
+    loaded = _load(config)
+    if sys.stdin.isatty():
+        typer.confirm(f"Delete the observations, forecasts and alerts of {name} for good?", abort=True)
+    catalogue.drop(loaded, name)
+    advice = " It is still in the config, so the next run starts it afresh." if name in loaded.datasets else ""
+    say(f"Dropped {name}.{advice}")
 
 
 @app.command()
@@ -190,7 +230,7 @@ def mute(
     config: ConfigPath = CONFIG,
 ) -> None:
     """Silence a series, a rule, or one rule for one series, until a date."""
-    from batchfc.amend import mute
+    from batchfc.mute import mute
 
     mute(_load(config), dataset, series, rule, until.date())
     say(f"Muted through {until:%Y-%m-%d}.")

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from batchfc.periods import CADENCES, DAY, Frequency
 
 from .fields import Addresses, Columns, Cron, Day, Duration, Names, Section, Zone, listed, seconds
+from .stages import EVERY_RUN, FIT, MONITOR, PUBLISH, READ, READ_DRIVERS, RELEASE, REPORT
 
 MOST_STEPS = 10_000
 
@@ -15,39 +16,41 @@ MOST_STEPS = 10_000
 class Source(Section):
     """Where a table is, and how to read it."""
 
-    source: str = Field(min_length=1)
+    source: Annotated[str, EVERY_RUN] = Field(min_length=1)
     """A path, a glob, an https URL, or a database URL with `query`."""
-    query: str | None = None
+    query: Annotated[str | None, READ] = None
     """SQL for a database source. `:since` in it asks for recent rows only."""
-    overlap: Duration | None = None
+    overlap: Annotated[Duration | None, EVERY_RUN] = None
     """How far before the newest stored row `:since` lies. Left out, six periods and at least 35 days."""
-    headers: dict[str, str] = {}
+    timeout: Annotated[Duration | None, EVERY_RUN] = None
+    """How long a query, a download or a file may take to come. Left out, a quarter of `time_limit`, up to 30m."""
+    headers: Annotated[dict[str, str], EVERY_RUN] = {}
     """HTTP headers for a URL, such as `{ Authorization = "Bearer ${TOKEN}" }`."""
-    sheet: str | Annotated[int, Field(ge=1)] | None = None
+    sheet: Annotated[str | Annotated[int, Field(ge=1)] | None, READ] = None
     """A workbook's sheet, by name or position. Left out, the one sheet that has the columns."""
-    layout: Literal["long", "wide"] = "long"
+    layout: Annotated[Literal["long", "wide"], READ, READ_DRIVERS] = "long"
     """`wide` has one column a period; or, if `time` names a column of years, one for each part of the year."""
-    id: Columns | None = None
+    id: Annotated[Columns | None, READ, READ_DRIVERS] = None
     """The columns that name a series. Left out, `unique_id`; without that column, the dataset is one series."""
-    time: Annotated[Columns, Field(min_length=1)] = ["ds"]
+    time: Annotated[Columns, Field(min_length=1), READ, READ_DRIVERS] = ["ds"]
     """The date column, or several, such as year and month."""
-    where: dict[str, Annotated[list[str | int], BeforeValidator(listed)]] = {}
+    where: Annotated[dict[str, Annotated[list[str | int], BeforeValidator(listed)]], READ] = {}
     """Keeps only the rows with these values, such as `{ unit = "EUR", country = ["DE", "FR"] }`."""
-    stamp: Literal["start", "end"] = "start"
+    stamp: Annotated[Literal["start", "end"], READ] = "start"
     """`end` if timestamps mark the end of their period, as in "hour ending"."""
-    timezone: Zone | None = None
+    timezone: Annotated[Zone | None, READ, READ_DRIVERS] = None
     """The zone of timestamps that carry no offset, and the dataset's local clock."""
-    header_row: int | None = Field(default=None, ge=0)
+    header_row: Annotated[int | None, READ] = Field(default=None, ge=0)
     """The row that holds the headers, from 1, or 0 for none. Left out, it is found."""
-    date_format: str | None = None
+    date_format: Annotated[str | None, READ] = None
     """`day-first`, `month-first`, `year-first` or a pattern such as `%d/%m/%Y`. Left out, the dates decide."""
-    decimal: Literal[".", ","] | None = None
+    decimal: Annotated[Literal[".", ","] | None, READ] = None
     """The decimal mark. Left out, the numbers decide."""
-    separator: str | None = Field(default=None, min_length=1, max_length=1)
+    separator: Annotated[str | None, READ] = Field(default=None, min_length=1, max_length=1)
     """Between a text file's fields. Left out, the best of comma, semicolon, tab and bar."""
-    encoding: str | None = None
+    encoding: Annotated[str | None, READ] = None
     """A text file's encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
-    marks: dict[str, float | Literal["missing"]] = {}
+    marks: Annotated[dict[str, float | Literal["missing"]], READ] = {}
     """What a mark in a number column means, such as `{ "-" = 0, "withheld" = "missing" }`."""
 
     @field_validator("encoding")
@@ -70,9 +73,9 @@ class Source(Section):
 class DriverSource(Source):
     """Another table that holds drivers. It has a time column, or `from` and `to` columns."""
 
-    columns: dict[str, str | int] = {}
+    columns: Annotated[dict[str, str | int], READ] = {}
     """The column of each driver whose header is not the driver's name."""
-    flag: str | None = None
+    flag: Annotated[str | None, READ] = None
     """The driver that is 1 wherever the table has a row, for a plan with no value column."""
 
     @model_validator(mode="before")
@@ -129,63 +132,65 @@ class Bounds(Section):
 class Dataset(Source):
     """A set of series with one frequency. Only `source`, `frequency` and `horizon` are required."""
 
-    frequency: Frequency
+    frequency: Annotated[Frequency, READ, READ_DRIVERS]
     """The length of a period."""
-    horizon: int = Field(ge=1, le=MOST_STEPS, strict=True)
+    horizon: Annotated[int, RELEASE, FIT] = Field(ge=1, le=MOST_STEPS, strict=True)
     """How many periods to forecast."""
-    value: str | int | Annotated[Columns, Field(min_length=1)] = "y"
+    value: Annotated[str | int | Annotated[Columns, Field(min_length=1)], READ, READ_DRIVERS] = "y"
     """The column to forecast. A list, or `"*"` for every number column, makes each column a series."""
-    aggregate: Literal["sum", "mean", "last"] | None = None
+    aggregate: Annotated[Literal["sum", "mean", "last"] | None, READ, RELEASE] = None
     """How rows that are finer than the frequency combine."""
-    load: Literal["revise", "replace", "append"] = "revise"
+    load: Annotated[Literal["revise", "replace", "append"], READ] = "revise"
     """What a later file means. Required with `aggregate = "sum"`."""
-    week_start: Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"] | None = None
+    week_start: Annotated[
+        Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"] | None, READ, READ_DRIVERS
+    ] = None
     """Left out, the weekday of weekly rows, and otherwise Monday."""
-    year_start: int = Field(default=1, ge=1, le=12)
+    year_start: Annotated[int, READ, READ_DRIVERS] = Field(default=1, ge=1, le=12)
     """The month in which fiscal years and quarters begin."""
-    missing: Literal["gap", "zero"] | None = None
+    missing: Annotated[Literal["gap", "zero"] | None, RELEASE, FIT] = None
     """What a period without rows is. Left out, `zero` with `aggregate = "sum"` and otherwise `gap`."""
-    complete_by: str | None = None
+    complete_by: Annotated[str | None, RELEASE, FIT] = None
     """An id column, such as the store, whose rows arrive together. One whose rows have not come is late, not zero."""
-    stale_after: Duration | None = None
+    stale_after: Annotated[Duration | None, EVERY_RUN] = None
     """The run fails when nothing new has come for this long. Left out, three periods and at least four days."""
-    retire_after: int | None = Field(default=None, ge=1, le=MOST_STEPS)
+    retire_after: Annotated[int | None, RELEASE, FIT] = Field(default=None, ge=1, le=MOST_STEPS)
     """Periods without data after which a series is retired. Left out, the largest of the horizon, a season and 3."""
-    drivers: Names = []
+    drivers: Annotated[Names, READ, READ_DRIVERS, FIT] = []
     """Columns that are known only up to the cutoff."""
-    known_drivers: Names = []
+    known_drivers: Annotated[Names, READ, READ_DRIVERS, FIT] = []
     """Columns that are known ahead. Future rows carry them, with the value left empty."""
-    driver_sources: Annotated[list[DriverSource], BeforeValidator(listed)] = []
+    driver_sources: Annotated[list[DriverSource], BeforeValidator(listed), EVERY_RUN] = []
     """Other tables that hold drivers."""
-    holidays: str | None = None
+    holidays: Annotated[str | None, RELEASE, FIT] = None
     """A country, with or without a subdivision: `DE`, `DE-BY`, `US-CA`."""
-    events: list[Event] | str = []
+    events: Annotated[list[Event] | str, FIT] = []
     """Your own recurring days, or a file of name, date and optionally before and after."""
-    exclude: list[Span] | str = []
+    exclude: Annotated[list[Span] | str, FIT] = []
     """Periods to keep out of fitting and alerts, or a file of id, from, to."""
-    bounds: Bounds = Bounds()
+    bounds: Annotated[Bounds, FIT] = Bounds()
     """Limits on the forecast, such as `{ min = 0, max = 5000 }`."""
-    lifecycle: str | None = None
+    lifecycle: Annotated[str | None, FIT] = None
     """A file of id, end. A series' forecast stops after its end."""
-    hierarchy: Names = []
+    hierarchy: Annotated[Names, RELEASE, FIT] = []
     """Id columns from the top down. Adds every total, and makes the forecasts add up."""
-    overrides: str | None = None
+    overrides: Annotated[str | None, PUBLISH] = None
     """A file of unique_id, ds, forecast, reason."""
-    models: Annotated[Names, Field(min_length=1)] | None = None
+    models: Annotated[Annotated[Names, Field(min_length=1)] | None, FIT] = None
     """Model kinds, or names from `[models]`. Left out, they follow the frequency and the kind of series."""
-    publish: str = "combined"
+    publish: Annotated[str, FIT] = "combined"
     """`combined`, or one model's name."""
-    levels: list[Annotated[float, Field(ge=1, le=99.9)]] = Field(default=[], max_length=20)
+    levels: Annotated[list[Annotated[float, Field(ge=1, le=99.9)]], FIT] = Field(default=[], max_length=20)
     """Intervals to add to those of 80% and 95%."""
-    accuracy_window: int | None = Field(default=None, ge=1, le=1000)
+    accuracy_window: Annotated[int | None, MONITOR] = Field(default=None, ge=1, le=1000)
     """How many recent periods accuracy covers. Left out, from 6 for yearly data to 168 for hourly."""
-    outlook: Literal["total", "average"] | None = None
+    outlook: Annotated[Literal["total", "average"] | None, PUBLISH, REPORT] = None
     """How a series' page sums up a year. Left out, `average` with `aggregate = "mean"` or `"last"`, else `total`."""
-    sensitivity: Literal["low", "normal", "high"] = "normal"
+    sensitivity: Annotated[Literal["low", "normal", "high"], MONITOR, REPORT] = "normal"
     """How readily drift raises an alert."""
-    cron: Cron | None = None
+    cron: Annotated[Cron | None, EVERY_RUN] = None
     """This dataset's own schedule under `batchfc serve`."""
-    recipients: Addresses = []
+    recipients: Annotated[Addresses, EVERY_RUN] = []
     """People who get a mail about this dataset alone."""
 
     @field_validator("holidays")
@@ -210,6 +215,11 @@ class Dataset(Source):
     @property
     def all_levels(self) -> list[float]:
         return sorted({80.0, 95.0, *self.levels})
+
+    @property
+    def load_mode(self) -> Literal["revise", "replace", "append"]:
+        """Where rows neither add up nor average, appending one is the same as revising."""
+        return "revise" if self.load == "append" and self.aggregate not in ("sum", "mean") else self.load
 
     @property
     def fills_zeros(self) -> bool:

@@ -47,7 +47,8 @@ def parse(text: str, path: Path) -> Config:
         raw = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
-    return validate(raw, path.absolute().parent, str(path))
+    config = validate(raw, path.absolute().parent, str(path))
+    return config.model_copy(update={"file": path.resolve()})
 
 
 def validate(raw: dict[str, Any], folder: Path, place: str) -> Config:

@@ -11,6 +11,7 @@ from batchfc.models import KINDS, Settings
 
 from .dataset import Dataset
 from .fields import Address, Addresses, Cron, Duration, Section, WebUrl, Zone, listed
+from .stages import EVERY_RUN, MONITOR, REPORT
 
 
 class Database(Section):
@@ -34,13 +35,13 @@ class Schedule(Section):
 class Report(Section):
     """The HTML report."""
 
-    directory: str = "var/reports"
+    directory: Annotated[str, EVERY_RUN] = "var/reports"
     """The newest report is at `latest/index.html` in it."""
-    url: WebUrl | None = None
+    url: Annotated[WebUrl | None, EVERY_RUN] = None
     """Where people reach the newest report. Mail links to it."""
-    series_pages: int = Field(default=300, ge=0)
+    series_pages: Annotated[int, REPORT] = Field(default=300, ge=0)
     """Above this many series, only those with alerts and the largest get a page."""
-    working_pages: int = Field(default=60, ge=0)
+    working_pages: Annotated[int, REPORT] = Field(default=60, ge=0)
     """How many of those pages also show each model's working, which is slow to compute."""
 
 
@@ -120,19 +121,22 @@ class Retention(Section):
 
 
 class Sections(Section):
-    database: Database = Database()
-    schedule: Schedule = Schedule()
-    report: Report = Report()
-    email: Email | None = None
-    notify: Notify = Notify()
-    compute: Compute = Compute()
-    retention: Retention = Retention()
-    datasets: dict[str, Dataset] = Field(min_length=1)
+    """A section's stage holds for those of its keys that name none."""
+
+    database: Annotated[Database, EVERY_RUN] = Database()
+    schedule: Annotated[Schedule, EVERY_RUN] = Schedule()
+    report: Annotated[Report, EVERY_RUN] = Report()
+    email: Annotated[Email | None, EVERY_RUN] = None
+    notify: Annotated[Notify, EVERY_RUN] = Notify()
+    compute: Annotated[Compute, EVERY_RUN] = Compute()
+    retention: Annotated[Retention, MONITOR] = Retention()
+    datasets: Annotated[dict[str, Dataset], EVERY_RUN] = Field(min_length=1)
 
 
 class Config(Sections):
     folder: Path
     """Paths in the config are relative to this."""
+    file: Path | None = None
     models: dict[str, Settings] = {}
 
     def path(self, name: str) -> Path:

@@ -10,11 +10,15 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from batchfc.clock import system_clock
+from batchfc.config import Config
 from batchfc.errors import UsageError
 from batchfc.forecasting.over_time import UNITS
 from batchfc.forecasting.sheet import COMBINED, PUBLISHED
+from batchfc.ingest.ledger.book import Ledger
+from batchfc.ingest.ledger.contributions import contributions
+from batchfc.ingest.ledger.versions import versions
 from batchfc.packing import to_json
-from batchfc.store import accuracy, alerts, datasets, files, forecasts, issues, observations, runs, series
+from batchfc.store import accuracy, alerts, datasets, deliveries, files, forecasts, issues, retractions, runs, series
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.tables import CHANGES, METRICS
 
@@ -99,33 +103,38 @@ def _stamp(dataset: StoredDataset, stamp: int) -> str:
 
 
 def _revisions(connection: Connection, dataset: StoredDataset) -> Rows:
-    return [
-        (
-            r.name,
-            r.driver,
-            _stamp(dataset, r.stamp),
-            r.value,
-            r.row_count,
-            r.file,
-            r.run_id,
-            _time(r.started_at),
-            r.retraction_id,
-        )
-        for r in observations.versions(connection, dataset.id)
-    ]
+    ledger = Ledger(connection, dataset)
+    roles = list(dict.fromkeys(delivery.role for delivery in ledger.deliveries))
+    by_id = {delivery.id: delivery for delivery in ledger.deliveries}
+    started = {run.id: run.started_at for run in runs.newest(connection)}
+    withdrawn = {one.series_id: one for one in ledger.withdrawn_series}
+    rows = []
+    for stamp, key, delivery_id, value, count in versions(ledger, contributions(ledger.standing, roles)).tolist():
+        delivery = by_id[delivery_id]
+        retraction_id = delivery.retraction_id
+        if (whole := withdrawn.get(key)) and (whole.lapsed_at is None or delivery_id < whole.lapsed_at):
+            retraction_id = whole.id
+        what = (ledger.names.name(key), ledger.names.streams[key].driver, _stamp(dataset, stamp))
+        learnt = (delivery.file, delivery.run_id, _time(started[delivery.run_id]))
+        rows.append((*what, value if count else None, count, *learnt, retraction_id))
+    return sorted(rows, key=lambda row: row[:3])
 
 
 def _loads(connection: Connection, dataset: StoredDataset) -> Rows:
-    loads = observations.loads_with(connection, dataset.id)
-    return [
-        (load.run_id, load.file, _stamp(dataset, load.first_stamp), _stamp(dataset, load.last_stamp)) for load in loads
-    ]
+    own = deliveries.of_dataset(connection, dataset.id)
+    rows = []
+    last_run_of_chain: dict[int, int] = {}
+    for one in own:
+        span = (_stamp(dataset, one.first_stamp), _stamp(dataset, one.last_stamp)) if one.row_count else (None, None)
+        rows.append((one.run_id, one.file, *span, one.row_count, last_run_of_chain.get(one.chain), one.retraction_id))
+        last_run_of_chain[one.chain] = one.run_id
+    return rows
 
 
 def _retractions(connection: Connection, dataset: StoredDataset) -> Rows:
     return [
-        (r.id, r.run_id, _time(r.started_at), r.what, r.row_count)
-        for r in observations.all_retractions(connection, dataset.id)
+        (r.id, r.run_id, _time(r.started_at), r.what, r.row_count, r.undone_in)
+        for r in retractions.every(connection, dataset.id)
     ]
 
 
@@ -137,21 +146,22 @@ BY_DATASET: dict[str, tuple[Callable[[Connection, StoredDataset], Any], str]] = 
     "changes": (_changes, f"unique_id {' '.join(CHANGES)} periods"),
     "rejects": (lambda connection, dataset: files.rejected(connection, dataset.id), "file row reason"),
     "revisions": (_revisions, "unique_id driver stamp value rows file run_id learnt_at retraction_id"),
-    "loads": (_loads, "run_id file first_stamp last_stamp"),
-    "retractions": (_retractions, "retraction_id run_id retracted_at what rows"),
+    "loads": (_loads, "run_id file first_stamp last_stamp rows corrects_run retraction_id"),
+    "retractions": (_retractions, "retraction_id run_id retracted_at what rows undone_in"),
 }
 TABLES = ["forecasts", *BY_DATASET, "runs"]
 
 
 def export(
     connection: Connection,
+    config: Config,
     table: str,
     names: Sequence[str] = (),
     model: str = PUBLISHED,
     history: bool = False,
     by: str | None = None,
 ) -> pd.DataFrame:
-    """Of the named datasets, or of all that are stored."""
+    """Of the named datasets, which may have left the config, or of all that it has."""
     if table not in TABLES:
         raise UsageError(f"There is no table {table!r}. Choose from {', '.join(TABLES)}.")
     if table != "forecasts" and (model != PUBLISHED or history or by):
@@ -167,7 +177,7 @@ def export(
     stored = datasets.every(connection)
     if unknown := [name for name in names if name not in stored]:
         raise UsageError(f"No dataset {unknown[0]!r} is stored. The store has {', '.join(stored) or 'none'}.")
-    chosen = [dataset for name, dataset in stored.items() if name in names or not names]
+    chosen = [dataset for name, dataset in stored.items() if name in (names or config.datasets)]
     if table == "forecasts":
         _check_model(connection, chosen, model, history)
         read, columns = partial(forecast_table, model=model, history=history, by=by), COLUMNS

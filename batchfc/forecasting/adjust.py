@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from batchfc.arrays import Floats, Ints
+from batchfc.store.datasets import Override
 from batchfc.store.series import Listed
 
+from .overrides import overridden
 from .reconcile import Tree
 from .sheet import COMBINED, PUBLISHED, SPREAD, STATISTICAL, Sheet, Trait
 
@@ -21,8 +23,7 @@ class Adjuster:
     listed: Sequence[Listed]
     tree: Tree | None
     ends: Mapping[int, int]
-    overrides: Sequence[Sequence[Any]]
-    """(series name, period, value, reason)"""
+    overrides: Sequence[Override]
     bottom_up: bool = False
     """Totals know nothing of their parts' own drivers, so they must not dilute those effects."""
 
@@ -33,7 +34,10 @@ class Adjuster:
     def adjust(self, sheet: Sheet, with_overrides: bool, recent: Floats | None = None) -> Reasons:
         """With a hierarchy the sheet must hold every series, and `recent` their actuals up to the cutoff, by node."""
         ended = sheet.targets > np.array([self.ends.get(key, np.inf) for key in sheet.keys.tolist()])[:, None]
-        overrides = [row for row in self.overrides if with_overrides and row[1] > sheet.origins.min()]
+        overrides: dict[str, list[Override]] = {}
+        for override in self.overrides:
+            if with_overrides and override.last > sheet.origins.min():
+                overrides.setdefault(override.series, []).append(override)
         if self.tree and recent is not None:
             reasons = self._reconcile(self.tree, sheet, ended, overrides, recent)
         else:
@@ -42,18 +46,21 @@ class Adjuster:
         sheet.lines[:] = np.where(ended[:, None], np.nan, sheet.lines)
         return reasons
 
-    def _override(self, sheet: Sheet, overrides: Sequence[Sequence[Any]]) -> Reasons:
-        rows, published, reasons = {key: i for i, key in enumerate(sheet.keys.tolist())}, sheet.line(PUBLISHED), {}
-        for name, period, value, reason in overrides:
+    def _override(self, sheet: Sheet, overrides: Mapping[str, list[Override]]) -> Reasons:
+        rows = {key: i for i, key in enumerate(sheet.keys.tolist())}
+        published = sheet.line(PUBLISHED)
+        reasons: Reasons = {}
+        for name, own in overrides.items():
             row = rows.get(self.keys.get(name, -1))
-            if row is not None and sheet.origins[row] < period <= sheet.origins[row] + sheet.steps:
-                step = period - sheet.origins[row] - 1
-                published[row, step] = value + 0 * published[row, step]
-                reasons[self.keys[name], period] = reason
+            if row is not None:
+                given, why = overridden(own, int(sheet.origins[row]) + 1, published[row])
+                given = np.minimum(given, sheet.traits[row, Trait.CAP])
+                published[row] = np.where(np.isnan(given), published[row], given)
+                reasons |= {(self.keys[name], period): reason for period, reason in why.items()}
         return reasons
 
     def _reconcile(
-        self, tree: Tree, sheet: Sheet, ended: Any, overrides: Sequence[Sequence[Any]], recent: Floats
+        self, tree: Tree, sheet: Sheet, ended: Any, overrides: Mapping[str, list[Override]], recent: Floats
     ) -> Reasons:
         # Series are lined up by period, not by step: columns up to `late` are periods that some have yet to report.
         late, first = sheet.cutoff - int(sheet.origins.min()), int(sheet.origins.min()) + 1
@@ -92,11 +99,13 @@ class Adjuster:
             put_back(name, result)
         if self.bottom_up:
             put_back(SPREAD, np.minimum(spread, tree.summed(spread)))
-        given, reasons = np.full(shape, np.nan), {}
-        for name, period, value, reason in overrides:
-            node = tree.number.get(name)
-            if node is not None and period - first < shape[1] and active[node, period - first]:
-                given[node, period - first], reasons[self.keys[name], period] = value, reason
+        given = np.full(shape, np.nan)
+        reasons: Reasons = {}
+        for name, own_overrides in overrides.items():
+            if name in self.keys:
+                node = tree.number[name]
+                given[node], why = overridden(own_overrides, first, np.where(active[node], result[node], np.nan))
+                reasons |= {(self.keys[name], period): reason for period, reason in why.items()}
         sheet.line(PUBLISHED)[:] = sheet.line(STATISTICAL)
         if reasons:
             published = tree.summed(np.clip(tree.overridden(result, given, active), floor, cap))

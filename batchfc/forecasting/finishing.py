@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from batchfc.arrays import Floats
 from batchfc.store import issues
+from batchfc.store.datasets import Override
 from batchfc.store.series import Listed
 
 from .adjust import Adjuster, Reasons
@@ -43,7 +44,7 @@ class Finisher:
         if settings.hierarchy:
             names, totals = [one.name for one in work.everyone], [one.is_total for one in work.everyone]
             tree = Tree(names, totals, settings.id_width, settings.hierarchy_positions)
-        overrides = work.plans.get("overrides", [])
+        overrides = [Override(*entry) for entry in work.plans.get("overrides", [])]
         self.adjuster = Adjuster(work.everyone, tree, ends, overrides, bottom_up=work.inputs.has_own_known_drivers)
         self.reconciled: dict[int, Sheet] = {}
         """By cutoff: every series, in order of key, without the models' lines."""
@@ -52,7 +53,7 @@ class Finisher:
     def __iter__(self) -> Iterator[Finished]:
         work = self.work
         sampled = evenly(work.listed, min(MOST_SAMPLED, max(20, 2_000_000 // (work.memory * work.settings.horizon))))
-        earlier = issues.reaching(self.connection, work.track.id, self.first, work.edge)
+        earlier = work.earlier_issues(self.connection, self.first)
         calibrations = self._calibrate(sampled, earlier, self._gather(sampled))
         recent = [one for one in earlier if one.cutoff >= work.setup.cutoffs[0].period - min(work.memory, OWN_MEMORY)]
         for number, listed in enumerate(work.chunks):

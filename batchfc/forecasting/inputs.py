@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from batchfc import ids
-from batchfc.arrays import Floats, window
+from batchfc.arrays import Bools, Floats, window
 from batchfc.config import Dataset
 from batchfc.store import series
 from batchfc.store.datasets import StoredDataset
@@ -15,6 +15,9 @@ from batchfc.store.series import Listed, Stretch
 
 from .cut import SeriesInput
 from .record import Exclusions
+
+# A sum that lacks more than this share of its rows says too little about the whole.
+MAX_SHORTFALL = 0.5
 
 Scenario = Mapping[tuple[str, str], Stretch]
 """Future values to use instead of the stored ones, by driver and stream name."""
@@ -65,13 +68,16 @@ class Inputs:
         for one in listed:
             start = max(first, one.first)
             y = window(stretches[one.key].values, one.first, start, min(edge, one.last))
+            excluded = self.exclusions.mask(one.name, start, len(y))
+            if self.settings.aggregate == "sum":
+                excluded = _make_up_for_silent_days(y, start, self.dataset.facts.shortfalls, excluded)
             item = SeriesInput(
                 one.key,
                 one.name,
                 one.is_total,
                 start,
                 y,
-                self.exclusions.mask(one.name, start, len(y)),
+                excluded,
                 end=self.ends.get(one.name),
             )
             for driver, keys in self.streams.items():
@@ -91,6 +97,21 @@ class Inputs:
                     )
             chunk.append(item)
         return chunk
+
+
+def _make_up_for_silent_days(
+    y: Floats, start: int, shortfalls: Mapping[int, float], excluded: Bools | None
+) -> Bools | None:
+    """Raises each sum that lacks days to what a whole period would have had. Returns the periods to leave out."""
+    for period, share in shortfalls.items():
+        if not 0 <= period - start < len(y):
+            continue
+        if share <= MAX_SHORTFALL:
+            y[period - start] /= 1 - share
+        else:
+            excluded = np.zeros(len(y), dtype=bool) if excluded is None else excluded
+            excluded[period - start] = True
+    return excluded
 
 
 def _merged(layers: Sequence[Stretch], first: int, last: int) -> Floats:

@@ -99,7 +99,7 @@ def issue(
             )
         for key, model, status, reason in chunk.setbacks:
             setbacks.setdefault((model, status), {"count": 0, "series": key, "reason": reason})["count"] += 1
-    if work.current and work.current.digest == digest.hexdigest():
+    if work.current and not work.starts_over and work.current.digest == digest.hexdigest():
         savepoint.rollback()
         return None
     for i, own in widths.items():
@@ -107,6 +107,9 @@ def issue(
     forecasts.save_changes(connection, track.id, changes)
     savepoint.commit()
     track.current_issue_id = ids[final]
+    if work.starts_over and track.kind == issues.LIVE:
+        issues.retire_backtests(connection, track, before=ids[0])
+        track.findings["first_issue"] = ids[0]
     # A default member that does not suit a series is routine. A listed one that suits no series is a mistake.
     listed = work.settings.models or []
     failures = {

@@ -6,11 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from batchfc.config import Config
+from batchfc.config.stages import FIT, settings_version
 from batchfc.models import Settings
 from batchfc.models.base import Pooled
 from batchfc.models.pooled import MOST_STEPS
 from batchfc.packing import fingerprint
 from batchfc.periods import Calendar
+from batchfc.store.datasets import StoredDataset
 
 from .cutoffs import Cutoff
 from .sheet import COMBINED
@@ -68,6 +70,14 @@ class Setup:
 
     def running(self, sparse: bool) -> list[str]:
         return list(dict.fromkeys([*self.members(sparse), YARDSTICK, *[self.publish] * (self.publish in self.models)]))
+
+
+def fit_version(config: Config, dataset: StoredDataset) -> str:
+    """Changes when earlier backtests no longer describe how the dataset is forecast."""
+    settings = config.datasets[dataset.name]
+    used = [*(settings.models or config.models), settings.publish]
+    models = {name: [type(model).__name__, model] for name in used if (model := config.models.get(name)) is not None}
+    return fingerprint(settings_version(settings, FIT), models, dataset.facts.restated)
 
 
 def history_needed(config: Config, name: str, calendar: Calendar) -> int:

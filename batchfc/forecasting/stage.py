@@ -3,24 +3,22 @@
 from datetime import datetime
 
 from batchfc.config import Config
+from batchfc.config.stages import PUBLISH, settings_version
 from batchfc.models.base import MODELS_VERSION
 from batchfc.packing import fingerprint
 from batchfc.progress import Progress
 from batchfc.store import datasets, forecasts, issues
 from batchfc.store.database import Store
+from batchfc.store.datasets import Override
 
 from .chunks import Chunk, finish_chunk, pack_chunk, unpack_chunk
 from .cut import SeriesInput
 from .finishing import Finisher
 from .issuing import issue
 from .pools import Pools
+from .setup import fit_version
 from .work import Work
 from .workers import Workers, announce_compiling
-
-SETTINGS = {
-    *("horizon", "models", "publish", "levels", "bounds", "hierarchy", "holidays"),
-    *("drivers", "known_drivers", "retire_after"),
-}
 
 
 def forecast(
@@ -43,11 +41,15 @@ def forecast(
         edge, plans = dataset.edge if replay_at is None else replay_at, datasets.all_plans(connection, dataset.id)
         track = issues.ensure_track(connection, dataset.id, issues.LIVE if replay_at is None else issues.BACKTEST)
         # An override of a past period has expired, so tidying it away changes nothing.
-        plans["overrides"] = [row for row in plans.get("overrides", []) if row[1] > edge - settings.retirement]
-        used = [*(settings.models or config.models), settings.publish]
-        models = {model: [type(own).__name__, own] for model in used if (own := config.models.get(model)) is not None}
+        unexpired = edge - settings.retirement
+        plans["overrides"] = [entry for entry in plans.get("overrides", []) if Override(*entry).last > unexpired]
         version = fingerprint(
-            dataset.facts.released, edge, plans, settings.model_dump(include=SETTINGS), models, MODELS_VERSION
+            dataset.facts.released,
+            edge,
+            plans,
+            fit_version(config, dataset),
+            settings_version(settings, PUBLISH),
+            MODELS_VERSION,
         )
         if replay_at is None and not force and dataset.marks.get("forecast") == version:
             return None
@@ -87,6 +89,7 @@ def forecast(
         track.findings |= (found or {}) | {
             "missing_drivers": work.missing_drivers(),
             "drifting": (edge, sorted(work.drifting)),
+            "method": work.method,
         }
         issues.save_track(connection, track)
         if replay_at is None:

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from threadpoolctl import threadpool_limits
 
 from batchfc.config import Config
+from batchfc.packing import fingerprint
 from batchfc.store import alerts, datasets, forecasts, issues, series
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.issues import Track
@@ -21,7 +22,7 @@ from .cut import SeriesInput
 from .cutoffs import Cutoff, catch_up, error_memory, first_backtests
 from .inputs import Inputs
 from .pools import Pools, train_pools
-from .setup import build_setup, history_needed
+from .setup import build_setup, default_members, fit_version, history_needed
 
 MOST_SAMPLED = 2000
 DRIFT_RULES = ("sudden_miss", "bias", "shock")
@@ -46,10 +47,16 @@ class Work:
         settings, calendar, self.plans = self.settings, dataset.calendar, datasets.all_plans(connection, dataset.id)
         self.everyone = [one for one in series.listed(connection, dataset.id) if one.first <= edge]
         self.current = issues.current(connection, track)
-        self.base = issues.last_fitted_before(connection, track.id, edge) if refit else self.current
         self.inputs = Inputs(connection, dataset, settings, self.plans)
         self.origins = forecasts.origins(connection, self.current.id) if self.current else {}
         active = [one for one in self.everyone if one.last > edge - settings.retirement]
+        members = None if settings.models else default_members(calendar, settings.horizon, len(active))
+        self.method = fingerprint(fit_version(config, dataset), members)
+        self.first_issue: int = track.findings.get("first_issue", 0)
+        """Earlier ones were made in another way."""
+        self.starts_over = refit and not self._goes_on_as_before()
+        """Whether it backtests and searches as a first run does."""
+        self.base = self._base(connection) if refit else self.current
         cutoffs = self._backtests(active) if refit else []
         cutoffs.append(Cutoff(edge, settings.horizon, refit))
         self.listed = [one for one in self.everyone if one.last > cutoffs[0].period - settings.retirement]
@@ -69,9 +76,25 @@ class Work:
             ]
         self.drifting = set(drifting)
 
+    def _goes_on_as_before(self) -> bool:
+        if self.current is None or self.current.id < self.first_issue:
+            return False
+        has_the_models = set(self.settings.models or []) <= set(self.current.models)
+        return has_the_models and self.track.findings.get("method", self.method) == self.method
+
+    def _base(self, connection: Connection) -> issues.Issue | None:
+        """The issue whose fits are the start of the new ones."""
+        last = None if self.starts_over else issues.last_fitted_before(connection, self.track.id, self.edge)
+        return last if last and last.id >= self.first_issue else None
+
+    def earlier_issues(self, connection: Connection, first_period: int) -> list[issues.Issue]:
+        """Those that reach this period, and whose errors say how far off the new forecasts will be."""
+        reaching = [] if self.starts_over else issues.reaching(connection, self.track.id, first_period, self.edge)
+        return [issue for issue in reaching if issue.id >= self.first_issue]
+
     def _backtests(self, active: Sequence[Listed]) -> list[Cutoff]:
         calendar = self.dataset.calendar
-        if self.current is None:
+        if self.starts_over:
             first = min((one.first for one in self.everyone), default=self.edge)
             return [
                 c for c in first_backtests(calendar, self.edge, self.settings.horizon, len(active)) if c.period >= first
@@ -81,7 +104,7 @@ class Work:
 
     def _checked_to(self, one: Listed) -> int | None:
         """A late series that catches up has its missed periods checked too, unless totals tie it to the others."""
-        if self.current is None:
+        if self.starts_over or self.current is None:
             return None
         if self.settings.hierarchy:
             return self.current.cutoff

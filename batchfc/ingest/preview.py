@@ -12,18 +12,13 @@ from batchfc.config import Config
 from batchfc.errors import SourceError
 from batchfc.periods import Calendar
 from batchfc.store.datasets import Facts
+from batchfc.store.deliveries import MAIN
 
-from .identity import calendar_for
-from .loading import MAIN
-from .plans import PLANS, read_plan
-from .query import run_query
-from .reading.body import Context
-from .reading.containers import tables_in
+from .afresh import what_it_takes
+from .arrivals import Arrival, Failure, SourceReader, absent_drivers
+from .calendars import changed_meaning
+from .plans import PLANS, fetch_plans, read_plan
 from .reading.entries import Reading
-from .reading.request import Request
-from .reading.table import read_table
-from .sources import StillChanging, fetch, locate
-from .stage import roles_of
 
 
 @dataclass
@@ -42,44 +37,27 @@ class Preview:
 
 def preview(config: Config, name: str, facts: Facts, now: datetime) -> Iterator[Preview | SourceError]:
     settings = config.datasets[name]
-    try:
-        context = Context(calendar_for(name, settings, facts), now, facts.calendar is None)
-    except SourceError as error:
-        yield error
-        return
+    if changed_meaning(settings, facts).keys() - {"timezone"}:
+        yield SourceError(what_it_takes(name, settings, facts))
+    reader = SourceReader(config, name, facts, now)
     drivers: set[str] = set()
-    for role, source in roles_of(settings):
-        context.hints = dict(facts.hints.get(role, {}))
-        try:
-            located = locate(source.source, config.folder)
-        except SourceError as error:
-            yield error
-            continue
-        for file in located:
-            try:
-                groups = (
-                    [[run_query(source, config.folder, None)]]
-                    if source.query
-                    else tables_in(fetch(file, source), source)
-                )
-                reading = read_table(groups, Request(name, settings, source), context)
-            except (SourceError, StillChanging) as error:
-                yield SourceError(f"{file.name}: {str(error) or 'it is being written'}.")
-                continue
-            context.hints, context.first_load = context.hints | reading.hints, False
-            drivers |= reading.flags.keys()
-            yield _described(file.name, reading, context.calendar, role == MAIN)
-    for driver in settings.all_drivers if not context.first_load else []:
-        if driver not in drivers:
-            yield SourceError(f"No source has a column for the driver {driver!r}. Add it, or correct the config.")
+    for found in reader:
+        if isinstance(found, Failure):
+            yield SourceError(found.message)
+        elif isinstance(found, Arrival):
+            drivers |= found.reading.flags.keys()
+            yield _described(found.file, found.reading, found.calendar, found.role == MAIN)
+    if reader.calendar:
+        yield from map(SourceError, absent_drivers(settings, drivers))
+    fetched = fetch_plans(config, settings)
     for plan_name in PLANS:
         try:
-            plan = read_plan(plan_name, settings, config.folder, context, None)
+            plan = read_plan(plan_name, settings, fetched, reader.context(MAIN), None)
         except SourceError as error:
             yield error
             continue
-        for file_name, rejects in plan.rejects.items():
-            yield Preview(file_name, {"rows": len(plan.entries)}, rejects)
+        if plan:
+            yield from (Preview(file, {"rows": len(plan.entries)}, rejects) for file, rejects in plan.rejects.items())
 
 
 def _described(file: str, reading: Reading, calendar: Calendar, main: bool) -> Preview:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from batchfc import ids
 from batchfc.arrays import trim, window
 from batchfc.config import Dataset
+from batchfc.config.stages import RELEASE, settings_version
 from batchfc.errors import BatchfcError
 from batchfc.packing import fingerprint
 from batchfc.periods import DAY, Calendar, weekday
@@ -22,7 +23,6 @@ from .coverage import Coverage
 from .edge import find_edge
 from .totals import totals_of
 
-SETTINGS = {"aggregate", "missing", "complete_by", "retire_after", "horizon", "hierarchy", "holidays"}
 NOTHING = Stretch(0, np.empty(0))
 
 
@@ -31,7 +31,7 @@ def check_clock(dataset: StoredDataset, now: datetime) -> None:
     if dataset.facts.edge is not None and dataset.edge > dataset.calendar.last_finished(now) + 1:
         raise BatchfcError(
             f"The clock: it says {now:%Y-%m-%d %H:%M} UTC, but data up to {dataset.calendar.name(dataset.edge)} is "
-            "already in use. Correct the clock. If it is right, `batchfc run --accept` holds those periods back."
+            "already in use. Correct the clock. If it is right, `batchfc run --accept-clock` holds those periods back."
         )
 
 
@@ -48,7 +48,7 @@ def release(connection: Connection, dataset: StoredDataset, settings: Dataset, r
     first, newest = calendar.period(calendar.instant(np.array(ends))).tolist()
     last = min(newest, max(calendar.last_finished(now), first - 1))
     version = fingerprint(
-        facts.loaded, last, settings.model_dump(include=SETTINGS), plans.get("lifecycle"), plans.get("events")
+        facts.loaded, last, settings_version(settings, RELEASE), plans.get("lifecycle"), plans.get("events")
     )
     if dataset.marks.get("release") == version:
         return
@@ -76,10 +76,19 @@ def release(connection: Connection, dataset: StoredDataset, settings: Dataset, r
         stretches[key] = Stretch(begin, one.values[begin - one.first : max(lasts[key] - one.first + 1, 0)])
     known = [one for one in (Stretch(*trim(one.values, one.first)) for one in stretches.values()) if len(one.values)]
     old_edge, facts.edge = facts.edge, find_edge(known, settings.retirement, settings.fills_zeros) if known else None
-    facts.held_back, facts.silent_days = newest if summary and newest > last else None, []
+    facts.held_back = newest if summary and newest > last else None
+    facts.newest = max((one.last for one in known), default=None)
+    if facts.edge != old_edge or facts.newest_when_edge_moved is None:
+        facts.newest_when_edge_moved = facts.newest
+    old_shortfalls = facts.shortfalls
+    facts.silent_days = []
+    facts.shortfalls = {}
+    if facts.edge is not None and (settings.fills_zeros or settings.aggregate == "sum"):
+        silent_days, usual_rows = coverage.silent_days(calendar, closed)
+        facts.silent_days = silent_days.tolist()
+        facts.shortfalls = coverage.shortfalls(calendar, silent_days, usual_rows)
     if facts.edge is not None and settings.fills_zeros:
-        facts.silent_days = coverage.silent_days(calendar, closed).tolist()
-        gaps = _unknown_periods(calendar, facts.silent_days, closed - set(coverage.days.tolist()))
+        gaps = _unknown_periods(calendar, facts.shortfalls, closed - set(coverage.days.tolist()))
         stretches = {key: _with_zeros(one, min(facts.edge, lasts[key]), gaps) for key, one in stretches.items()}
     stretches = {key: Stretch(*trim(one.values, one.first)) for key, one in stretches.items()}
     parts = set(stretches)
@@ -87,21 +96,24 @@ def release(connection: Connection, dataset: StoredDataset, settings: Dataset, r
         named = {names[key]: one for key, one in stretches.items() if len(one.values)}
         lifecycle = {name: int(calendar.last_of_day(day)) for name, day in plans.get("lifecycle", {}).items()}
         totals = totals_of(named, settings, facts.edge, lifecycle)
-        keys = series.ensure(connection, dataset.id, series.VALUE, totals, is_total=True)
+        keys = series.ensure_totals(connection, dataset.id, totals)
         stretches |= {keys[name]: one for name, one in totals.items()}
-    if _save(connection, dataset, stretches, parts, run_id) or facts.edge != old_edge:
+    if _save(connection, dataset, stretches, parts, run_id) or (facts.edge, facts.shortfalls) != (
+        old_edge,
+        old_shortfalls,
+    ):
         facts.released, facts.released_in = facts.released + 1, run_id
     if facts.edge is not None:
         datasets.date_periods(connection, dataset, first, max(newest, facts.edge + settings.horizon), old_edge)
     dataset.marks["release"] = version
 
 
-def _unknown_periods(calendar: Calendar, silent_days: list[int], closed: set[int]) -> np.ndarray:
+def _unknown_periods(calendar: Calendar, shortfalls: Mapping[int, float], closed: set[int]) -> np.ndarray:
     """Where no rows does not mean zero. A holiday is not a business day, so there it is a gap too."""
-    holidays = [day for day in closed if weekday(day) < 5] if calendar.frequency == "business-daily" else []
-    days = np.array([*silent_days, *holidays], dtype=np.int64)
-    bounds = zip(calendar.first_of_day(days).tolist(), calendar.last_of_day(days).tolist(), strict=True)
-    return np.array([period for first, last in bounds for period in range(first, last + 1)], dtype=np.int64)
+    unknown = [period for period, share in shortfalls.items() if share == 1]
+    if calendar.frequency == "business-daily":
+        unknown += [int(calendar.first_of_day(day)) for day in closed if weekday(day) < 5]
+    return np.array(unknown, dtype=np.int64)
 
 
 def _with_zeros(one: Stretch, last: int, gaps: np.ndarray) -> Stretch:

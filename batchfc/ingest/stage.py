@@ -1,44 +1,32 @@
-"""The ingest stage: reads what has changed, and commits a dataset's observations, rejects and released periods."""
+"""The ingest stage: reads what has changed, and commits a dataset's deliveries, rejects and released periods."""
 
-import hashlib
-import logging
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
-from typing import Any
+from datetime import datetime
 
 from sqlalchemy import Connection
 
-from batchfc import secrets
-from batchfc.config import Config, Dataset, Source
-from batchfc.config.fields import seconds
-from batchfc.errors import SourceError
-from batchfc.packing import fingerprint
-from batchfc.periods import DAY, EPOCH
-from batchfc.store import datasets, files, observations, series
+from batchfc.config import Config, Dataset
+from batchfc.errors import SourceError, UsageError
+from batchfc.store import datasets, deliveries, files, series
 from batchfc.store.database import Store
-from batchfc.store.datasets import StoredDataset
+from batchfc.store.datasets import Facts, Override, StoredDataset
+from batchfc.store.deliveries import MAIN
 
 from . import cache
-from .identity import calendar_for, identity_of
-from .loading import MAIN, AwaitsAccept, Loader
-from .plans import read_plan
-from .query import run_query
+from .afresh import start_afresh, what_it_takes
+from .arrivals import Arrival, Failure, Found, Present, SourceReader, Touched, absent_drivers
+from .calendars import changed_meaning
+from .ledger.book import Ledger
+from .loading import Loader
+from .overrides import less_actuals
+from .plans import PlanFiles, fetch_plans, read_plan
 from .reading.body import Context
 from .reading.cells import Table
-from .reading.containers import tables_in
-from .reading.entries import Reading
-from .reading.request import Request
-from .reading.table import Refused, read_table
 from .release import check_clock, release
-from .sources import Located, StillChanging, fetch, locate
 
-log = logging.getLogger(__name__)
-
-READ_WITH = {*Source.model_fields, "value", "aggregate", "load", "drivers", "known_drivers", "columns", "flag"} - {
-    "source",
-    "headers",
-}
+STRAYS = "strays"
+"""The role under which a file's stray dates are kept as rejects, as other files have a say in them."""
 
 
 @dataclass
@@ -48,14 +36,9 @@ class Ingested:
     problems: list[str] = field(default_factory=list)
     awaiting_accept: list[str] = field(default_factory=list)
 
-
-def roles_of(settings: Dataset) -> Iterator[tuple[str, Source]]:
-    yield MAIN, settings
-    for source in settings.driver_sources:
-        yield (
-            f"drivers {fingerprint(secrets.public_url(source.source), source.sheet, source.query, source.where)[:8]}",
-            source,
-        )
+    def add(self, failures: Sequence[Failure]) -> None:
+        for failure in failures:
+            (self.awaiting_accept if failure.awaits_accept else self.problems).append(failure.message)
 
 
 def ingest(
@@ -65,153 +48,139 @@ def ingest(
     run_id: int,
     now: datetime,
     accept: bool = False,
+    accept_clock: bool = False,
     table: Table | None = None,
 ) -> Ingested:
     """`table` stands in for the dataset's source. A file that fails is left out, and the others still apply."""
+    settings = config.datasets[name]
+    result = Ingested()
+    with store.reading() as connection:
+        stored = datasets.find(connection, name) or StoredDataset(0, name, Facts())
+        known = files.known(connection, stored.id)
+        newest_stamps = deliveries.newest_stamps(connection, stored.id)
+    if not accept_clock:
+        check_clock(stored, now)
+    changed = changed_meaning(settings, stored.facts)
+    if changed.keys() - {"timezone"} and not accept:
+        result.awaiting_accept.append(what_it_takes(name, settings, stored.facts))
+        return result
+
+    found = list(SourceReader(config, name, stored.facts, now, known, newest_stamps, accept, table))
+    plans = fetch_plans(config, settings)
+    failures = [one for one in found if isinstance(one, Failure)]
+    arrivals = [one for one in found if isinstance(one, Arrival)]
+    if changed and (not arrivals or any(failure.role == MAIN for failure in failures)):
+        result.add(failures)
+        return result
+
     with store.writing() as connection:
         dataset = datasets.ensure(connection, name)
-        stage = _Stage(connection, config, dataset, run_id, now, accept)
-        calendar_for(name, stage.settings, dataset.facts)
-        if not accept:
-            check_clock(dataset, now)
-        for role, source in roles_of(stage.settings):
-            stage.read_source(role, source, table if role == MAIN else None)
-        stage.refresh_cache()
-        stage.read_plans("exclude", "lifecycle", "events")
-        release(connection, dataset, stage.settings, run_id, now)
-        stage.read_plans("overrides")
-        files.forget_absent(connection, dataset.id, stage.present)
-        datasets.save(connection, dataset)
-    return stage.result
-
-
-class _Stage:
-    def __init__(
-        self, connection: Connection, config: Config, dataset: StoredDataset, run_id: int, now: datetime, accept: bool
-    ):
-        self.connection, self.config, self.dataset, self.now = connection, config, dataset, now
-        self.settings, self.result = config.datasets[dataset.name], Ingested()
-        self.loader = Loader(connection, dataset, self.settings, run_id, accept)
-        self.present: set[tuple[str, str]] = set()
-
-    def context(self, role: str, shrunk: bool = False) -> Context:
-        facts = self.dataset.facts
-        calendar = calendar_for(self.dataset.name, self.settings, facts)
-        return Context(calendar, self.now, facts.calendar is None, facts.hints.get(role, {}), shrunk)
-
-    def read_source(self, role: str, source: Source, table: Table | None) -> None:
-        if role != MAIN and self.dataset.facts.calendar is None:
-            return
-        try:
-            located = [Located(source.source)] if table else locate(source.source, self.config.folder)
-        except SourceError as error:
-            self.result.problems.append(str(error))
-            return
-        self.present |= {(role, file.name) for file in located}
-        known = files.known(self.connection, self.dataset.id, role)
-        settings = fingerprint(source.model_dump(include=READ_WITH), sorted(self.settings.all_drivers))
-        loads_before = len(self.loader.touched)
-        for file in located:
-            # Once a file has changed something, those after it are applied again, as their values win.
-            again = len(self.loader.touched) > loads_before and not (role == MAIN and self.settings.load == "append")
-            try:
-                with self.connection.begin_nested():
-                    self._read_file(role, source, file, known.get(file.name), settings, again, table)
-            except (StillChanging, FileNotFoundError):
-                log.warning("%s changed while it was read, and is left for the next run", file.name)
-            except SourceError as error:
-                problems = self.result.awaiting_accept if isinstance(error, AwaitsAccept) else self.result.problems
-                problems.append(f"{file.name}: {error}.")
-                rejects = error.rejects if isinstance(error, Refused) else []
-                files.save_rejects(self.connection, self.dataset.id, role, file.name, rejects)
-                files.invalidate(self.connection, self.dataset.id, role, file.name)
-
-    def _read_file(
-        self, role: str, source: Source, file: Located, before: Any, settings: str, again: bool, table: Table | None
-    ) -> None:
-        signature, digest, size = file.signature(), "", 0
-        settled = before is not None and before.settings == settings and not again
-        if settled and signature and signature == before.signature:
-            return
-        groups: list[list[Table]] | None
-        if table or source.query:
-            groups = [[table or run_query(source, self.config.folder, self._since(role, source) if settled else None)]]
-        else:
-            data = fetch(file, source)
-            digest, size = hashlib.sha256(data).hexdigest(), len(data)
-            groups = None if settled and digest == before.digest else tables_in(data, source)
-            del data
-        notes = before and before.notes
-        if groups is not None:
-            context = self.context(role, shrunk=before is not None and size < before.size)
-            reading = read_table(groups, Request(self.dataset.name, self.settings, source), context)
-            del groups
-            if file.signature() != signature:
-                raise StillChanging
-            self._load(reading, role, file, context)
-            notes = reading.notes
-        facts = {"signature": signature, "digest": digest, "settings": settings, "size": size, "notes": notes}
-        files.remember(self.connection, self.dataset.id, role, file.name, **facts)
-
-    def _load(self, reading: Reading, role: str, file: Located, context: Context) -> None:
-        facts = self.dataset.facts
-        calendar, facts.calendar = facts.calendar, context.calendar
-        try:
-            self.loader.apply(reading, role, file.name, {name for own, name in self.present if own == role})
-        except SourceError:
-            facts.calendar = calendar
-            raise
-        facts.identity = identity_of(self.settings)
-        facts.hints[role] = context.hints | reading.hints
-        facts.flags |= {driver: is_flag and facts.flags.get(driver, True) for driver, is_flag in reading.flags.items()}
-        files.save_rejects(self.connection, self.dataset.id, role, file.name, reading.rejects)
-
-    def _since(self, role: str, source: Source) -> date | None:
-        """The start of a period, so that a sum is never read in part."""
-        span, calendar = observations.span(self.connection, self.dataset.id, role), self.dataset.calendar
-        overlap = seconds(source.overlap) if source.overlap else max(35, 6 * 366 / calendar.cadence.per_year) * DAY
-        if span is None or self.dataset.facts.edge is None or overlap > 200 * 366 * DAY:
-            return None
-        newest = min(span[1], int(calendar.start(self.dataset.edge)))
-        return EPOCH + timedelta(int(calendar.days(calendar.period(newest - int(overlap)))))
-
-    def refresh_cache(self) -> None:
-        loader, dataset, aggregate = self.loader, self.dataset, self.settings.aggregate
-        if dataset.facts.calendar and dataset.marks.setdefault("cache", str(aggregate)) != str(aggregate):
-            cache.rebuild(self.connection, dataset, aggregate)
-            dataset.marks["cache"] = str(aggregate)
-        elif loader.touched:
-            cache.refresh(
-                self.connection, dataset, aggregate, loader.touched, loader.newest if len(loader.touched) == 1 else None
-            )
-        loader.newest = None
-        dataset.facts.released += loader.drivers_changed
-        self.result.new, self.result.revised = loader.new_values, loader.revised_values
+        if changed:
+            dataset = start_afresh(connection, dataset, settings, arrivals[0].calendar, run_id)
+        presence = [one for one in found if isinstance(one, Present)]
+        loaded = Loader(connection, dataset, settings, run_id, now, accept).load(arrivals, presence)
+        result.new = loaded.new
+        result.revised = loaded.revised
+        result.add([*failures, *loaded.failures])
         # After a clock was set back, an arrival in the future would hide staleness until then.
-        if loader.new_values or loader.revised_values or (dataset.arrived_at and dataset.arrived_at > self.now):
-            dataset.arrived_at = self.now
-        absent = [driver for driver in self.settings.all_drivers if driver not in dataset.facts.flags]
-        if absent and dataset.facts.calendar and not self.result.problems:
-            self.result.problems.append(
-                f"No source has a column for the driver {absent[0]!r}. Add it, or correct the config."
-            )
+        if loaded.new or (dataset.arrived_at and dataset.arrived_at > now):
+            dataset.arrived_at = now
+        present = _note_files(connection, dataset, [*found, *loaded.failures])
+        if dataset.facts.calendar:
+            if not result.problems and not result.awaiting_accept:
+                result.problems += absent_drivers(settings, dataset.facts.flags)
+            reader = _PlanReader(connection, dataset, settings, plans, now, present, result.problems)
+            reader.read("exclude", "lifecycle", "events")
+            release(connection, dataset, settings, run_id, now)
+            reader.read("overrides")
+        files.forget_absent(connection, dataset.id, present)
+        datasets.save(connection, dataset)
+    return result
 
-    def read_plans(self, *names: str) -> None:
+
+def derive_again(connection: Connection, dataset: StoredDataset, settings: Dataset, run_id: int, now: datetime) -> int:
+    """After a person has changed what counts in the ledger. Returns how many values that changed."""
+    if changed_meaning(settings, dataset.facts):
+        raise UsageError(what_it_takes(dataset.name, settings, dataset.facts))
+    check_clock(dataset, now)
+    impact = cache.refresh(Ledger(connection, dataset), settings)
+    release(connection, dataset, settings, run_id, now)
+    # Going back to earlier values is nothing to raise an alert about, and what was said of the load is moot.
+    series.save_revisions(connection, dataset.id, run_id, [])
+    dataset.facts.tell(run_id, [])
+    dataset.facts.released += 1
+    datasets.save(connection, dataset)
+    return impact.new + impact.revised
+
+
+def _note_files(connection: Connection, dataset: StoredDataset, found: Sequence[Found]) -> set[tuple[str, str]]:
+    """Keeps what is known of the files that were not loaded. Returns the role and name of each that is there."""
+    present: set[tuple[str, str]] = set()
+    for one in found:
+        if isinstance(one, Present):
+            present |= {(one.role, file) for file in one.files}
+        elif isinstance(one, Touched):
+            files.remember(connection, dataset.id, one.role, one.file, one.state)
+        elif isinstance(one, Failure) and one.file:
+            files.save_rejects(connection, dataset.id, one.role, one.file, one.rejects)
+            files.invalidate(connection, dataset.id, role=one.role, file=one.file)
+    for file, rejects in _stray_rejects(connection, dataset).items():
+        if (MAIN, file) in present:
+            files.save_rejects(connection, dataset.id, STRAYS, file, rejects)
+            present.add((STRAYS, file))
+    return present
+
+
+def _stray_rejects(connection: Connection, dataset: StoredDataset) -> dict[str, list[tuple[int, str]]]:
+    """By file."""
+    if not dataset.facts.strays:
+        return {}
+    calendar = dataset.calendar
+    file_of = {delivery.id: delivery.file for delivery in deliveries.of_dataset(connection, dataset.id)}
+    rejects: dict[str, dict[int, str]] = {}
+    for stray in dataset.facts.strays:
+        when = calendar.name(calendar.period(stray.stamp))
+        effect = "would overwrite what was delivered for it" if stray.overwrites else "lies beyond all the other data"
+        advice = "if it is right, give it a file of its own"
+        reason = f"its date, in {when}, is far from the file's others and {effect}; {advice}"
+        rejects.setdefault(file_of[stray.delivery], {})[stray.row] = reason
+    return {file: sorted(own.items()) for file, own in rejects.items()}
+
+
+@dataclass
+class _PlanReader:
+    connection: Connection
+    dataset: StoredDataset
+    settings: Dataset
+    fetched: PlanFiles
+    now: datetime
+    present: set[tuple[str, str]]
+    problems: list[str]
+
+    def read(self, *names: str) -> None:
         """A plan that cannot be read stays as it last was."""
-        if self.dataset.facts.calendar is None:
-            return
-        stored = datasets.all_plans(self.connection, self.dataset.id)
+        dataset = self.dataset
+        stored = datasets.all_plans(self.connection, dataset.id)
+        context = Context(dataset.calendar, self.now, first_load=False, hints=dataset.facts.hints.get(MAIN, {}))
         for name in names:
-            known = series.keys(self.connection, self.dataset.id) if getattr(self.settings, name) else {}
+            known = series.keys(self.connection, dataset.id) if getattr(self.settings, name) else {}
             try:
-                plan = read_plan(name, self.settings, self.config.folder, self.context(MAIN), known)
-            except StillChanging:
-                continue
+                plan = read_plan(name, self.settings, self.fetched, context, known)
             except SourceError as error:
-                self.result.problems.append(str(error))
+                self.problems.append(str(error))
                 continue
+            if plan is None:
+                continue
+            if name == "overrides":
+                plan.entries = [list(override) for override in self._what_is_left(plan.entries, known)]
             if plan.entries != stored.get(name):
-                datasets.save_plan(self.connection, self.dataset.id, name, plan.entries)
+                datasets.save_plan(self.connection, dataset.id, name, plan.entries)
             for file, rejects in plan.rejects.items():
                 self.present.add((name, file))
-                files.save_rejects(self.connection, self.dataset.id, name, file, rejects)
+                files.save_rejects(self.connection, dataset.id, name, file, rejects)
+
+    def _what_is_left(self, overrides: list[Override], keys: dict[str, int]) -> list[Override]:
+        edge = self.dataset.facts.edge
+        wanted = {keys[one.series]: one.series for one in overrides if one.first < one.last}
+        actuals = {wanted[key]: one for key, one in series.released(self.connection, list(wanted)).items()}
+        return overrides if edge is None else less_actuals(overrides, actuals, edge)

@@ -27,8 +27,20 @@ ARRIVAL_RULES = (
     "model_failed",
     "missing_driver",
 )
-EVERY_RUN_RULES = ("source_failed", "awaiting_accept", "dataset_failed", "stale", "rejected_rows")
+LOAD_RULES = ("renamed", "values_removed", "old_settings", "started_afresh")
+EVERY_RUN_RULES = (
+    "source_failed",
+    "awaiting_accept",
+    "dataset_failed",
+    "stale",
+    "frozen",
+    "rejected_rows",
+    *LOAD_RULES,
+)
 MOST_OF_A_RULE = 20
+# How far some series may run ahead while the cutoff stands still. Over a long weekend, that is no fault.
+MAX_FROZEN_PERIODS = 2
+MAX_FROZEN_DAYS = 4
 
 
 def _one_if_many(findings: list[Finding], names: Mapping[int, str], what: str) -> list[Finding]:
@@ -80,11 +92,44 @@ def absences(
     yield from _one_if_many(own, names, f"have had no value for {counted(retire_after, noun)} and are retired")
 
 
+def left_behind(dataset: StoredDataset, settings: Dataset, listed: Sequence[Listed]) -> Iterator[Finding]:
+    """So few series have reached the newest period that the cutoff has not moved there."""
+    edge, newest = dataset.edge, dataset.facts.newest
+    if newest is not None and newest > edge:
+        active = [one for one in listed if not one.is_total and one.last > edge - settings.retirement]
+        late = [one.name for one in active if one.last < newest]
+        newest_name, edge_name = dataset.calendar.names([newest, edge])
+        message = (
+            f"{len(late):,} of {len(active):,} series have no value for {newest_name}: {quoted(late)}. "
+            f"So the forecast stays at {edge_name}. Part of the export may be missing."
+        )
+        yield Finding("series_missing", message, period=newest, topic="ahead")
+
+
+def _frozen(dataset: StoredDataset) -> Iterator[Finding]:
+    facts = dataset.facts
+    if facts.newest is None or facts.newest_when_edge_moved is None:
+        return
+    calendar = dataset.calendar
+    periods = facts.newest - facts.newest_when_edge_moved
+    if periods >= MAX_FROZEN_PERIODS and periods * 365.25 / calendar.cadence.per_year >= MAX_FROZEN_DAYS:
+        newest_name, edge_name = calendar.names([facts.newest, dataset.edge])
+        message = (
+            f"The forecast is stuck at {edge_name}: data up to {newest_name} has come, but for too few of the series. "
+            "Check the export. If the others have ended, withdraw them or lower `retire_after`."
+        )
+        yield Finding("frozen", message, period=dataset.edge)
+
+
 def silent_days(dataset: StoredDataset) -> Iterator[Finding]:
     calendar, days = dataset.calendar, dataset.facts.silent_days
     if days:
         dates = some([str(EPOCH + timedelta(day)) for day in days[::-1]])
-        message = f"There is no row at all for {dates}, so the {calendar.cadence.noun} is a gap and not zero."
+        noun = calendar.cadence.noun
+        if min(dataset.facts.shortfalls.values(), default=1) < 1:
+            message = f"There is no row at all for {dates}. The {noun} keeps its sum, and the models allow for the day."
+        else:
+            message = f"There is no row at all for {dates}, so the {noun} is a gap and not zero."
         advice = " Load the rows; or, if business was closed, list the day in `holidays` or `events`."
         yield Finding(
             "missing_days", message + advice, period=int(calendar.first_of_day(days[-1])), topic=str(days[-1])
@@ -149,6 +194,9 @@ def condition(connection: Connection, dataset: StoredDataset, settings: Dataset,
         yield Finding(
             "stale", f"{message} Check the export that feeds it, or raise `stale_after`.", period=dataset.facts.edge
         )
+    yield from _frozen(dataset)
+    for note in dataset.facts.notes:
+        yield Finding(note.rule, note.message, topic=str(dataset.facts.noted_in))
     if count := files.count_rejected(connection, dataset.id):
         (first,) = files.rejected(connection, dataset.id, most=1)
         message = (

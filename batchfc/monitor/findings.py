@@ -18,6 +18,7 @@ RULES = {
     "awaiting_accept": FAILURE,
     "dataset_failed": FAILURE,
     "stale": FAILURE,
+    "frozen": FAILURE,
     "shock": WARNING,
     "sudden_miss": WARNING,
     "bias": WARNING,
@@ -33,6 +34,10 @@ RULES = {
     "missing_driver": WARNING,
     "rejected_rows": WARNING,
     "model_failed": WARNING,
+    "renamed": WARNING,
+    "values_removed": WARNING,
+    "old_settings": WARNING,
+    "started_afresh": WARNING,
 }
 """Each rule's severity."""
 

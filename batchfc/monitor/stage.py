@@ -1,18 +1,20 @@
 """The monitor stage: scores stored forecasts against the actuals as they now stand, and settles the alerts."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection
 
 from batchfc.config import Config, Dataset
 from batchfc.config.fields import seconds
+from batchfc.config.stages import MONITOR, settings_version
 from batchfc.forecasting.cutoffs import MOST_CHECKS, error_memory
 from batchfc.forecasting.inputs import Inputs
 from batchfc.forecasting.record import Actuals, scored, stored_sheets
+from batchfc.forecasting.setup import fit_version
 from batchfc.packing import fingerprint
-from batchfc.store import accuracy, alerts, datasets, forecasts, issues, retention, series
+from batchfc.store import accuracy, alerts, datasets, forecasts, issues, retention, runs, series
 from batchfc.store.bulk import batches
 from batchfc.store.database import Store
 from batchfc.store.datasets import StoredDataset
@@ -37,15 +39,22 @@ def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: i
         if track is None or dataset.facts.edge is None:
             return
         plans = datasets.all_plans(connection, dataset.id)
-        inputs = [dataset.facts.released, plans.get("exclude"), settings.window, settings.sensitivity]
-        version = fingerprint(inputs, track.current_issue_id, dataset.marks.get("forecast"), dataset.facts.silent_days)
+        facts = dataset.facts
+        inputs = [
+            facts.released,
+            plans.get("exclude"),
+            settings_version(settings, MONITOR),
+            fit_version(config, dataset),
+        ]
+        seen = [track.current_issue_id, dataset.marks.get("forecast"), facts.silent_days, facts.newest]
+        version = fingerprint(inputs, seen, settings_version(config, MONITOR))
         if replay_at is None and dataset.marks.get("monitor") == version:
             return
         edge = dataset.edge if replay_at is None else replay_at
         oldest = _review(connection, dataset, settings, plans, track, edge, now)
         retention.prune_track(connection, track, oldest)
-        if (age := seconds(config.retention.thin_forecasts_after)) < 1e10:
-            retention.thin_forecasts(connection, track, now - timedelta(seconds=age), config.retention.thin_to)
+        if old_run := runs.last_older_than(connection, seconds(config.retention.thin_forecasts_after)):
+            retention.thin_forecasts(connection, track, old_run, config.retention.thin_to)
         if replay_at is not None:
             dataset.backtest_track_id, dataset.marks["replay"] = track.id, fingerprint(inputs)
         else:
@@ -92,6 +101,9 @@ def _review(
     accuracy.add(connection, track.id, scorer.dataset_rows())
     since = first if checked_to is None else min(checked_to + 1, edge)
     accuracy.save_history(connection, track.id, since, scorer.history_rows(since))
+    if not accuracy.has_history(connection, track.id, BACKTEST, before=since):
+        backtests = (row for row in scorer.history_rows(first) if row[0] < since and row[2] == BACKTEST)
+        accuracy.add_history(connection, track.id, backtests)
     opened = {(alert.rule, alert.series_id) for alert in alerts.open_now(connection, dataset.id, track.kind)}
     found = drift.findings(
         opened, edge - 1 if checked_to is None else checked_to, dict(track.findings.get("behind", []))
@@ -106,6 +118,7 @@ def _review(
     found += data_rules.fitting(track.findings, names, edge)
     if track.kind == LIVE:
         found += data_rules.silent_days(dataset)
+        found += data_rules.left_behind(dataset, settings, series.listed(connection, dataset.id))
         found += data_rules.revisions(
             calendar, series.revised(connection, dataset.id, dataset.facts.released_in), names
         )

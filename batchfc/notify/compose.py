@@ -10,7 +10,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from batchfc.config import Config
-from batchfc.report import single_file
+from batchfc.isolation import ChildFailed
+from batchfc.report import drawing, single_file
 from batchfc.report.overview import Overview
 from batchfc.report.templates import render
 from batchfc.wording import counted, some
@@ -33,10 +34,13 @@ def headline(view: Overview, notices: Sequence[Notice]) -> str:
 
     if failed := [one.name for one in view.datasets if one.failed]:
         return f"FAILED: {some(failed)}"
+    if view.problems:
+        return f"FAILED: the job for {some([one.name for one in view.datasets])}"
+    if troubled := [one for one in view.datasets if one.warnings]:
+        alerts = f"{counted(sum(one.warnings for one in troubled), 'alert')}: {some([one.name for one in troubled])}"
+        return f"{alerts}; recovered: {named(RECOVERED)}" if named(RECOVERED) else alerts
     if named(RECOVERED):
         return f"Recovered: {named(RECOVERED)}"
-    if troubled := [one for one in view.datasets if one.warnings]:
-        return f"{counted(sum(one.warnings for one in troubled), 'alert')}: {some([one.name for one in troubled])}"
     return (
         f"OK: new forecasts for {named(FORECAST)}"
         if named(FORECAST)
@@ -96,20 +100,23 @@ def fill(
 def _illustrations(
     connection: Connection, config: Config, view: Overview, now: datetime
 ) -> tuple[list[Any], list[Any]]:
-    import vl_convert
-
     from batchfc.export.files import workbook_bytes
     from batchfc.export.tables import export
 
     pages = single_file.leading_series(connection, config, view, now)
-    charts = [(page, vl_convert.vegalite_to_png(page.still_chart, scale=2)) for page in pages[:MOST_CHARTS]]
+    try:
+        pngs, svgs = drawing.images([page.still_chart for page in pages], MOST_CHARTS)
+    except ChildFailed as error:
+        log.warning("The mail goes without charts, as their renderer %s", error)
+        pngs, svgs = [], []
+    charts = list(zip(pages, pngs, strict=False))
     wanted = config.email.attachments if config.email else []
     attachments = []
     if "report" in wanted and pages:
-        attachments.append(("report.html", ("text", "html"), single_file.self_contained(view, pages).encode()))
+        attachments.append(("report.html", ("text", "html"), single_file.self_contained(view, pages, svgs).encode()))
     forecast = [one for one in view.datasets if one.issue]
     rows = sum(one.series * one.issue.steps for one in forecast if one.issue)
     if "workbook" in wanted and 0 < rows <= MOST_WORKBOOK_ROWS:
-        frame = export(connection, "forecasts", [one.name for one in forecast])
+        frame = export(connection, config, "forecasts", [one.name for one in forecast])
         attachments.append(("forecasts.xlsx", WORKBOOK, workbook_bytes(frame, "forecasts")))
     return charts, attachments

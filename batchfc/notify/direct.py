@@ -25,7 +25,17 @@ log = logging.getLogger(__name__)
 RUN = "run"
 REPORT = "report"
 CONFIG = "config"
-RECOVERED = {RUN: "Runs finish again.", REPORT: "The report is written again.", CONFIG: "The config is valid again."}
+MAIL = "mail"
+WEBHOOK = "webhook"
+HEARTBEAT = "heartbeat"
+RECOVERED = {
+    RUN: "Runs finish again.",
+    REPORT: "The report is written again.",
+    CONFIG: "The config is valid again.",
+    MAIL: "Mail is delivered again.",
+    WEBHOOK: "The webhook takes posts again.",
+    HEARTBEAT: "The heartbeat is heard again.",
+}
 # A little under a day, so that a daily run which starts a moment early still counts.
 ONCE_A_DAY = timedelta(hours=23, minutes=30)
 
@@ -60,12 +70,12 @@ def _mail(config: Config, subject: str, text: str, now: datetime) -> smtp.Refusa
 
 def _tell(config: Config, channel: str, subject: str, text: str, now: datetime) -> bool:
     try:
-        if channel == "mail" and config.email:
+        if channel == MAIL and config.email:
             refused = _mail(config, subject, text, now)
             if refused:
                 log.error("The mail about this did not reach everyone: %s", smtp.refusal(refused))
             return any(bare(who) not in refused for who in config.email.to)
-        if channel == "webhook" and config.notify.webhook:
+        if channel == WEBHOOK and config.notify.webhook:
             state = "failed" if "FAILED" in subject else "ok"
             webhook.send(config.notify, Post(f"batchfc {subject}\n{text}", state))
             return True
@@ -75,7 +85,8 @@ def _tell(config: Config, channel: str, subject: str, text: str, now: datetime) 
 
 
 def failure(config: Config, topic: str, text: str, now: datetime) -> None:
-    for channel in ("mail", "webhook"):
+    """A channel is not told of its own failure."""
+    for channel in (channel for channel in (MAIL, WEBHOOK) if channel != topic):
         last = _marked_at(config, f"{topic}-{channel}-sent")
         due = last is None or abs(now.timestamp() - last) >= ONCE_A_DAY.total_seconds()
         if due and _tell(config, channel, f"FAILED: the {topic}", text, now):
@@ -86,7 +97,7 @@ def failure(config: Config, topic: str, text: str, now: datetime) -> None:
 def recovery(config: Config, topics: Sequence[str], now: datetime) -> None:
     """Once, and only to those who heard of the failure."""
     for topic in topics:
-        for channel in ("mail", "webhook"):
+        for channel in (MAIL, WEBHOOK):
             name = f"{topic}-{channel}-open"
             if _marked_at(config, name) is not None and _tell(
                 config, channel, f"Recovered: the {topic}", RECOVERED[topic], now

@@ -9,26 +9,25 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from batchfc import health
 from batchfc.clock import Clock
 from batchfc.config import Config
 from batchfc.cron import fires_a_year
 from batchfc.errors import Locked
 from batchfc.report.overview import overview
-from batchfc.status import status
 from batchfc.store import datasets, outbox, retention
 from batchfc.store.database import Store
 from batchfc.summary import Summary
 
 from . import compose, direct, heartbeat, smtp, webhook
 from .addresses import bare
+from .direct import MAIL, WEBHOOK
 from .errors import Undelivered
 from .notices import FORECAST, ROUTINE, URGENT, Notice, collect, digest
 from .payloads import Post
 
 log = logging.getLogger(__name__)
 
-MAIL = "mail"
-WEBHOOK = "webhook"
 EVERYTHING = ""
 GIVE_UP_ON_A_RECIPIENT = timedelta(days=5)
 RECORD_KEPT = timedelta(days=90)
@@ -69,21 +68,34 @@ def notify(store: Store, config: Config, summary: Summary, now: datetime) -> Non
         for listener in listening.values():
             _queue(connection, config, listener, news, now)
         retention.prune_outbox(connection, now - RECORD_KEPT)
-        waiting = outbox.undelivered(connection)
+        waiting = outbox.undelivered(connection, config.datasets)
+
+    due = [one for one in waiting if one.status == outbox.WAITING and not now < one.due_at <= now + direct.ONCE_A_DAY]
+    sending = {message.id for message in due}
     for message in waiting:
         audience = listening.get((message.channel, message.audience))
         if audience is None:
             changes = {"status": outbox.DROPPED}
-        elif message.status == outbox.WAITING and not now < message.due_at <= now + direct.ONCE_A_DAY:
-            changes = _deliver(store, config, audience, message, now)
+        elif message.id in sending:
+            changes = _deliver(store, config, audience, message, now, health.Observer(summary, sending=sending))
         else:
             continue
+        sending.discard(message.id)
         with store.writing() as connection:
             outbox.change(connection, message.id, **changes)
         if changes.get("error"):
-            summary.failures.append(f"Delivery by {message.channel} failed: {changes['error']}")
-            log.error("%s", summary.failures[-1])
+            _fail(config, summary, message.channel, changes["error"], now)
+        elif changes["status"] == outbox.SENT:
+            direct.recovery(config, [message.channel], now)
     direct.recovery(config, [direct.RUN, direct.REPORT] if summary.report else [direct.RUN], now)
+
+
+def _fail(config: Config, summary: Summary, channel: str, cause: object, now: datetime) -> None:
+    """The other channels hear of it, as they may have said that all is well."""
+    message = f"Delivery by {channel} failed: {cause}"
+    summary.failures.append(message)
+    log.error("%s", message)
+    direct.failure(config, channel, message, now)
 
 
 def _queue(connection: Connection, config: Config, audience: Audience, news: list[Notice], now: datetime) -> None:
@@ -95,13 +107,13 @@ def _queue(connection: Connection, config: Config, audience: Audience, news: lis
     # earlier one would drop it as a copy. One that some already have, and the rest may yet get, stays apart.
     earlier = [
         one
-        for one in outbox.undelivered(connection, channel=audience.channel, audience=audience.name)
+        for one in outbox.undelivered(connection, config.datasets, channel=audience.channel, audience=audience.name)
         if not one.served or one.status == outbox.REFUSED
     ]
     notices = digest([*(Notice(*notice) for one in earlier for notice in one.notices), *fresh])
     for one in earlier:
         outbox.change(connection, one.id, status=outbox.MERGED)
-    last, due = outbox.last_sent_at(connection, audience.channel, audience.name), now
+    last, due = outbox.last_sent_at(connection, config.datasets, audience.channel, audience.name), now
     if last and last <= now and all(n.kind not in URGENT and _runs_hourly(config, n.dataset) for n in notices):
         due = max(now, last + direct.ONCE_A_DAY)
     message = {"message_id": smtp.new_message_id(config), "notices": notices, "created_at": now, "due_at": due}
@@ -115,14 +127,19 @@ def _runs_hourly(config: Config, name: str) -> bool:
     return config.datasets[name].frequency == "hourly" or bool(cron and fires_a_year(cron) > 3 * 366)
 
 
-def _deliver(store: Store, config: Config, audience: Audience, message: Any, now: datetime) -> dict[str, Any]:
+def _deliver(
+    store: Store, config: Config, audience: Audience, message: Any, now: datetime, observer: health.Observer
+) -> dict[str, Any]:
     """The changes to the message's row."""
     notices = [notice for row in message.notices if (notice := Notice(*row)).dataset in audience.datasets]
     # The report shows every dataset, so those who may see only one get no link to it.
     url = config.report.url if audience.name == EVERYTHING else None
     to = [who for who in audience.to if bare(who) not in message.served]
     with store.reading() as connection:
-        view = overview(connection, config, audience.datasets, now)
+        problems = health.problems(connection, config, audience.datasets, now, observer)
+        if audience.name != EVERYTHING:
+            problems = [problem for problem in problems if problem.dataset]
+        view = overview(connection, config, audience.datasets, now, problems)
         if config.email and audience.channel == MAIL:
             subject = f"[batchfc] {compose.headline(view, notices)}"
             mail = smtp.new_message(config.email, subject, message.message_id, now)
@@ -164,9 +181,10 @@ def report_outage(config: Config, clock: Clock) -> Iterator[None]:
 
 def ping_heartbeat(config: Config, summary: Summary, now: datetime) -> None:
     """A ping that did not count is added to the summary's failures, as a monitor that has never heard says nothing."""
-    if config.notify.heartbeat and summary.ok and status(config, now).healthy:
+    if config.notify.heartbeat:
         try:
             heartbeat.ping(config.notify.heartbeat)
         except Undelivered as error:
-            summary.failures.append(f"Delivery of the heartbeat failed: {error}")
-            log.error("%s", summary.failures[-1])
+            _fail(config, summary, direct.HEARTBEAT, error, now)
+        else:
+            direct.recovery(config, [direct.HEARTBEAT], now)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from batchfc.config import Config
 from batchfc.forecasting.setup import YARDSTICK
 from batchfc.forecasting.sheet import PUBLISHED
+from batchfc.health import Problem
 from batchfc.monitor.findings import INFO, WARNING
 from batchfc.store import accuracy, alerts, datasets, forecasts, issues, series
 from batchfc.store.alerts import FAILURE
@@ -95,10 +96,7 @@ class DatasetView:
     """Open and not muted, the weightiest first."""
     movers: list[Mover] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
-
-    @property
-    def failed(self) -> bool:
-        return any(alert.severity == FAILURE for alert in self.alerts)
+    failed: bool = False
 
     @property
     def warnings(self) -> int:
@@ -119,10 +117,22 @@ class DatasetView:
 class Overview:
     datasets: list[DatasetView]
     now: datetime
+    problems: list[Problem]
 
     @property
     def state(self) -> str:
-        return next((state for state in ("failed", "alerts") if any(one.state == state for one in self.datasets)), "ok")
+        if self.problems:
+            return "failed"
+        return "alerts" if any(one.warnings for one in self.datasets) else "ok"
+
+    @property
+    def other_problems(self) -> list[str]:
+        """Those that are no alert, such as unsent mail."""
+        return [problem.text for problem in self.problems if not problem.is_alert]
+
+    @property
+    def notes(self) -> int:
+        return sum(alert.severity == INFO for one in self.datasets for alert in one.alerts)
 
     @property
     def attention(self) -> list[AlertView]:
@@ -131,13 +141,16 @@ class Overview:
         return [alert for *_, alert in sorted(ranked, key=lambda item: item[:2]) if alert.severity != INFO]
 
 
-def overview(connection: Connection, config: Config, names: Sequence[str], now: datetime) -> Overview:
+def overview(
+    connection: Connection, config: Config, names: Sequence[str], now: datetime, problems: list[Problem]
+) -> Overview:
     stored = datasets.every(connection)
     views = [DatasetView(name, config.datasets[name].frequency, stored.get(name)) for name in names]
     for view in views:
+        view.failed = any(problem.dataset == view.name for problem in problems)
         if view.stored:
             _fill(connection, view, view.stored, now)
-    return Overview(views, now)
+    return Overview(views, now, problems)
 
 
 def _fill(connection: Connection, view: DatasetView, dataset: StoredDataset, now: datetime) -> None:

@@ -1,6 +1,7 @@
 """The report as one file without scripts, for mail and for the archive."""
 
 import base64
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import chain, zip_longest
 
@@ -27,10 +28,10 @@ def leading_series(connection: Connection, config: Config, view: Overview, now: 
     return sorted(turns, key=lambda page: not page.alerts)[:MOST_SERIES]
 
 
-def self_contained(view: Overview, pages: list[SeriesPage], summary: Summary | None = None) -> str:
-    drawn = []
-    for page in pages:
-        import vl_convert
-
-        drawn.append((page, base64.b64encode(vl_convert.vegalite_to_svg(page.still_chart).encode()).decode()))
+def self_contained(
+    view: Overview, pages: Sequence[SeriesPage] = (), svgs: Sequence[str] = (), summary: Summary | None = None
+) -> str:
+    """`svgs` are the pages' charts, if they could be drawn."""
+    images = [base64.b64encode(svg.encode()).decode() for svg in svgs]
+    drawn = list(zip_longest(pages, images))
     return render("report/single.html", view=view, drawn=drawn, summary=summary, links={}, root=None)

@@ -1,31 +1,35 @@
 """Writes the site into a new folder and then points `latest` at it, so that no reader sees half a report."""
 
-import os
+import logging
 import shutil
-import tempfile
 from collections.abc import Collection
 from datetime import datetime
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock
 from sqlalchemy import Connection
 
+from batchfc import health
 from batchfc.config import Config
 from batchfc.config.fields import seconds
+from batchfc.config.stages import REPORT, settings_version
 from batchfc.errors import BatchfcError
+from batchfc.isolation import ChildFailed
 from batchfc.packing import fingerprint, from_json, to_json
 from batchfc.store import runs, series
 from batchfc.store.database import Store, open_store
 from batchfc.summary import Summary
 
+from . import drawing, folders
 from .dataset_page import data_quality, dataset_page
 from .drill_down import DrillDown
 from .overview import DatasetView, overview
 from .series_page import SeriesPages
 from .single_file import self_contained
 from .templates import FOLDER, render, slug
+
+log = logging.getLogger(__name__)
 
 RUNS_SHOWN = 100
 MANIFEST = "pages.json"
@@ -60,33 +64,30 @@ def render_site(
     """A dataset's pages are taken over from the last report unless what they show has changed."""
     root = config.path(config.report.directory)
     (root / "archive").mkdir(parents=True, exist_ok=True)
+    observer = health.Observer(summary, lock_is_held=store.is_locked())
     with FileLock(root / ".lock"), store.reading() as connection:
-        latest = root / "latest"
+        latest = root / folders.LATEST
         previous = latest.resolve()
-        # The one before stays until the next, for whoever is reading it now. Any other is older, or unfinished.
-        for old in root.glob(".site-*"):
-            if old.resolve() != previous:
-                shutil.rmtree(old)
-        folder = Path(tempfile.mkdtemp(prefix=".site-", dir=root))
-        folder.chmod(root.stat().st_mode)
-        view = overview(connection, config, list(config.datasets), now)
+        folder = folders.new_folder(root)
+        names = list(config.datasets)
+        view = overview(connection, config, names, now, health.problems(connection, config, names, now, observer))
         bundle, links = _write_assets(folder / "assets", previous / "assets"), {}
         for one in view.datasets:
             site = _DatasetSite(connection, config, one, now, folder / slug(one.name), bundle)
             links[one.name] = site.write(previous / slug(one.name), one.name in afresh, (extra or {}).get(one.name))
         if summary:
-            _archive(root / "archive", f"run-{summary.run_id}.html", self_contained(view, [], summary), config, now)
+            expired = runs.last_older_than(connection, seconds(config.retention.reports))
+            _archive(root / "archive", summary.run_id, self_contained(view, summary=summary), expired)
         history = [
-            (run, Summary(**run.summary) if run.summary else None) for run in runs.newest(connection, RUNS_SHOWN)
+            (run, Summary(**run.summary) if run.summary else None)
+            for run in runs.newest_of(connection, names, RUNS_SHOWN)
         ]
         archived = {run.id for run, _ in history if (root / "archive" / f"run-{run.id}.html").exists()}
         _write(folder / "index.html", render("report/index.html", view=view, links=links, root="", summary=summary))
         _write(
             folder / "runs.html", render("report/runs.html", runs=history, archived=archived, root="", summary=summary)
         )
-        (root / ".next").unlink(missing_ok=True)
-        (root / ".next").symlink_to(folder.name)
-        (root / ".next").replace(latest)
+        folders.make_latest(folder)
     return latest / "index.html"
 
 
@@ -99,25 +100,21 @@ def _write_assets(folder: Path, previous: Path) -> str:
     folder.chmod(folder.parent.stat().st_mode)
     name = f"vega-{version('vl-convert-python')}.js"
     if (previous / name).exists():
-        os.link(previous / name, folder / name)
+        folders.link_or_copy(previous / name, folder / name)
     else:
-        _write(folder / name, _vega_bundle())
+        try:
+            _write(folder / name, drawing.vega_bundle())
+        except ChildFailed as error:
+            log.warning("The report has no charts, as their renderer %s", error)
     return name
 
 
-@cache
-def _vega_bundle() -> str:
-    import vl_convert
-
-    return vl_convert.javascript_bundle()  # type: ignore[call-arg]
-
-
-def _archive(folder: Path, name: str, html: str, config: Config, now: datetime) -> None:
+def _archive(folder: Path, run_id: int, html: str, last_expired: int) -> None:
     _write(folder / ".part", html)
-    os.utime(folder / ".part", (now.timestamp(), now.timestamp()))
-    (folder / ".part").replace(folder / name)
+    (folder / ".part").replace(folder / f"run-{run_id}.html")
     for old in folder.glob("run-*.html"):
-        if now.timestamp() - old.stat().st_mtime > seconds(config.retention.reports):
+        number = old.stem.removeprefix("run-")
+        if number.isdecimal() and int(number) <= last_expired:
             old.unlink()
 
 
@@ -142,14 +139,16 @@ class _DatasetSite:
             marks,
             view.issue and [view.issue.id, view.issue.digest],
             view.alerts,
+            view.failed,
+            settings_version(self.config.datasets[view.name], REPORT),
             quality["replay_alerts"],
             quality["reject_count"],
         ]
-        current = fingerprint(shown, self.config.report, self.bundle, version("batchfc"))
+        current = fingerprint(shown, settings_version(self.config.report, REPORT), self.bundle, version("batchfc"))
         manifest = from_json((previous / MANIFEST).read_bytes()) if (previous / MANIFEST).exists() else {}
         unchanged = manifest.get("version") == current
         if unchanged and not afresh:
-            shutil.copytree(previous, self.folder, copy_function=os.link)
+            shutil.copytree(previous, self.folder, copy_function=folders.link_or_copy)
             return dict(manifest["links"])
         self.folder.mkdir()
         asked_for = [*(manifest["asked_for"] if unchanged else []), *([] if extra is None else [extra])]

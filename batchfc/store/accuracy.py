@@ -23,7 +23,16 @@ def add(connection: Connection, track_id: int, rows: Iterable[Sequence[Any]]) ->
 
 def save_history(connection: Connection, track_id: int, since: int, rows: Iterable[Sequence[Any]]) -> None:
     connection.execute(delete(accuracy_history).filter_by(track_id=track_id).where(accuracy_history.c.period >= since))
+    add_history(connection, track_id, rows)
+
+
+def add_history(connection: Connection, track_id: int, rows: Iterable[Sequence[Any]]) -> None:
     insert_rows(connection, accuracy_history, ((track_id, *row) for row in rows))
+
+
+def has_history(connection: Connection, track_id: int, kind: str, before: int) -> bool:
+    query = select(accuracy_history.c.period).filter_by(track_id=track_id, kind=kind)
+    return connection.scalar(query.where(accuracy_history.c.period < before).limit(1)) is not None
 
 
 def current(connection: Connection, dataset: StoredDataset, **match: Any) -> Sequence[Record]:

@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from sqlalchemy import Connection, Row, Table, delete
+from sqlalchemy import Connection, Row, Table, delete, insert
 
 from batchfc.arrays import Floats
 
@@ -37,6 +37,13 @@ def insert_rows(connection: Connection, table: Table, rows: Iterable[Sequence[An
                     copy.write_row(row)
     finally:
         cursor.close()
+
+
+def insert_one(connection: Connection, table: Table, **values: Any) -> int:
+    """The new row's id. SQLite has RETURNING only from 3.35, so SQLAlchemy is left to choose how to get it."""
+    key = connection.execute(insert(table).values(**values)).inserted_primary_key
+    assert key is not None
+    return key[0]
 
 
 def replace_rows(connection: Connection, table: Table, rows: Iterable[Sequence[Any]], **key: Any) -> None:

@@ -17,6 +17,10 @@ from . import lock, migrate
 from .tables import lock_epoch
 
 POSTGRES_OPTIONS = {"connect_timeout": 15, "keepalives_idle": 60, "tcp_user_timeout": 300_000}
+# Behind a connection pooler, the next transaction may reach a server that has not prepared the statement.
+STORE_OPTIONS = POSTGRES_OPTIONS | {"prepare_threshold": None}
+# SQLSTATE classes: data exception, integrity constraint violation, and program limit exceeded.
+FAULTS_OF_THE_DATA = ("22", "23", "54")
 
 
 def resolve_url(text: str, folder: Path) -> URL:
@@ -45,13 +49,13 @@ class Store:
         self.place = str(self.file) if self.file else secrets.public_url(url)
         self._epoch: int | None = None
         try:
-            options = {"timeout": 60} if self.file else POSTGRES_OPTIONS
+            options = {"timeout": 60} if self.file else STORE_OPTIONS
             self.engine = create_engine(self.url, connect_args=options, pool_pre_ping=not self.file)
         except ImportError:
             raise UsageError("PostgreSQL needs a driver. Install batchfc with its `postgres` extra.") from None
         if self.file:
             event.listen(self.engine, "connect", _configure_sqlite)
-            event.listen(self.engine, "begin", _begin_sqlite)
+        event.listen(self.engine, "begin", _begin_sqlite if self.file else _begin_postgresql)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -80,22 +84,32 @@ class Store:
         if self.file:
             with self._explained(OSError):
                 self.file.parent.mkdir(parents=True, exist_ok=True)
-                Path(f"{self.file.resolve()}.lock").touch()
+                lock.lock_file(self.file).touch()
         with (
             self._explained(),
-            lock.file_lock(self.file) if self.file else lock.advisory_lock(self.url, POSTGRES_OPTIONS),
+            lock.file_lock(self.file) if self.file else lock.advisory_lock(self.url, STORE_OPTIONS),
         ):
             migrate.upgrade(self.engine, self.file)
             with self.engine.connect().execution_options(writes=True) as connection:
                 if self.file:
                     connection.connection.cursor().execute("PRAGMA journal_mode = WAL")
-                raised = update(lock_epoch).values(epoch=lock_epoch.c.epoch + 1).returning(lock_epoch.c.epoch)
-                self._epoch = connection.scalar(raised)
+                connection.execute(update(lock_epoch).values(epoch=lock_epoch.c.epoch + 1))
+                self._epoch = connection.scalar(select(lock_epoch.c.epoch))
                 connection.commit()
             try:
                 yield
             finally:
                 self._epoch = None
+
+    def is_locked(self) -> bool:
+        """By another process."""
+        if self._epoch is not None:
+            return False
+        if self.file:
+            with self._explained(OSError):
+                return lock.file_is_locked(self.file)
+        with self.reading() as connection:
+            return lock.advisory_is_locked(connection)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -125,6 +139,11 @@ class Store:
         try:
             yield
         except kinds as error:
+            cause = getattr(error, "orig", error)
+            state = getattr(cause, "sqlstate", None) or ""
+            if state.startswith(FAULTS_OF_THE_DATA) or isinstance(cause, sqlite3.DataError | sqlite3.IntegrityError):
+                # The database itself is well, so the other datasets can go on.
+                raise BatchfcError(f"The database refused the data: {cause_of(error)}.") from None
             raise StoreError(
                 f"The database at {self.place} failed: {cause_of(error)}. "
                 "Check that it is up, writable and has free space; the next run takes up where this one stopped."
@@ -141,6 +160,10 @@ def _configure_sqlite(connection: sqlite3.Connection, record: Any) -> None:
 
 def _begin_sqlite(connection: Connection) -> None:
     connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+
+
+def _begin_postgresql(connection: Connection) -> None:
+    connection.exec_driver_sql(lock.NO_IDLE_LIMIT)
 
 
 def open_store(config: Config) -> closing[Store]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -14,27 +14,81 @@ from .bulk import delete_rows, insert_rows
 from .tables import datasets, periods, plans
 
 
+class RejectedStray(NamedTuple):
+    delivery: int
+    stamp: int
+    row: int
+    overwrites: bool
+    """Otherwise it lies beyond the ends of the data."""
+
+
+class Note(NamedTuple):
+    """Something about the last load that people should know. It becomes an alert."""
+
+    rule: str
+    message: str
+
+
+class Override(NamedTuple):
+    series: str
+    first: int
+    value: float
+    """The total over the periods from `first` to `last`; for a change, its share, such as 0.2."""
+    reason: str
+    last: int
+    is_change: bool
+
+
+class Listing(BaseModel):
+    """The config that last ran a dataset."""
+
+    host: str
+    path: str
+    source: str
+    """A fingerprint of the dataset's source."""
+
+
 class Facts(BaseModel):
     calendar: Calendar | None = None
-    identity: dict[str, Any] = {}
-    """The settings under which the stored observations make sense."""
+    id_columns: list[str] = []
+    finer_rows: bool = False
+    """Whether rows are stored at their own stamps, to be combined, and not at their periods'."""
+    reading_versions: dict[str, str] = {}
+    """For each source, a fingerprint of the settings under which it was last read."""
     hints: dict[str, dict[str, str]] = {}
-    """The date order and decimal mark that earlier files of each source settled."""
+    """What earlier files of each source settled, such as the date order and the decimal mark."""
+    renames: list[tuple[str, str]] = []
+    """(old id, new id) of a series that is named after its dataset."""
+    strays: list[RejectedStray] = []
+    notes: list[Note] = []
+    noted_in: int = 0
     flags: dict[str, bool] = {}
     """For each driver, whether it is 0 where it is absent."""
     spacing: int = 0
     """The usual seconds between the newest rows."""
     edge: int | None = None
+    newest: int | None = None
+    """The last complete period of any series, which may be ahead of the edge."""
+    newest_when_edge_moved: int | None = None
     held_back: int | None = None
     """The newest period that has rows but is not released."""
     silent_days: list[int] = []
     """Trading days, or periods' first days, without a single row."""
+    shortfalls: dict[int, float] = {}
+    """For each period that has silent days, the share of its rows that those would usually have."""
+    restated: int = 0
+    """Counts the loads that changed what the history means, after which earlier backtests say nothing."""
     loaded: int = 0
     """Counts the changes to observations."""
     released: int = 0
     """Counts the changes to released periods and to drivers."""
     released_in: int = 0
     """The run that last changed them."""
+
+    def tell(self, run_id: int, notes: list[Note]) -> None:
+        """Those of earlier runs are dropped."""
+        self.notes = [*self.notes, *notes] if self.noted_in == run_id else notes
+        self.noted_in = run_id
 
 
 @dataclass
@@ -47,6 +101,9 @@ class StoredDataset:
     arrived_at: datetime | None = None
     last_run_at: datetime | None = None
     backtest_track_id: int | None = None
+    listed_by: Listing | None = None
+    left_in: int | None = None
+    """The run that found it gone from the config."""
 
     @property
     def calendar(self) -> Calendar:
@@ -62,7 +119,11 @@ class StoredDataset:
 def every(connection: Connection, name: str | None = None) -> dict[str, StoredDataset]:
     query = select(*(column for column in datasets.c if column.name != "coverage")).order_by(datasets.c.name)
     rows = connection.execute(query if name is None else query.where(datasets.c.name == name)).mappings()
-    return {row["name"]: StoredDataset(**{**row, "facts": Facts(**row["facts"])}) for row in rows}
+    return {row["name"]: _stored(**row) for row in rows}
+
+
+def _stored(facts: dict[str, Any], listed_by: dict[str, str] | None, **columns: Any) -> StoredDataset:
+    return StoredDataset(facts=Facts(**facts), listed_by=Listing(**listed_by) if listed_by else None, **columns)
 
 
 def find(connection: Connection, name: str) -> StoredDataset | None:

@@ -1,29 +1,40 @@
 """What is known of each source file as it was last read, and the rows of it that were rejected."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, func, select, update
 
 from .bulk import Record, delete_rows, replace_rows
 from .tables import files, rejects
 
+UNREAD = "unread"
+"""The signature of a file that must be read again, even if it goes back to what it was."""
 
-def known(connection: Connection, dataset_id: int, role: str) -> dict[str, Record]:
-    return {row.file: row for row in connection.execute(select(files).filter_by(dataset_id=dataset_id, role=role))}
+
+class FileState(NamedTuple):
+    """What tells whether a file must be read again."""
+
+    signature: str
+    """Of its size and times; empty for a URL or a query."""
+    digest: str
+    """Of its bytes; empty for a query."""
+    settings: str
 
 
-def remember(connection: Connection, dataset_id: int, role: str, file: str, **facts: Any) -> None:
+def known(connection: Connection, dataset_id: int) -> dict[tuple[str, str], FileState]:
+    """By role and file."""
+    rows = connection.execute(select(files).filter_by(dataset_id=dataset_id))
+    return {(row.role, row.file): FileState(row.signature, row.digest, row.settings) for row in rows}
+
+
+def remember(connection: Connection, dataset_id: int, role: str, file: str, state: FileState) -> None:
     key = {"dataset_id": dataset_id, "role": role, "file": file}
-    delete_rows(connection, files, **key)
-    connection.execute(insert(files).values(**key, **facts))
+    replace_rows(connection, files, [(*key.values(), *state)], **key)
 
 
-def invalidate(connection: Connection, dataset_id: int, role: str, file: str) -> None:
-    """Have the file read again, even if it goes back to what it was."""
-    connection.execute(
-        update(files).filter_by(dataset_id=dataset_id, role=role, file=file).values(signature="", digest="")
-    )
+def invalidate(connection: Connection, dataset_id: int, **match: str) -> None:
+    connection.execute(update(files).filter_by(dataset_id=dataset_id, **match).values(signature=UNREAD))
 
 
 def save_rejects(
@@ -40,7 +51,7 @@ def forget_absent(connection: Connection, dataset_id: int, present: Collection[t
     ).all():
         if (role, file) not in present:
             delete_rows(connection, rejects, dataset_id=dataset_id, role=role, file=file)
-            invalidate(connection, dataset_id, role, file)
+            invalidate(connection, dataset_id, role=role, file=file)
 
 
 def rejected(connection: Connection, dataset_id: int, most: int | None = None) -> Sequence[Record]:

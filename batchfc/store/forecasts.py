@@ -12,6 +12,9 @@ from .bulk import Record, batches, delete_rows, insert_rows, replace_rows
 
 Tuples = Iterable[Sequence[Any]]
 
+# With a batch of issues, within the 999 parameters that SQLite allowed before 3.32.
+KEYS_PER_QUERY = 490
+
 
 def add(connection: Connection, published: Tuples, paths: Tuples) -> None:
     insert_rows(connection, t.forecasts, published)
@@ -82,7 +85,7 @@ def _standing_rows(
     standing = (t.series.c.id == table.c.series_id) & (table.c.issue_id > t.series.c.withdrawn_through)
     query = select(table).join(t.series, standing).order_by(*table.primary_key)
     chosen: list[list[ColumnElement[bool]]] = (
-        [[]] if keys is None else [[table.c.series_id.in_(k)] for k in batches(keys, 2000)]
+        [[]] if keys is None else [[table.c.series_id.in_(k)] for k in batches(keys, KEYS_PER_QUERY)]
     )
     return [
         row

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Select, delete, func, insert, select, update
+from sqlalchemy import Connection, Select, delete, func, select, update
 
 from . import tables as t
-from .bulk import delete_rows
+from .bulk import delete_rows, insert_one
 
 LIVE, BACKTEST = "live", "backtest"
 
@@ -50,8 +50,8 @@ def track(connection: Connection, dataset_id: int, kind: str = LIVE) -> Track | 
 def ensure_track(connection: Connection, dataset_id: int, kind: str = LIVE) -> Track:
     if found := track(connection, dataset_id, kind):
         return found
-    created = insert(t.tracks).values(dataset_id=dataset_id, kind=kind, findings={}).returning(t.tracks)
-    return Track(**connection.execute(created).mappings().one())
+    track_id = insert_one(connection, t.tracks, dataset_id=dataset_id, kind=kind, findings={})
+    return Track(track_id, dataset_id, kind, current_issue_id=None, findings={})
 
 
 def save_track(connection: Connection, track: Track) -> None:
@@ -70,7 +70,7 @@ def clear_track(connection: Connection, track: Track) -> None:
 
 
 def add(connection: Connection, **issue: Any) -> int:
-    return connection.execute(insert(t.issues).values(**issue).returning(t.issues.c.id)).scalar_one()
+    return insert_one(connection, t.issues, **issue)
 
 
 def complete(connection: Connection, issue_id: int, widths: bytes, digest: str) -> None:
@@ -104,12 +104,33 @@ def newest_id(connection: Connection) -> int:
     return connection.scalar(select(func.max(t.issues.c.id))) or 0
 
 
+def retire_backtests(connection: Connection, track: Track, before: int) -> None:
+    """They stay in the history of forecasts, but are no longer scored."""
+    c = t.issues.c
+    old = (c.track_id == track.id, c.kind == BACKTEST, c.id < before)
+    connection.execute(delete(t.paths).where(t.paths.c.issue_id.in_(select(c.id).where(*old))))
+    connection.execute(update(t.issues).where(*old).values(widths=None))
+    delete_rows(connection, t.accuracy_history, track_id=track.id, kind=BACKTEST)
+
+
 def withdraw_since(connection: Connection, track: Track, run_id: int, retraction_id: int) -> None:
     """Withdraw what this run and later ones issued. The newest live forecast before them becomes current again."""
     c = t.issues.c
     later = update(t.issues).where(c.track_id == track.id, c.run_id >= run_id, c.retraction_id.is_(None))
     connection.execute(later.values(retraction_id=retraction_id))
-    left = _issues(connection, _standing(track.id).filter_by(kind=LIVE).order_by(c.id.desc()).limit(1))
+    _make_newest_current(connection, track)
+
+
+def restore(connection: Connection, track: Track, retraction_id: int) -> None:
+    """Undoes `withdraw_since`."""
+    connection.execute(
+        update(t.issues).filter_by(track_id=track.id, retraction_id=retraction_id).values(retraction_id=None)
+    )
+    _make_newest_current(connection, track)
+
+
+def _make_newest_current(connection: Connection, track: Track) -> None:
+    left = _issues(connection, _standing(track.id).filter_by(kind=LIVE).order_by(t.issues.c.id.desc()).limit(1))
     track.current_issue_id = left[0].id if left else None
     for table in (t.inputs_seen, t.changes):
         delete_rows(connection, table, track_id=track.id)

@@ -13,7 +13,7 @@ from batchfc.errors import StoreError
 log = logging.getLogger(__name__)
 
 # Known here, so that an up-to-date database does not cost the import of Alembic. Revisions count up from 0001.
-HEAD = "0001"
+HEAD = "0002"
 SCRIPTS = shipped.ROOT / "migrations"
 VERSION_TABLE = "batchfc_version"
 

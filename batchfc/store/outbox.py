@@ -1,6 +1,6 @@
 """Messages that wait to be delivered, and the record of those that were."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
@@ -20,11 +20,28 @@ def change(connection: Connection, message: int, **values: Any) -> None:
     connection.execute(update(outbox).filter_by(id=message).values(**values))
 
 
-def undelivered(connection: Connection, **match: str) -> Sequence[Record]:
+def undelivered(connection: Connection, datasets: Collection[str], **match: str) -> list[Record]:
+    """Those about any of these datasets. The others belong to another config that shares the database."""
     query = select(outbox).filter_by(**match).where(outbox.c.status.in_([WAITING, REFUSED]))
-    return connection.execute(query.order_by(outbox.c.id)).all()
+    return [message for message in connection.execute(query.order_by(outbox.c.id)) if _is_about(message, datasets)]
 
 
-def last_sent_at(connection: Connection, channel: str, audience: str) -> datetime | None:
-    query = select(outbox.c.sent_at).filter_by(channel=channel, audience=audience, status=SENT)
-    return connection.scalar(query.order_by(outbox.c.id.desc()).limit(1))
+def last_sent_at(connection: Connection, datasets: Collection[str], channel: str, audience: str) -> datetime | None:
+    query = select(outbox).filter_by(channel=channel, audience=audience, status=SENT).order_by(outbox.c.id.desc())
+    with connection.execute(query.execution_options(yield_per=10)) as messages:
+        return next((message.sent_at for message in messages if _is_about(message, datasets)), None)
+
+
+def rename_dataset(connection: Connection, old: str, new: str | None) -> None:
+    """In the messages that still wait. Without a new name, its news is taken out of them."""
+    for message in undelivered(connection, [old]):
+        renamed = [[new if name == old else name, *rest] for name, *rest in message.notices]
+        notices = [notice for notice in renamed if notice[0] is not None]
+        audience = new if new and message.audience == old else message.audience
+        change(
+            connection, message.id, notices=notices, audience=audience, status=message.status if notices else DROPPED
+        )
+
+
+def _is_about(message: Record, datasets: Collection[str]) -> bool:
+    return any(name in datasets for name, *_ in message.notices)

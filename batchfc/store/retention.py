@@ -29,11 +29,11 @@ def prune_track(connection: Connection, track: Track, oldest_period: int) -> Non
     connection.execute(delete(t.fits).where(t.fits.c.issue_id.in_([row.id for row in fitted if row.id not in kept])))
 
 
-def thin_forecasts(connection: Connection, track: Track, issued_before: datetime, keep_one_in: int) -> None:
-    """Only issues whose paths are gone are thinned, so nothing that is still being scored."""
+def thin_forecasts(connection: Connection, track: Track, last_run_id: int, keep_one_in: int) -> None:
+    """Those up to this run's, and only if their paths are gone, so nothing that is still being scored."""
     c = t.issues.c
     old = select(c.id).where(
-        c.track_id == track.id, c.widths.is_(None), c.issued_at < issued_before, c.cutoff % keep_one_in != 0
+        c.track_id == track.id, c.widths.is_(None), c.run_id <= last_run_id, c.cutoff % keep_one_in != 0
     )
     for ids in batches(connection.scalars(old).all()):
         for table in (t.forecasts, t.fits):

@@ -1,20 +1,27 @@
 """The record of runs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
+from itertools import chain, islice, pairwise
+from statistics import median_low
 from typing import Any
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, select, update
 
-from .bulk import Record
+from .bulk import Record, insert_one
 from .tables import runs
 
+RUNNING, OK, FAILED, INTERRUPTED = "running", "ok", "failed", "interrupted"
 
-def start(connection: Connection, command: str, now: datetime) -> int:
+# However far the clock moves between two runs, no more than this many usual intervals are taken to have passed.
+MAX_INTERVALS = 4
+RUNS_FOR_THE_USUAL_INTERVAL = 50
+
+
+def start(connection: Connection, command: str, datasets: Sequence[str], now: datetime) -> int:
     """Only the lock's holder starts a run, so any other that is still marked as running was cut off."""
-    connection.execute(update(runs).filter_by(status="running").values(status="interrupted"))
-    started = insert(runs).values(command=command, started_at=now, status="running").returning(runs.c.id)
-    return connection.execute(started).scalar_one()
+    connection.execute(update(runs).filter_by(status=RUNNING).values(status=INTERRUPTED))
+    return insert_one(connection, runs, command=command, datasets=datasets, started_at=now, status=RUNNING)
 
 
 def finish(connection: Connection, run_id: int, status: str, now: datetime, summary: Any) -> None:
@@ -25,6 +32,39 @@ def note(connection: Connection, run_id: int, summary: Any) -> None:
     connection.execute(update(runs).filter_by(id=run_id).values(summary=summary))
 
 
-def newest(connection: Connection, count: int | None = None, command: str | None = None) -> Sequence[Record]:
-    query = select(runs).order_by(runs.c.id.desc()).limit(count)
-    return connection.execute(query.filter_by(command=command) if command else query).all()
+def newest(connection: Connection, count: int | None = None) -> Sequence[Record]:
+    return connection.execute(select(runs).order_by(runs.c.id.desc()).limit(count)).all()
+
+
+def newest_of(
+    connection: Connection, datasets: Collection[str], count: int, command: str | None = None
+) -> list[Record]:
+    """Without the runs of other configs that share the database."""
+    query = select(runs).order_by(runs.c.id.desc()).execution_options(yield_per=count)
+    with connection.execute(query.filter_by(command=command) if command else query) as rows:
+        own = (run for run in rows if run.datasets is None or any(name in datasets for name in run.datasets))
+        return list(islice(own, count))
+
+
+def last_older_than(connection: Connection, age: float) -> int:
+    """The id of the newest run that began more than this many seconds ago, or 0.
+
+    What is pruned by age cannot come back, so a clock that jumps ahead must not make anything old.
+    """
+    if age == float("inf"):
+        return 0
+    query = select(runs.c.id, runs.c.started_at).order_by(runs.c.id.desc()).execution_options(yield_per=1000)
+    with connection.execute(query) as rows:
+        steps = (
+            (earlier.id, (later.started_at - earlier.started_at).total_seconds()) for later, earlier in pairwise(rows)
+        )
+        recent = list(islice(steps, RUNS_FOR_THE_USUAL_INTERVAL))
+        if len(recent) < 2:
+            return 0
+        longest = MAX_INTERVALS * median_low(abs(interval) for _, interval in recent)
+        elapsed = 0.0
+        for run_id, interval in chain(recent, steps):
+            elapsed += min(max(interval, 0), longest)
+            if elapsed > age:
+                return run_id
+    return 0

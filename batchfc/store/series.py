@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, Table, delete, insert, select, update
+from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, update
 
 from batchfc import ids
 from batchfc.arrays import Floats
@@ -36,9 +36,48 @@ class Listed(NamedTuple):
     last: int
 
 
+class Stream(NamedTuple):
+    """The values, or one driver, of an id as some file wrote it."""
+
+    key: int
+    driver: str
+    written: str
+
+
+def streams(connection: Connection, dataset_id: int, after: int = 0) -> list[Stream]:
+    """Those with a key above `after`."""
+    query = select(series.c.id, series.c.driver, func.coalesce(series.c.written, series.c.name))
+    query = query.where(series.c.dataset_id == dataset_id, ~series.c.is_total, series.c.id > after)
+    return [Stream(*row) for row in connection.execute(query.order_by(series.c.id))]
+
+
+def add_streams(connection: Connection, dataset_id: int, new: Sequence[tuple[str, str]]) -> list[Stream]:
+    """`new` are (driver, id)."""
+    newest = connection.scalar(select(func.max(series.c.id))) or 0
+    shared = {"dataset_id": dataset_id, "is_total": False, "withdrawn_through": 0}
+    connection.execute(insert(series), [shared | {"driver": driver, "name": name} for driver, name in new])
+    return streams(connection, dataset_id, after=newest)
+
+
+def save_renames(
+    connection: Connection, dataset_id: int, renamed: Mapping[int, str], merged: Mapping[int, int]
+) -> None:
+    """Each series of `renamed` takes that name, and each of `merged` becomes part of another. Others are as written."""
+    c = series.c
+    own = update(series).where(c.dataset_id == dataset_id)
+    connection.execute(own.where(c.written.is_not(None)).values(name=c.written, written=None))
+    connection.execute(own.where(c.merged_into.is_not(None)).values(merged_into=None))
+    one = update(series).where(c.id == bindparam("key"))
+    if renamed:
+        names = [{"key": key, "new": name} for key, name in renamed.items()]
+        connection.execute(one.values(written=c.name, name=bindparam("new")), names)
+    if merged:
+        connection.execute(one, [{"key": key, "merged_into": into} for key, into in merged.items()])
+
+
 def keys(connection: Connection, dataset_id: int, driver: str = VALUE) -> dict[str, int]:
-    rows = connection.execute(select(series.c.name, series.c.id).filter_by(dataset_id=dataset_id, driver=driver))
-    return {row.name: row.id for row in rows}
+    query = select(series.c.name, series.c.id).filter_by(dataset_id=dataset_id, driver=driver, merged_into=None)
+    return {row.name: row.id for row in connection.execute(query)}
 
 
 def key_of(connection: Connection, dataset: str, name: str) -> int:
@@ -63,17 +102,16 @@ def all_keys(connection: Connection, dataset_id: int) -> Sequence[int]:
 
 
 def names(connection: Connection, dataset_id: int) -> dict[int, str]:
-    return {key: name for name, key in keys(connection, dataset_id).items()}
+    rows = connection.execute(select(series.c.id, series.c.name).filter_by(dataset_id=dataset_id, driver=VALUE))
+    return {row.id: row.name for row in rows}
 
 
-def ensure(
-    connection: Connection, dataset_id: int, driver: str, wanted: Iterable[str], is_total: bool = False
-) -> dict[str, int]:
-    known = keys(connection, dataset_id, driver)
-    shared = {"dataset_id": dataset_id, "driver": driver, "is_total": is_total, "withdrawn_through": 0}
+def ensure_totals(connection: Connection, dataset_id: int, wanted: Iterable[str]) -> dict[str, int]:
+    known = keys(connection, dataset_id)
+    shared = {"dataset_id": dataset_id, "driver": VALUE, "is_total": True, "withdrawn_through": 0}
     if new := sorted(set(wanted) - known.keys()):
         connection.execute(insert(series), [shared | {"name": name} for name in new])
-        return keys(connection, dataset_id, driver)
+        return keys(connection, dataset_id)
     return known
 
 
@@ -105,11 +143,6 @@ def save_as_read(connection: Connection, changed: Mapping[int, tuple[Stretch, in
     _forget(connection, series_read, list(changed))
     rows = ((key, one.first, stamp, pack(one.values)) for key, (one, stamp) in changed.items() if len(one.values))
     insert_rows(connection, series_read, rows)
-
-
-def clear_as_read(connection: Connection, dataset_id: int) -> None:
-    own = select(series.c.id).filter_by(dataset_id=dataset_id)
-    connection.execute(delete(series_read).where(series_read.c.series_id.in_(own)))
 
 
 def released(connection: Connection, wanted: Sequence[int]) -> dict[int, Stretch]:

@@ -84,6 +84,7 @@ runs = Table(
     Column("finished_at", Instant),
     _required("status", Text),
     Column("summary", Json),
+    Column("datasets", Json),
 )
 
 datasets = Table(
@@ -97,6 +98,8 @@ datasets = Table(
     Column("arrived_at", Instant),
     Column("last_run_at", Instant),
     Column("backtest_track_id", Integer),
+    Column("listed_by", Json),
+    Column("left_in", Integer),
 )
 
 series = Table(
@@ -108,10 +111,13 @@ series = Table(
     _required("name", Text),
     _required("is_total", Boolean),
     _required("withdrawn_through", Integer),
-    UniqueConstraint("dataset_id", "driver", "name"),
+    Column("written", Text),
+    Column("merged_into", Integer),
+    # Not on the name, as PostgreSQL cannot index a long one.
+    Index("series_by_driver", "dataset_id", "driver"),
 )
 
-# These two are a cache of `observations`: by period as read, and as released for forecasting.
+# These two are a cache of the ledger: by period as read, and as released for forecasting.
 series_read = Table(
     "series_read",
     metadata,
@@ -134,34 +140,41 @@ periods = Table(
     "periods", metadata, _key("dataset_id"), _key("period"), _required("ds", DateTime), Column("ds_utc", DateTime)
 )
 
-loads = Table(
-    "loads",
+deliveries = Table(
+    "deliveries",
     metadata,
-    _id(),
+    _key("id"),
     _of("datasets"),
     _of("runs"),
     _required("role", Text),
     _required("file", Text),
+    _required("mode", Text),
+    _required("settings", Text),
     _required("content", Text),
-    _required("adds", Boolean),
-    Column("corrects", Integer),
+    _required("row_count", BigInteger),
+    _required("packed_keys", LargeBinary),
+    _required("low_stamp", BigInteger),
+    _required("high_stamp", BigInteger),
     _required("first_stamp", BigInteger),
     _required("last_stamp", BigInteger),
-    Index("loads_by_content", "dataset_id", "content"),
-    Index("loads_by_file", "dataset_id", "file"),
+    _required("chain", Integer),
+    _required("position", Integer),
+    Column("undoes_from", BigInteger),
+    Column("voids", Integer),
+    Column("gone_in", Integer),
+    Column("retraction_id", Integer),
+    _required("details", Json),
+    Index("deliveries_by_dataset", "dataset_id"),
 )
 
-observations = Table(
-    "observations",
+delivered_rows = Table(
+    "delivered_rows",
     metadata,
-    _key("dataset_id"),
-    _key("stamp", BigInteger),
-    _key("series_id"),
-    _key("load_id"),
-    Column("value", Double),
-    _required("row_count", Integer),
-    Column("retraction_id", Integer),
-    sqlite_with_rowid=False,
+    _key("delivery_id"),
+    _key("number"),
+    _required("first_stamp", BigInteger),
+    _required("last_stamp", BigInteger),
+    _required("packed", LargeBinary),
 )
 
 files = Table(
@@ -173,8 +186,6 @@ files = Table(
     _required("signature", Text),
     _required("digest", Text),
     _required("settings", Text),
-    _required("size", BigInteger),
-    _required("notes", Json),
 )
 
 rejects = Table(
@@ -208,6 +219,9 @@ retractions = Table(
     _of("runs"),
     _required("what", Text),
     _required("row_count", Integer),
+    Column("series_id", Integer),
+    Column("lapsed_at", Integer),
+    Column("undone_in", Integer),
 )
 
 plans = Table("plans", metadata, _of("datasets", primary_key=True), _key("name", Text), _required("entries", Json))

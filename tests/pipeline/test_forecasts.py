@@ -146,7 +146,8 @@ def test_late_new_and_retired_series(job):
     forecasts = job.export().groupby("unique_id")
     assert forecasts.step.max().to_dict() == {"late": 9, "new": 6, "ok": 6} and forecasts.ds.max().nunique() == 1
     assert job.open_alerts()[["unique_id", "rule"]].values.tolist() == [["late", "late"]]
-    job.write(series(seasonal(60), "late")).run()
+    parts[1] = series(seasonal(60), "late")
+    job.write(pd.concat(parts)).run()
     checked = job.export(history=True).query("unique_id == 'late' and step == 1 and ds > '2019-09-01'")
     assert checked.ds.dt.month.unique().tolist() == [10, 11, 12, 1] and job.open_alerts().empty
 

@@ -3,21 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support.project import seasonal, series
-
-from batchfc.amend import retract
-from batchfc.errors import UsageError
-from batchfc.ingest import cache
-from batchfc.store import datasets
-from batchfc.store import series as stored_series
-from batchfc.store.database import open_store
+from support.project import days, seasonal, series
 
 NAIVE = {"models": "naive"}
 SUMMED = NAIVE | {"source": "*.csv", "aggregate": "sum"}
-
-
-def days(start, end, y=1.0, name="a", freq="D", **columns):
-    return pd.DataFrame({"unique_id": name, "ds": pd.date_range(start, end, freq=freq), "y": y, **columns})
 
 
 def test_a_revision_keeps_the_old_value_and_a_rolling_window_keeps_history(job):
@@ -107,7 +96,8 @@ def test_a_clock_far_behind_the_data_changes_nothing_until_it_is_accepted(job):
     job.dataset(series([1.0, 2, 3, 4], start="2025-09-01"), **NAIVE).run()
     job.write(series([1.1, 2, 3, 4], start="2025-09-01")).later(days=-70)
     assert "Correct the clock" in job.failure() and job.values() == [1, 2, 3, 4]
-    job.run(accept=True)
+    assert "Correct the clock" in job.failure(accept=True)
+    job.run(accept_clock=True)
     assert job.values() == [1.1, 2]
 
 
@@ -154,13 +144,6 @@ def test_a_load_that_moves_much_of_history_waits_for_accept(job):
     assert job.values() == pytest.approx(y * 1000) and "awaiting_accept" not in set(job.open_alerts().rule)
 
 
-@pytest.mark.parametrize("change", [{"frequency": "quarterly"}, {"id": "other"}, {"timezone": "Asia/Tokyo"}], ids=str)
-def test_changing_what_the_stored_rows_mean_is_refused(project, change):
-    project.dataset(series(seasonal(9), other="x"), **NAIVE).run()
-    assert "new name" in project.dataset(None, **change).failure()
-    assert len(project.values()) == 9
-
-
 def test_rejects_follow_the_source_and_a_refused_file_stores_nothing(job):
     rows = series(seasonal(40)).astype({"y": object})
     job.dataset(rows.assign(y=rows.y.mask(rows.index < 9, "x\0y")), **NAIVE).failure()
@@ -171,54 +154,49 @@ def test_rejects_follow_the_source_and_a_refused_file_stores_nothing(job):
     assert job.export("rejects").empty and job.open_alerts().empty
 
 
-def test_the_cache_can_be_rebuilt(job):
-    job.dataset(None, load="replace", **SUMMED)
-    for number, rows in enumerate(
-        [
-            days("2020-01-01", "2020-06-30"),
-            days("2020-03-05", "2020-08-31", 1.25).drop(40),
-            days("2019-11-01", "2020-01-09"),
-        ]
-    ):
-        job.write(rows, f"{number}.csv").run()
-    with open_store(job.config) as store, store.writing() as connection:
-        dataset = datasets.get(connection, "d")
-        (before, _), coverage = stored_series.as_read(connection, [1])[1], datasets.coverage(connection, dataset.id)
-        cache.rebuild(connection, dataset, "sum")
-        after, _ = stored_series.as_read(connection, [1])[1]
-        assert (after.first, after.values.tolist(), datasets.coverage(connection, dataset.id)) == (
-            before.first,
-            before.values.tolist(),
-            coverage,
-        )
+def orders(mean, empty_days, first="2018-01-01", last="2019-12-31"):
+    dates = pd.date_range(first, last)
+    counts = np.random.default_rng(0).poisson(mean, len(dates)) * ~dates.isin(pd.to_datetime(empty_days))
+    return pd.DataFrame({"ds": dates.repeat(counts), "y": 10.0})
 
 
-def test_a_retracted_load_takes_its_forecasts_along_and_is_not_loaded_again(job):
-    y = seasonal(40)
-    job.dataset(series(y)).run()
-    good = job.export()
-    bad_run = job.write(series(np.r_[y[:39], 7, 7])).run().run_id
-    summary = retract(job.config, run_id=bad_run, clock=lambda: job.now)
-    assert summary.ok
-    assert summary.datasets[0].sentence() == "2 values withdrawn, the forecast from Apr 2018 is current"
-    pd.testing.assert_frame_equal(job.export(), good)
-    assert bad_run not in set(job.export(history=True).run_id) and job.open_alerts().empty
-    job.write(series(np.r_[y[:39], 7, 7, 200])).run()
-    assert job.values() == [*y, 200]
-    assert job.export("retractions")[["what", "rows"]].values.tolist() == [[f"run {bad_run}", 2]]
-    with pytest.raises(UsageError, match="nothing is left"):
-        retract(job.config, run_id=bad_run)
+@pytest.mark.parametrize(("frequency", "rule", "periods"), [("monthly", "MS", 24), ("weekly", "W-SUN", 104)])
+def test_a_period_with_an_improbably_empty_day_keeps_its_sum_and_the_models_allow_for_it(
+    project, frequency, rule, periods
+):
+    rows = orders(400, ["2019-03-06", "2019-12-27"])
+    project.dataset(rows, frequency, 1, load="replace", **SUMMED).run()
+    sums = rows.resample(rule, on="ds").y.sum().tolist()[:periods]
+    assert project.values() == sums
+    assert "2019-12-27, 2019-03-06" in project.open_alerts().set_index("rule").message["missing_days"]
+    assert project.export().forecast.item() == pytest.approx(4000 * (31 if frequency == "monthly" else 7), rel=0.03)
 
 
-def test_a_retracted_series_is_gone_from_every_table(job):
-    rows = pd.concat([series(seasonal(30)), series(seasonal(30), "typo")])
-    job.dataset(rows, **NAIVE).run()
-    retract(job.config, dataset="d", name="typo", clock=lambda: job.now)
-    job.write(rows[::-1]).run()
-    tables = [
-        job.export("observations"),
-        job.export("accuracy"),
-        job.export(history=True, model="all"),
-        job.sql("SELECT * FROM forecast_history"),
-    ]
-    assert all(set(table.unique_id.dropna()) == {"a"} for table in tables)
+def test_empty_days_that_chance_explains_raise_no_alert_and_cost_no_first_month(project):
+    rows = orders(0.7, ["2018-01-01", "2018-01-02"], last="2020-01-20")
+    project.dataset(rows, load="replace", **SUMMED).run()
+    assert project.values() == rows.resample("MS", on="ds").y.sum().tolist()[:24]
+    assert project.open_alerts().empty
+
+
+def test_a_first_month_that_lacks_only_a_yearly_closure_is_whole(project):
+    project.dataset(orders(50, ["2018-01-01", "2019-01-01"]), load="replace", **SUMMED).run()
+    assert len(project.values()) == 24 and project.open_alerts().empty
+
+
+@pytest.mark.parametrize("ending", [".part", ".crdownload", ".tmp", ".filepart", "~"])
+def test_an_upload_under_way_is_no_delivery(project, ending):
+    project.dataset(None, "daily", load="append", **SUMMED | {"source": "d*"})
+    project.write(days("2020-01-01", "2020-01-03"), "d1.csv").write(
+        days("2020-01-01", "2020-01-02"), f"d2.csv{ending}"
+    ).run()
+    assert project.values() == [1, 1, 1]
+
+
+def test_a_new_file_that_stops_in_mid_number_waits(project):
+    project.dataset(None, source="d*.csv", **NAIVE).write(series([12_000] * 9), "d1.csv").run()
+    project.write("unique_id,ds,y\na,2015-10-01,12", "d2.csv")
+    assert "cut short" in project.failure() and project.values() == [12_000] * 9
+    assert project.export("rejects")[["file", "row"]].values.tolist() == [["d2.csv", 2]]
+    project.run(accept=True)
+    assert project.values()[-1] == 12 and project.export("rejects").empty

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from support.project import assert_near, cycle, noise, panel, seasonal, series
 
-from batchfc.amend import mute
 from batchfc.errors import UsageError
+from batchfc.mute import mute
 from batchfc.replay import replay
 from batchfc.status import status
 

@@ -1,6 +1,5 @@
 """Source queries, on real databases."""
 
-import os
 import sqlite3
 import subprocess
 import time
@@ -9,7 +8,7 @@ from datetime import date
 import psutil
 import psycopg
 import pytest
-from support import pgbouncer
+from support import pgbouncer, require
 from support.project import series
 
 from batchfc.config import Source
@@ -29,11 +28,6 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
-
-
-def require(found, what):
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
 
 
 @pytest.fixture(params=["postgresql", "postgresql+pg8000"])

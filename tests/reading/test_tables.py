@@ -32,9 +32,9 @@ LINES = TEXT.splitlines()
 BY_COLUMN = CLEAN.pivot(index="ds", columns="unique_id", values="y")
 
 
-def read(data, frequency="monthly", shrunk=False, **settings):
+def read(data, frequency="monthly", **settings):
     dataset = Dataset(source="file", frequency=frequency, horizon=1, **settings)
-    context = Context(Calendar(frequency, dataset.timezone), NOW, shrunk=shrunk)
+    context = Context(Calendar(frequency, dataset.timezone), NOW)
     reading = read_table(
         tables_in(data.encode() if isinstance(data, str) else data, dataset), Request("d", dataset, dataset), context
     )
@@ -204,9 +204,10 @@ def test_conflicting_rows_are_both_rejects():
     assert list(rejects) == [2, 62] and len(values) == 59
 
 
-def test_a_last_row_is_cut_short_only_if_the_file_shrank():
-    assert read(TEXT[:-3])[1] == {}
-    assert list(read(TEXT[:-3], shrunk=True)[1]) == [61]
+def test_a_last_row_without_a_line_break_is_cut_short_only_if_it_lacks_digits():
+    assert read(TEXT[:-1]) == (EXPECTED, {})
+    with pytest.raises(SourceError, match=r"row 61: .* cut short"):
+        read(TEXT[:-5])
 
 
 def test_ids_stay_text_and_several_columns_are_encoded():

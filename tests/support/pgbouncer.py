@@ -1,4 +1,4 @@
-"""A throwaway PgBouncer in transaction mode, whose clients all share one connection to the server."""
+"""A throwaway PgBouncer in transaction mode, whose clients share its few connections to the server."""
 
 import shutil
 import subprocess
@@ -16,7 +16,7 @@ listen_port = {port}
 unix_socket_dir =
 auth_type = any
 pool_mode = transaction
-default_pool_size = 1
+default_pool_size = {size}
 """
 
 
@@ -25,11 +25,11 @@ def program():
 
 
 @contextmanager
-def pooled(server, url):
+def pooled(server, url, size=1):
     """Yields the URL of the same database through the pooler."""
     port = free_port()
     settings = server.folder / f"pgbouncer-{port}.ini"
-    settings.write_text(SETTINGS.format(server_port=server.port, port=port))
+    settings.write_text(SETTINGS.format(server_port=server.port, port=port, size=size))
     settings.chmod(0o644)
     with subprocess.Popen([program(), settings], user=server.user, stderr=subprocess.PIPE, text=True) as pooler:
         try:

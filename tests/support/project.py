@@ -51,7 +51,7 @@ class Project:
         return load(self.saved())
 
     def run(self, ok=True, **options):
-        summary = run(self.config, clock=lambda: self.now, **options)
+        summary = run(self.config, clock=self.clock, **options)
         assert summary.ok == ok, summary
         return summary
 
@@ -64,6 +64,16 @@ class Project:
 
     def values(self):
         return self.export("observations").y.tolist()
+
+    def by_series(self):
+        return self.export("observations").groupby("unique_id").y.agg(list).to_dict()
+
+    def remove(self, file):
+        (self.folder / file).unlink()
+        return self
+
+    def clock(self):
+        return self.now
 
     def open_alerts(self):
         alerts = self.export("alerts")
@@ -92,6 +102,10 @@ class Project:
 
 def series(y, name="a", start="2015-01-01", freq="MS", **columns):
     return pd.DataFrame({"unique_id": name, "ds": pd.date_range(start, periods=len(y), freq=freq), "y": y, **columns})
+
+
+def days(start, end, y=1.0, name="a", freq="D", **columns):
+    return pd.DataFrame({"unique_id": name, "ds": pd.date_range(start, end, freq=freq), "y": y, **columns})
 
 
 def noise(n, sd=1.0, seed=0):

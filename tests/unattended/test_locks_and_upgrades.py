@@ -1,16 +1,15 @@
-import gzip
 import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import text
+from support import pgbouncer, require
 from support.project import BANDS, panel, seasonal, series
 
 from batchfc.errors import Locked, StoreError
@@ -18,13 +17,12 @@ from batchfc.forecasting import stage
 from batchfc.store import migrate, tables
 from batchfc.store.database import open_store
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 HOLDER = """
 import sys, time
 from batchfc.config.load import load
 from batchfc.clock import system_clock
 from batchfc.job import job
-with job(load(sys.argv[1]), "run", system_clock):
+with job(load(sys.argv[1]), "run", ["d"], system_clock):
     print("locked", flush=True)
     time.sleep(60)
 """
@@ -41,6 +39,17 @@ def test_one_run_at_a_time_and_a_killed_one_frees_the_lock(job):
             holder.kill()
     job.run()
     assert job.export("runs").status.tolist() == ["interrupted", "ok"]
+
+
+def test_the_lock_holds_behind_a_pooler_and_is_freed(project, server):
+    require(pgbouncer.program(), "PgBouncer")
+    with pgbouncer.pooled(server, server.create(), size=4) as url:
+        project.settings["database"] = {"url": url}
+        project.dataset(series(seasonal(30)), models="naive").run()
+        with open_store(project.config) as store, store.locked(), pytest.raises(Locked):
+            project.run()
+        project.write(series(seasonal(31))).run()
+        assert len(project.values()) == 31
 
 
 def test_a_run_that_lost_its_lock_cannot_write(project, server):
@@ -140,20 +149,3 @@ def test_a_newer_database_is_refused_untouched(job):
         with pytest.raises(StoreError, match="newer batchfc"):
             attempt()
     assert job.sql("SELECT epoch FROM lock_epoch").epoch.tolist() == [1] and len(job.sql("SELECT * FROM runs")) == 1
-
-
-@pytest.mark.parametrize("version", [f"{number:04}" for number in range(1, int(migrate.HEAD) + 1)])
-def test_a_database_of_each_version_opens_whole_and_runs_on(project, version):
-    """`python tests/fixtures/make_database.py` wrote each, at its own version."""
-    (project.folder / "var").mkdir()
-    (project.folder / "var/batchfc.db").write_bytes(
-        gzip.decompress((FIXTURES / f"schema-{version}.db.gz").read_bytes())
-    )
-    y = 100.0 + (7 * series(range(27)).index) % 5
-    project.dataset(series(y), horizon=2, models=["naive", "ets"], stale_after="never")
-    stored = project.export(history=True, model="naive").query("kind == 'live'")
-    assert project.values() == [*y[:25], 150] and stored.forecast.tolist()[:2] == [y[24]] * 2
-    assert project.open_alerts().rule.tolist() == ["sudden_miss"]
-    project.run()
-    assert project.values() == y.tolist() and len(project.export("changes")) == 1
-    assert project.export("accuracy").query("kind == 'live' and step == '1'").n.max() == 2

@@ -84,7 +84,7 @@ def test_a_4xx_is_retried_with_the_same_id_and_a_5xx_is_not(job, inbox):
     inbox.answer = "554 No"
     assert "554" in job.failure()
     inbox.answer = "250 OK"
-    job.run()
+    assert "undelivered" in job.failure()
     # The third offer was of the text alone.
     assert len(inbox.offered) == 3 and len(set(inbox.offered)) == 1 and not status(job.config, job.now).healthy
     mailed(job, inbox, 31).run()
@@ -174,7 +174,8 @@ def test_a_report_that_cannot_be_written_fails_the_run_but_not_the_mail(project,
     project.settings["report"]["directory"] = "d.csv/reports"
     for _ in range(2):
         assert "report could not be written" in mailed(project, inbox).failure()
-    assert inbox.subjects == ["FAILED: the report", "OK: new forecasts for d"]
+    assert inbox.subjects == ["FAILED: the report", "FAILED: the job for d"]
+    assert "report could not be written" in inbox.text() and "New forecasts" in inbox.text()
 
 
 @pytest.mark.parametrize(("setting", "names"), [(["workbook"], ["forecasts.xlsx"]), ("report", ["report.html"])])

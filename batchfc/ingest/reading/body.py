@@ -26,6 +26,8 @@ from .numbers import Numbers, is_number, read_numbers
 TOTAL = re.compile(
     r"^\W*((grand|sub)\W?)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|insgesamt|average|mean|ytd)\b|\btotal\W*$"
 )
+PERCENT = "percent"
+"""The hint that a source's values are written with a percent sign."""
 MOST_REJECTS_KEPT = 10_000
 LONGEST_ID = 500
 
@@ -38,8 +40,8 @@ class Context:
     now: datetime
     first_load: bool = True
     hints: dict[str, str] = field(default_factory=dict)
-    shrunk: bool = False
-    """The file is smaller than when it was last read."""
+    accept: bool = False
+    """A person has said that a file which looks cut short is whole."""
 
     @property
     def date_reader(self) -> DateReader:
@@ -56,9 +58,6 @@ class Body:
         self.bad_count = 0
         self.hints: dict[str, str] = {}
         self.marks: dict[str, int] = {}
-        if context.shrunk and self.grid.ends_mid_line and len(self.rows):
-            self.rejects[len(self.grid)] = "the file has shrunk and ends in mid-line, so its last row may be cut short"
-            self.rows = self.rows[:-1]
         for column, values in source.where.items():
             texts, index = distinct(
                 self.column(
@@ -105,6 +104,7 @@ class Body:
         )
         for position, numbers in zip(positions, read, strict=True):
             self.hints |= {"decimal": numbers.decimal} if numbers.decimal else {}
+            self.hints |= {PERCENT: "yes"} if numbers.percent and position == positions[0] else {}
             self.marks |= {mark: self.marks.get(mark, 0) + count for mark, count in numbers.marks.items()}
             self._reject_cells(position, self.rows[numbers.bad])
         return read

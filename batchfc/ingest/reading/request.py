@@ -1,7 +1,7 @@
 """What is wanted from a table, and the steps that its layouts share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,6 +32,13 @@ class Block:
     stamps: Ints
     values: Floats
     rows: Ints
+    blanks: "Block | None" = None
+    """The cells that have a series and a date, but no number."""
+
+    def where(self, chosen: Bools) -> "Block":
+        return Block(
+            self.driver, self.names, self.series[chosen], self.stamps[chosen], self.values[chosen], self.rows[chosen]
+        )
 
 
 @dataclass
@@ -45,6 +52,11 @@ class Request:
     @property
     def main(self) -> bool:
         return self.source is self.dataset
+
+    @property
+    def adds(self) -> bool:
+        """Whether the table's rows add to those of other files."""
+        return self.main and self.dataset.load_mode == "append"
 
     @property
     def finer_rows(self) -> bool:
@@ -113,6 +125,8 @@ def stamps_of(body: Body, request: Request, dates: Dates, index: Ints, codes: In
         first, week_given = context.first_load, request.dataset.week_start is not None
         context.calendar = stamping.learn(context.calendar, dates, used, first, week_given, at_end)
     zone = source.timezone or request.dataset.timezone
+    if not np.isnan(dates.offset[used]).all():
+        body.hints["stamps"] = "with offsets"
     return stamping.to_stamps(dates, index, codes, context.calendar, zone, at_end)
 
 
@@ -135,13 +149,13 @@ def misdated(stamps: Ints, filled: Bools, traded: Bools, context: Context) -> li
 def block_of(
     driver: str, names: list[str], codes: Ints, stamps: Ints, values: Floats, rows: Ints, good: Bools
 ) -> Block:
-    good = good & ~np.isnan(values)
     block = Block(driver, names, codes, stamps, values, rows)
-    return (
-        block
-        if good.all()
-        else replace(block, series=codes[good], stamps=stamps[good], values=values[good], rows=rows[good])
-    )
+    blank = np.isnan(values)
+    if good.all() and not blank.any():
+        return block
+    filled = block.where(good & ~blank)
+    filled.blanks = block.where(good & blank)
+    return filled
 
 
 def only_driver(request: Request) -> str:

@@ -1,15 +1,19 @@
 """Reads one table into typed rows and rejects."""
 
+import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
+from batchfc.arrays import Ints
 from batchfc.errors import SourceError
 from batchfc.wording import counted
 
 from .body import Body, Context
 from .cells import Table
+from .cut_short import ENDING, ending_hint, looks_cut_short
 from .entries import Reading, to_entries
 from .header import Header, choose_table
 from .long import long_blocks, long_header
@@ -26,6 +30,10 @@ class Refused(SourceError):
     def __init__(self, message: str, rejects: list[tuple[int, str]]) -> None:
         super().__init__(message)
         self.rejects = rejects
+
+
+class CutShort(Refused):
+    """The file seems to stop in mid-row, and waits for a person."""
 
 
 class Layout(NamedTuple):
@@ -47,10 +55,14 @@ def read_table(groups: list[list[Table]], request: Request, context: Context) ->
     """It may change `context.calendar`, which learns from the dates."""
     header = choose_table(groups, lambda table: _layout(request, table).header(request, context, table))
     body, layout = Body(header, request.source, context), _layout(request, header.table)
+    row_hashes = _row_hashes(body) if request.adds else None
     blocks = layout.blocks(body, request)
+    _refuse_if_cut_short(body, request)
     rows = len(body.rows) + len(body.rejects) - int(np.isin(body.rows + 1, list(body.rejects)).sum())
     reading = to_entries(blocks, body, request, layout is SPANS)
-    reading.rejects, reading.hints = sorted(body.rejects.items()), body.hints
+    reading.rejects = sorted(body.rejects.items())
+    reading.hints = body.hints | ending_hint(body)
+    reading.row_hashes = row_hashes
     # In a wide table a bad cell spoils one period of a series, so its share is that of the cells.
     judged = max(rows, body.bad_count, len(blocks[0].values) if layout in (WIDE, YEAR_ROWS) else 0)
     if body.bad_count > MOST_BAD * judged:
@@ -72,3 +84,19 @@ def read_table(groups: list[list[Table]], request: Request, context: Context) ->
         "marks": body.marks,
     } | body.hints
     return reading
+
+
+def _refuse_if_cut_short(body: Body, request: Request) -> None:
+    # Plans are typed by hand, so how their last version ended says nothing about this one.
+    usual_ending = body.context.hints.get(ENDING) if request.main else None
+    if not body.context.accept and looks_cut_short(body, usual_ending):
+        reason = "it ends in mid-line, so the file may be cut short"
+        advice = "Deliver it again. If it is whole, end it with a line break or run `batchfc run --accept`"
+        raise CutShort(f"row {len(body.grid)}: {reason}. {advice}", [(len(body.grid), reason)])
+
+
+def _row_hashes(body: Body) -> Ints:
+    """Of whole rows and before any `where`, so that two versions of a file can be compared under any settings."""
+    columns = [column.slice(body.header.row + 1) for column in body.grid.columns]
+    lines = pc.binary_join_element_wise(*columns, "\t").cast("binary")
+    return np.fromiter(map(zlib.crc32, lines.to_pylist()), dtype=np.int64, count=len(lines))

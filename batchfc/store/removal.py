@@ -1,0 +1,22 @@
+"""Deletes all that is stored of a dataset."""
+
+from sqlalchemy import Connection, delete, select
+
+from . import issues
+from . import tables as t
+from .bulk import delete_rows
+
+
+def drop_dataset(connection: Connection, dataset_id: int) -> None:
+    for kind in (issues.LIVE, issues.BACKTEST):
+        if track := issues.track(connection, dataset_id, kind):
+            issues.clear_track(connection, track)
+    own_series = select(t.series.c.id).filter_by(dataset_id=dataset_id)
+    for cached in (t.series_read, t.series_released):
+        connection.execute(delete(cached).where(cached.c.series_id.in_(own_series)))
+    own_deliveries = select(t.deliveries.c.id).filter_by(dataset_id=dataset_id)
+    connection.execute(delete(t.delivered_rows).where(t.delivered_rows.c.delivery_id.in_(own_deliveries)))
+    for table in reversed(t.metadata.sorted_tables):
+        if "dataset_id" in table.c:
+            delete_rows(connection, table, dataset_id=dataset_id)
+    delete_rows(connection, t.datasets, id=dataset_id)

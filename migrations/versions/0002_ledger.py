@@ -1,0 +1,342 @@
+"""Loads and their observations become a ledger of deliveries. The views leave out datasets that have left the config.
+
+A load stored only what it changed. One that added rows is put together with the loads of the same file that it
+corrected. Any other becomes a delivery of just those changes, which counts as an archived file does.
+
+This file uses nothing of batchfc, so that it keeps doing the same whatever that becomes.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+MAIN = "source"
+ABSENT = -1
+KEY_BITS = 27
+ROWS_PER_BLOCK = 50_000
+BEFORE_ALL = -(1 << 62)
+OLD_ROW = [("stamp", "<i8"), ("key", "<i4"), ("load", "<i4"), ("value", "<f8"), ("count", "<i4"), ("retraction", "<i4")]
+PACKED_COLUMNS = ("stamp", "key", "value", "count")
+
+UNPACKED = {
+    "sqlite": "json_each(r.actuals) v",
+    "postgresql": """LATERAL (
+        SELECT value::double precision AS value, ordinality - 1 AS key
+        FROM json_array_elements_text(r.actuals::json) WITH ORDINALITY
+    ) v""",
+}
+
+OBSERVATIONS = """
+    SELECT d.name AS dataset, s.name AS unique_id, p.ds, v.value AS y, p.ds_utc
+    FROM series_released r
+    JOIN series s ON s.id = r.series_id
+    JOIN datasets d ON d.id = s.dataset_id AND d.left_in IS NULL
+    CROSS JOIN {unpacked}
+    CROSS JOIN periods p
+    WHERE p.dataset_id = d.id AND p.period = r.first_period + v.key AND v.value IS NOT NULL
+"""
+
+FORECASTS = """
+    SELECT d.name AS dataset, s.name AS unique_id, CAST('published' AS TEXT) AS model, i.kind, c.ds AS cutoff, p.ds,
+        f.step, f.forecast, f.lo_80, f.hi_80, f.lo_95, f.hi_95, i.run_id, i.issued_at, f.reason AS override_reason,
+        p.ds_utc
+    FROM tracks t
+    JOIN datasets d ON d.id = t.dataset_id AND d.left_in IS NULL
+    JOIN issues i ON {which}
+    JOIN forecasts f ON f.issue_id = i.id
+    JOIN series s ON s.id = f.series_id AND i.id > s.withdrawn_through
+    JOIN periods c ON c.dataset_id = d.id AND c.period = f.origin
+    JOIN periods p ON p.dataset_id = d.id AND p.period = f.origin + f.step
+"""
+
+ACCURACY = """
+    SELECT d.name AS dataset, s.name AS unique_id, a.model, a.kind,
+        CASE WHEN a.step = 0 THEN 'all' ELSE CAST(a.step AS TEXT) END AS step,
+        a.n, a.mae, a.rmse, a.mape, a.smape, a.wape, a.mase, a.bias, a.bias_pct, a.cover_80, a.cover_95
+    FROM accuracy a
+    JOIN tracks t ON t.id = a.track_id
+    JOIN datasets d ON d.id = t.dataset_id AND d.left_in IS NULL
+    LEFT JOIN series s ON s.id = a.series_id
+    WHERE CASE WHEN a.kind = 'backtest' AND d.backtest_track_id IS NOT NULL
+        THEN t.id = d.backtest_track_id ELSE t.kind = 'live' END
+"""
+
+
+def upgrade() -> None:
+    _add_columns()
+    _loosen_tables()
+    deliveries, delivered_rows = _create_ledger()
+    for dataset in _query("SELECT id, facts FROM datasets"):
+        facts = json.loads(dataset.facts)
+        for delivery, blocks in _Conversion(dataset.id, facts.get("flags", {})).deliveries():
+            op.get_bind().execute(deliveries.insert(), delivery)
+            if blocks:
+                op.get_bind().execute(delivered_rows.insert(), blocks)
+        identity = facts.pop("identity", {})
+        facts |= {"id_columns": identity.get("id", []), "finer_rows": identity.get("use of aggregate", False)}
+        _execute("UPDATE datasets SET facts = :facts WHERE id = :id", facts=json.dumps(facts), id=dataset.id)
+    op.drop_table("observations")
+    op.drop_table("loads")
+    _have_files_read_again()
+    _convert_overrides()
+    _name_each_runs_datasets()
+    _replace_views()
+
+
+def _query(statement: str, **values: Any) -> Sequence[Any]:
+    return op.get_bind().execute(sa.text(statement), values).all()
+
+
+def _execute(statement: str, **values: Any) -> None:
+    op.get_bind().execute(sa.text(statement), values)
+
+
+def _is_sqlite() -> bool:
+    return op.get_bind().dialect.name == "sqlite"
+
+
+def _add_columns() -> None:
+    op.add_column("runs", sa.Column("datasets", sa.Text()))
+    op.add_column("datasets", sa.Column("listed_by", sa.Text()))
+    op.add_column("datasets", sa.Column("left_in", sa.Integer()))
+    op.add_column("series", sa.Column("written", sa.Text()))
+    op.add_column("series", sa.Column("merged_into", sa.Integer()))
+    for name in ("series_id", "lapsed_at", "undone_in"):
+        op.add_column("retractions", sa.Column(name, sa.Integer()))
+
+
+def _loosen_tables() -> None:
+    if _is_sqlite():
+        # A table is rebuilt under another name, and renaming it back would otherwise trip over the views on it.
+        op.execute("PRAGMA legacy_alter_table = ON")
+    as_postgresql_names_it = {"uq": "%(table_name)s_%(column_0_N_name)s_key"}
+    with op.batch_alter_table("series", naming_convention=as_postgresql_names_it) as series:
+        series.drop_constraint("series_dataset_id_driver_name_key", type_="unique")
+    op.create_index("series_by_driver", "series", ["dataset_id", "driver"])
+    with op.batch_alter_table("files") as files:
+        files.drop_column("size")
+        files.drop_column("notes")
+
+
+def _create_ledger() -> tuple[sa.Table, sa.Table]:
+    deliveries = op.create_table(
+        "deliveries",
+        sa.Column("id", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("dataset_id", sa.Integer(), sa.ForeignKey("datasets.id"), nullable=False),
+        sa.Column("run_id", sa.Integer(), sa.ForeignKey("runs.id"), nullable=False),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("role", "file", "mode", "settings", "content")),
+        sa.Column("row_count", sa.BigInteger(), nullable=False),
+        sa.Column("packed_keys", sa.LargeBinary(), nullable=False),
+        *(sa.Column(f"{end}_stamp", sa.BigInteger(), nullable=False) for end in ("low", "high", "first", "last")),
+        sa.Column("chain", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("undoes_from", sa.BigInteger()),
+        *(sa.Column(name, sa.Integer()) for name in ("voids", "gone_in", "retraction_id")),
+        sa.Column("details", sa.Text(), nullable=False),
+    )
+    op.create_index("deliveries_by_dataset", "deliveries", ["dataset_id"])
+    delivered_rows = op.create_table(
+        "delivered_rows",
+        sa.Column("delivery_id", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("number", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("first_stamp", sa.BigInteger(), nullable=False),
+        sa.Column("last_stamp", sa.BigInteger(), nullable=False),
+        sa.Column("packed", sa.LargeBinary(), nullable=False),
+    )
+    return deliveries, delivered_rows
+
+
+def _have_files_read_again() -> None:
+    """So that the ledger has each whole. A driver file that stands is never a mere repeat of its last changes."""
+    op.execute("UPDATE files SET settings = ''")
+    last_stands = """
+        SELECT retraction_id IS NULL FROM deliveries d
+        WHERE (d.dataset_id, d.role, d.file) = (files.dataset_id, files.role, files.file) ORDER BY d.id DESC LIMIT 1
+    """
+    _execute(f"UPDATE files SET digest = '' WHERE role <> :main AND ({last_stands})", main=MAIN)
+
+
+def _convert_overrides() -> None:
+    for plan in _query("SELECT dataset_id, entries FROM plans WHERE name = 'overrides'"):
+        entries = [
+            [name, period, value, reason, period, False] for name, period, value, reason in json.loads(plan.entries)
+        ]
+        statement = "UPDATE plans SET entries = :entries WHERE dataset_id = :id AND name = 'overrides'"
+        _execute(statement, entries=json.dumps(entries), id=plan.dataset_id)
+
+
+def _name_each_runs_datasets() -> None:
+    for run in _query("SELECT id, summary FROM runs WHERE summary IS NOT NULL"):
+        if names := [outcome["name"] for outcome in json.loads(run.summary)["datasets"]]:
+            _execute("UPDATE runs SET datasets = :names WHERE id = :id", names=json.dumps(names), id=run.id)
+
+
+def _replace_views() -> None:
+    views = {
+        "current_observations": OBSERVATIONS.format(unpacked=UNPACKED[op.get_bind().dialect.name]),
+        "current_forecasts": FORECASTS.format(which="i.id = t.current_issue_id AND t.kind = 'live'"),
+        "forecast_history": FORECASTS.format(which="i.track_id = t.id AND i.retraction_id IS NULL"),
+        "current_accuracy": ACCURACY,
+    }
+    for name, query in views.items():
+        if _is_sqlite():
+            op.execute(f"DROP VIEW {name}")
+            op.execute(f"CREATE VIEW {name} AS {query}")
+        else:
+            # Dropping would lose the grants on it, and fail for the views that people have built on it.
+            op.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
+
+
+def _compressed(data: bytes) -> bytes:
+    return len(data).to_bytes(8, "little") + pa.compress(data, "zstd", asbytes=True)
+
+
+class _Conversion:
+    """Of one dataset. Each stamp and series that ever had a row is a slot, and the slots are in order of stamp."""
+
+    def __init__(self, dataset_id: int, flags: dict[str, bool]) -> None:
+        self.dataset_id = dataset_id
+        self.flags = flags
+        self.loads = _query("SELECT * FROM loads WHERE dataset_id = :id ORDER BY id", id=dataset_id)
+        self.driver_of = dict(_query("SELECT id, driver FROM series WHERE dataset_id = :id", id=dataset_id))
+        self.rows = self._old_rows()
+        addresses = (self.rows["stamp"] << KEY_BITS) + self.rows["key"]
+        _, firsts, self.slot_of = np.unique(addresses, return_index=True, return_inverse=True)
+        self.stored = self.rows[firsts]
+        """For each slot, the last row that a delivery has stored."""
+        self.stored["count"] = ABSENT
+        self.holder = np.zeros(len(firsts), dtype=int)
+        """And the position of the last one that set it."""
+        self.run_retractions: dict[int, int] = {}
+        self.series_withdrawn_until: dict[int, float] = {}
+        self._convert_retractions()
+
+    def _old_rows(self) -> np.ndarray:
+        query = f"""
+            SELECT stamp, series_id, load_id, coalesce(value, 0), row_count, coalesce(retraction_id, 0)
+            FROM observations WHERE dataset_id = {self.dataset_id}
+        """
+        result = op.get_bind().execute(sa.text(query), execution_options={"yield_per": 100_000})
+        parts = [np.array([tuple(row) for row in part], dtype=OLD_ROW) for part in result.partitions()]
+        rows = np.concatenate([np.empty(0, OLD_ROW), *parts])
+        return rows[np.argsort(rows["load"], kind="stable")]
+
+    def _convert_retractions(self) -> None:
+        for retraction in _query("SELECT id, what FROM retractions WHERE dataset_id = :id", id=self.dataset_id):
+            if retraction.what.startswith("run "):
+                self.run_retractions[int(retraction.what.removeprefix("run "))] = retraction.id
+                continue
+            marked = self.rows[self.rows["retraction"] == retraction.id]
+            key = int(marked["key"][0])
+            later = self.rows["load"][(self.rows["key"] == key) & (self.rows["load"] > marked["load"].max())]
+            lapsed_at = int(later.min()) if len(later) else None
+            self.series_withdrawn_until[retraction.id] = lapsed_at or np.inf
+            statement = "UPDATE retractions SET series_id = :key, lapsed_at = :lapsed_at WHERE id = :id"
+            _execute(statement, key=key, lapsed_at=lapsed_at, id=retraction.id)
+
+    def deliveries(self) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
+        of_file: dict[tuple[str, str], list[Any]] = {}
+        for load in self.loads:
+            of_file.setdefault((load.role, load.file), []).append(load)
+        positions: dict[tuple[str, str], int] = {}
+        owners: dict[int, tuple[str, str]] = {}
+        for load in self.loads:
+            file = (load.role, load.file)
+            slots, rows = self._version(load, of_file[file])
+            # The later load won wherever two wrote, so it must come after any other file that it overwrote.
+            overwritten = max(
+                (at for at in np.unique(self.holder[slots]).tolist() if owners.get(at) != file), default=0
+            )
+            if file not in positions or overwritten > positions[file]:
+                positions[file] = len(owners) + 1
+                owners[positions[file]] = file
+            self.holder[slots] = positions[file]
+            delivery = self._described(load, rows, of_file[file]) | {"position": positions[file]}
+            yield delivery, list(self._blocks(load.id, self._differences(slots, rows)))
+
+    def _rows_of(self, load_id: int) -> np.ndarray:
+        return np.arange(*np.searchsorted(self.rows["load"], [load_id, load_id + 1]))
+
+    def _version(self, load: Any, own: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+        """The slots and the rows of its delivery."""
+        if load.adds:
+            original = load.corrects or load.id
+            chain = [one.id for one in own if original in (one.id, one.corrects) and one.id <= load.id]
+            at = np.concatenate([self._rows_of(load_id) for load_id in chain])
+            # Withdrawn rows are part of it only where it is withdrawn along with them.
+            along = [retraction for retraction, until in self.series_withdrawn_until.items() if load.id < until]
+            at = at[np.isin(self.rows["retraction"][at], [0, self.run_retractions.get(load.run_id, 0), *along])]
+        else:
+            at = self._rows_of(load.id)
+        slots, index = np.unique(self.slot_of[at], return_inverse=True)
+        rows = self.stored[slots]
+        rows["value"] = np.bincount(index, self.rows["value"][at], len(slots))
+        rows["count"] = np.bincount(index, self.rows["count"][at], len(slots))
+        # A row with a count of 0 erases what an earlier file had. Among rows that add, it is no row.
+        kept = rows["count"] > 0 if load.adds else np.ones(len(rows), dtype=bool)
+        return slots[kept], rows[kept]
+
+    def _described(self, load: Any, rows: np.ndarray, own: Sequence[Any]) -> dict[str, Any]:
+        keys = np.unique(rows["key"])
+        drivers = {self.driver_of[key] for key in keys.tolist()} - {""}
+        value_keys = [key for key in keys.tolist() if not self.driver_of[key]]
+        stamps = rows["stamp"][[0, -1]].tolist() if len(rows) else [load.first_stamp]
+        dated = rows["stamp"][np.isin(rows["key"], value_keys)] if load.role == MAIN else rows["stamp"]
+        first, last = (int(dated[0]), int(dated[-1])) if len(dated) else (self.loads[0].first_stamp,) * 2
+        is_whole = load.adds or load.role != MAIN or (len(own) == 1 and rows["count"].all())
+        content = hashlib.sha256(b"".join(rows[name].tobytes() for name in PACKED_COLUMNS)).hexdigest()[:32]
+        details = {"covers": [[first, last]], "flags": {driver: self.flags.get(driver, False) for driver in drivers}}
+        return {
+            "id": load.id,
+            "dataset_id": self.dataset_id,
+            "run_id": load.run_id,
+            "role": load.role,
+            "file": load.file,
+            "mode": "append" if load.adds else "revise",
+            "settings": "",
+            "content": content if is_whole else "",
+            "row_count": int(rows["count"].sum()),
+            "packed_keys": _compressed(np.diff(keys, prepend=0).astype("<i4").tobytes()),
+            "low_stamp": stamps[0],
+            "high_stamp": stamps[-1],
+            "first_stamp": first,
+            "last_stamp": last,
+            "chain": load.corrects or (load.id if load.role == MAIN else own[0].id),
+            "undoes_from": BEFORE_ALL if load.corrects else None,
+            "retraction_id": self.run_retractions.get(load.run_id),
+            "details": json.dumps(details),
+        }
+
+    def _differences(self, slots: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """From what was stored before for the same series, from the delivery's first stamp to its last."""
+        if not len(rows):
+            return rows
+        begin = np.searchsorted(self.stored["stamp"], rows["stamp"][0])
+        end = np.searchsorted(self.stored["stamp"], rows["stamp"][-1], side="right")
+        scope = begin + np.flatnonzero(np.isin(self.stored["key"][begin:end], rows["key"]))
+        before = self.stored[scope]
+        self.stored["count"][scope] = ABSENT
+        self.stored[slots] = rows
+        after = self.stored[scope]
+        return after[(after["count"] != before["count"]) | (after["value"] != before["value"])]
+
+    @staticmethod
+    def _blocks(delivery_id: int, rows: np.ndarray) -> Iterator[dict[str, Any]]:
+        for number, start in enumerate(range(0, len(rows), ROWS_PER_BLOCK)):
+            block = rows[start : start + ROWS_PER_BLOCK]
+            yield {
+                "delivery_id": delivery_id,
+                "number": number,
+                "first_stamp": int(block["stamp"][0]),
+                "last_stamp": int(block["stamp"][-1]),
+                "packed": _compressed(b"".join(block[name].tobytes() for name in PACKED_COLUMNS)),
+            }
