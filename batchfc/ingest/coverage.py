@@ -12,6 +12,7 @@ from batchfc.periods import DAY, Calendar, first_day, month_number, weekday
 
 BUSY_ROWS = 5
 RECENT_DAYS = 364
+DATES_IN_A_YEAR = 12 * 31
 WEEKS_AROUND = 6
 # About one false alarm in 27 years.
 MAX_CHANCE_OF_SILENCE = 1e-4
@@ -115,7 +116,9 @@ class Coverage:
         improbable = (quiet >= BUSY_ROWS) & (_chance_of_no_row(rows, usual) < MAX_CHANCE_OF_SILENCE)
         # A date that has no rows in any year is a yearly closure, such as 25 December.
         dates = _date_in_year(every)
-        closure = (np.bincount(dates, rows) == 0) & (np.bincount(dates) > 1)
+        before_first_row = np.arange(calendar.days(calendar.first_of_day(every[0])), every[0])
+        years_seen = np.bincount(np.r_[dates, _date_in_year(before_first_row)], minlength=DATES_IN_A_YEAR)
+        closure = (np.bincount(dates, rows, DATES_IN_A_YEAR) == 0) & (years_seen > 1)
         silent = improbable & (rows == 0) & ~np.isin(every, list(closed)) & ~closure[dates]
         return every[silent], usual[silent]
 

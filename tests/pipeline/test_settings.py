@@ -16,7 +16,7 @@ ROWS = pd.concat(
     [series(seasonal(30, i, 5), name, z=seasonal(30, 9 + i), shop=name.upper()) for i, name in enumerate("ab")],
     ignore_index=True,
 )
-ROWS["due"] = ROWS.ds + pd.DateOffset(months=1)
+ROWS["ordered"] = ROWS.ds - pd.DateOffset(months=1)
 PLAN = pd.DataFrame({"ds": MONTHS, "p": np.arange(33) % 5 == 2, "q": np.arange(33) % 4 == 1}).astype(
     {"p": int, "q": int}
 )
@@ -52,7 +52,7 @@ CHANGES = {
     "sheet": ({"source": "book.xlsx", "sheet": "one"}, "two"),
     "layout": ({"source": "wide.csv"}, "wide"),
     "id": ({}, "shop"),
-    "time": ({}, "due"),
+    "time": ({}, "ordered"),
     "where": ({}, {"shop": "A"}),
     "stamp": (HOURS, "end"),
     "timezone": (HOURS, "Asia/Tokyo"),

@@ -43,14 +43,20 @@ def with_files(project):
     return project
 
 
+def assert_kept(project, before):
+    """A run may add a forecast from the same data, as another version or processor gives other numbers."""
+    after = upgrades.exported(project)
+    assert after["observations"] == before["observations"]
+    assert set(before["forecasts"].splitlines()) <= set(after["forecasts"].splitlines())
+
+
 def test_it_opens_whole_and_stays_so_without_its_files(old, version):
     with open_store(old.config) as store, store.engine.begin() as connection:
         connection.execute(text("CREATE VIEW their_own AS SELECT dataset, y FROM current_observations"))
     before = json.loads(fixture(version, "json"))
     assert upgrades.exported(old) == before
     assert "no such file" in old.failure()
-    after = upgrades.exported(old)
-    assert (after["observations"], after["forecasts"]) == (before["observations"], before["forecasts"])
+    assert_kept(old, before)
     assert len(old.sql("SELECT * FROM their_own")) == len(old.values())
 
 
@@ -58,8 +64,7 @@ def test_its_files_are_read_again_to_no_effect_and_can_then_be_corrected(old, ve
     before = json.loads(fixture(version, "json"))
     alerts = old.open_alerts().rule.tolist()
     with_files(old).run()
-    after = upgrades.exported(old)
-    assert (after["observations"], after["forecasts"]) == (before["observations"], before["forecasts"])
+    assert_kept(old, before)
     assert old.open_alerts().rule.tolist() == alerts
 
     assert old.export(dataset="sales").forecast[2] > 240
