@@ -9,23 +9,23 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from batchfc.clock import system_clock
+from batchfc.commands.job import job
+from batchfc.commands.status import Status, status
+from batchfc.commands.whatif import whatif
 from batchfc.config import Config
 from batchfc.config.load import load, validate
+from batchfc.domain.summary import Summary
 from batchfc.errors import SourceError
 from batchfc.export.tables import export
 from batchfc.forecasting.stage import forecast as forecast_stage
-from batchfc.ingest.reading.arrow import arrow_table
-from batchfc.ingest.reading.cells import Table, cell_texts
+from batchfc.ingest.sources.arrow import arrow_table
+from batchfc.ingest.sources.cells import Table, cell_texts
 from batchfc.ingest.stage import ingest
-from batchfc.job import job
-from batchfc.periods import Frequency
-from batchfc.progress import silent
+from batchfc.periods.calendar import Frequency
 from batchfc.run import run
-from batchfc.status import Status, status
 from batchfc.store.database import open_store
-from batchfc.summary import Summary
-from batchfc.whatif import whatif
+from batchfc.util.clock import system_clock
+from batchfc.util.progress import silent
 
 
 class Project:

@@ -3,15 +3,15 @@
 import logging
 from collections.abc import Sequence
 
-from batchfc.clock import Clock, system_clock
+from batchfc.commands.job import Job, job
 from batchfc.config import Config
+from batchfc.domain.summary import Summary
 from batchfc.forecasting.stage import forecast
 from batchfc.ingest.stage import ingest
-from batchfc.job import Job, job
 from batchfc.monitor.stage import monitor
 from batchfc.notify.stage import notify, ping_heartbeat, report_outage
-from batchfc.progress import Progress, silent
-from batchfc.summary import Summary
+from batchfc.util.clock import Clock, system_clock
+from batchfc.util.progress import Progress, silent
 
 log = logging.getLogger(__name__)
 

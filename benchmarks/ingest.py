@@ -10,9 +10,9 @@ from harness import HERE, Job, measure, scratch, show, simulated
 
 
 def ingest_only(path: str) -> None:
+    from batchfc.commands.job import job
     from batchfc.config.load import load
     from batchfc.ingest.stage import ingest
-    from batchfc.job import job
 
     config, began = load(path), time.perf_counter()
     with job(config, "run", ["data"], lambda: datetime.now(UTC)) as this:

@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 
 from batchfc.models import KINDS
 from batchfc.models.base import Drivers, History
-from batchfc.models.damping import CV_GRID, RidgePath
-from batchfc.models.lags import LagTable, Standardised
+from batchfc.models.support.damping import CV_GRID, RidgePath
+from batchfc.models.support.lags import LagTable, Standardised
 
 
 def timed(work: Callable[[], Any], repeats: int = 9) -> tuple[Any, float]:

@@ -10,8 +10,9 @@ from harness import show, simulated
 from threadpoolctl import threadpool_limits
 
 import batchfc
-from batchfc.forecasting import adjust, workers
-from batchfc.special_days import public_holidays
+from batchfc.forecasting.fit import workers
+from batchfc.forecasting.postprocess import adjust
+from batchfc.periods.holidays import public_holidays
 
 LEVELS = ["State", "Region", "Purpose"]
 

@@ -12,7 +12,7 @@ from support.project import Project
 from support.website import Website
 from threadpoolctl import threadpool_limits
 
-from batchfc import secrets, web
+from batchfc.util import secrets, web
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

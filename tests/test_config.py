@@ -1,9 +1,9 @@
 import pytest
 
-from batchfc import secrets
 from batchfc.config.load import load, parse
 from batchfc.errors import UsageError
 from batchfc.store.database import resolve_url
+from batchfc.util import secrets
 
 DATASET = '[datasets.d]\nsource = "d.csv"\nfrequency = "monthly"\nhorizon = 3\n'
 

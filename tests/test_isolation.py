@@ -11,8 +11,8 @@ import time
 import psutil
 import pytest
 
-from batchfc import secrets
-from batchfc.isolation import ChildFailed, call
+from batchfc.util import secrets
+from batchfc.util.isolation import ChildFailed, call
 
 SECRET = "s3cr3t-w0rd"
 JOBS = """

@@ -12,7 +12,7 @@ import pytest
 from support import free_port
 from support.website import Proxy, Website
 
-from batchfc import secrets, web
+from batchfc.util import secrets, web
 
 ROWS = b"".join(b"2024-01-01,%d\n" % number for number in range(2000))
 PACKED = gzip.compress(ROWS)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from batchfc.clock import system_clock
 from batchfc.errors import UsageError
+from batchfc.util.clock import system_clock
 
 from .terminal import log, progress, say
 
 if TYPE_CHECKING:
     from batchfc.config import Config
-    from batchfc.summary import Summary
+    from batchfc.domain.summary import Summary
 
 app = typer.Typer(
     help="A forecasting job that you set up once and leave running.",
@@ -58,7 +58,7 @@ def init(
     config: ConfigPath = CONFIG,
 ) -> None:
     """Write a config with example data, or one inferred from your file."""
-    from batchfc.init import init
+    from batchfc.commands.init import init
 
     path = init((folder or Path()) / config, file, system_clock())
     option = "" if path == CONFIG else f" --config {path}"
@@ -73,7 +73,7 @@ def check(
 ) -> None:
     """Validate the config, read the sources, and try the database and the mail login. Changes nothing."""
     loaded = _load(config)
-    from batchfc.check import check
+    from batchfc.commands.check import check
 
     ok = True
     for line in check(loaded, system_clock(), send_test_mail, send_test_post):
@@ -121,7 +121,7 @@ def replay(
     config: ConfigPath = CONFIG,
 ) -> None:
     """Step through history as if the job had run each period, for a track record and would-be alerts."""
-    from batchfc.replay import replay
+    from batchfc.commands.replay import replay
 
     conclude(replay(_load(config), since.date(), datasets or [], progress=progress))
 
@@ -131,7 +131,7 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False, config: ConfigPath = CONFIG
 ) -> None:
     """Show the last and next run, freshness, alerts and unsent mail. Exits with 1 unless all is well."""
-    from batchfc.status import status
+    from batchfc.commands.status import status
 
     found = status(_load(config), system_clock())
     say(found.model_dump_json(indent=2) if as_json else "\n".join(found.lines()))
@@ -183,7 +183,7 @@ def retract(
     config: ConfigPath = CONFIG,
 ) -> None:
     """Withdraw a bad delivery or a series, and the forecasts built on it; or undo that."""
-    from batchfc import retract
+    from batchfc.commands import retract
 
     asked = {name for name, value in {"run": run_id, "file": file, "series": series, "undo": undo}.items() if value}
     if run_id and asked <= {"run", "file"}:
@@ -198,7 +198,7 @@ def retract(
 @dataset_app.command()
 def rename(old: str, new: str, config: ConfigPath = CONFIG) -> None:
     """Give a stored dataset a new name, with its history, forecasts and record."""
-    from batchfc import catalogue
+    from batchfc.commands import catalogue
 
     loaded = _load(config)
     catalogue.rename(loaded, old, new)
@@ -209,7 +209,7 @@ def rename(old: str, new: str, config: ConfigPath = CONFIG) -> None:
 @dataset_app.command()
 def drop(name: str, config: ConfigPath = CONFIG) -> None:
     """Delete all that is stored of a dataset. It cannot be undone."""
-    from batchfc import catalogue
+    from batchfc.commands import catalogue
 
     loaded = _load(config)
     if sys.stdin.isatty():
@@ -230,7 +230,7 @@ def mute(
     config: ConfigPath = CONFIG,
 ) -> None:
     """Silence a series, a rule, or one rule for one series, until a date."""
-    from batchfc.mute import mute
+    from batchfc.commands.mute import mute
 
     mute(_load(config), dataset, series, rule, until.date())
     say(f"Muted through {until:%Y-%m-%d}.")
@@ -244,7 +244,7 @@ def whatif(
     config: ConfigPath = CONFIG,
 ) -> None:
     """Print the forecast under other future drivers. Stores nothing."""
+    from batchfc.commands.whatif import whatif
     from batchfc.export import files
-    from batchfc.whatif import whatif
 
     files.write(whatif(_load(config), dataset, drivers, system_clock()), output, "forecasts")

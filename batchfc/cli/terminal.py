@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from batchfc import secrets
-from batchfc.progress import Advance
+from batchfc.util import secrets
+from batchfc.util.progress import Advance
 
 log = logging.getLogger("batchfc")
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from batchfc.periods import CADENCES, DAY, Frequency
+from batchfc.periods.calendar import CADENCES, DAY, Frequency
 
 from .fields import Addresses, Columns, Cron, Day, Duration, Names, Section, Zone, listed, seconds
 from .stages import EVERY_RUN, FIT, MONITOR, PUBLISH, READ, READ_DRIVERS, RELEASE, REPORT

@@ -11,10 +11,10 @@ from urllib.parse import quote, unquote
 
 from pydantic import BaseModel, ValidationError
 
-from batchfc import secrets
 from batchfc.errors import UsageError
 from batchfc.models import KINDS, Settings
-from batchfc.wording import counted
+from batchfc.util import secrets
+from batchfc.util.wording import counted
 
 from . import consistency
 from .consistency import Problem, table

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from batchfc.models import KINDS
-from batchfc.packing import to_json
+from batchfc.util.packing import to_json
 
 from .dataset import Bounds, Dataset, DriverSource, Event, Source, Span
 from .schema import Compute, Database, Email, Notify, OAuth, Report, Retention, Schedule

@@ -8,7 +8,7 @@ from enum import Enum
 
 from pydantic import BaseModel
 
-from batchfc.packing import fingerprint
+from batchfc.util.packing import fingerprint
 
 
 class Stage(Enum):

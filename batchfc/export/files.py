@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from batchfc.errors import BatchfcError, UsageError
-from batchfc.wording import spreadsheet_text
+from batchfc.util.wording import spreadsheet_text
 
 MOST_SHEET_ROWS = 1_048_575
 

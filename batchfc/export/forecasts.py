@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from batchfc.domain.batch import COMBINED, PUBLISHED, Sheet, stored_sheet
 from batchfc.errors import UsageError
-from batchfc.forecasting import over_time
-from batchfc.forecasting.issuing import published_rows
-from batchfc.forecasting.sheet import COMBINED, PUBLISHED, Sheet, stored_sheet
-from batchfc.packing import from_json
-from batchfc.periods import CADENCES, Calendar
-from batchfc.store import forecasts, issues, series
+from batchfc.evaluation import over_time
+from batchfc.forecasting.publish import published_rows
+from batchfc.periods.calendar import CADENCES, Calendar
+from batchfc.store import forecasts, series, vintages
 from batchfc.store.datasets import StoredDataset
-from batchfc.store.issues import Issue
 from batchfc.store.tables import BANDS
+from batchfc.store.vintages import Issue
+from batchfc.util.packing import from_json
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +39,12 @@ STORED = ["issue", "key", "step", "origin", "forecast", *BANDS, "other_levels", 
 
 
 def issues_of(connection: Connection, dataset: StoredDataset, history: bool) -> list[Issue]:
-    tracks = [track for kind in (issues.LIVE, issues.BACKTEST) if (track := issues.track(connection, dataset.id, kind))]
+    tracks = [
+        track for kind in (vintages.LIVE, vintages.BACKTEST) if (track := vintages.track(connection, dataset.id, kind))
+    ]
     if history:
-        return [issue for track in tracks for issue in issues.standing(connection, track.id)]
-    return [issue for track in tracks if track.kind == issues.LIVE and (issue := issues.current(connection, track))]
+        return [issue for track in tracks for issue in vintages.standing(connection, track.id)]
+    return [issue for track in tracks if track.kind == vintages.LIVE and (issue := vintages.current(connection, track))]
 
 
 def forecast_table(

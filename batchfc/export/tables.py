@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from batchfc.clock import system_clock
 from batchfc.config import Config
+from batchfc.domain.batch import COMBINED, PUBLISHED
 from batchfc.errors import UsageError
-from batchfc.forecasting.over_time import UNITS
-from batchfc.forecasting.sheet import COMBINED, PUBLISHED
+from batchfc.evaluation.over_time import UNITS
 from batchfc.ingest.ledger.book import Ledger
 from batchfc.ingest.ledger.contributions import contributions
 from batchfc.ingest.ledger.versions import versions
-from batchfc.packing import to_json
-from batchfc.store import accuracy, alerts, datasets, deliveries, files, forecasts, issues, retractions, runs, series
+from batchfc.store import accuracy, alerts, datasets, deliveries, files, forecasts, retractions, runs, series, vintages
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.tables import CHANGES, METRICS
+from batchfc.util.clock import system_clock
+from batchfc.util.packing import to_json
 
 from .forecasts import COLUMNS, forecast_table, issues_of
 
@@ -93,7 +93,7 @@ def _alerts(connection: Connection, dataset: StoredDataset) -> Rows:
 
 
 def _changes(connection: Connection, dataset: StoredDataset) -> Rows:
-    names, track = series.names(connection, dataset.id), issues.track(connection, dataset.id)
+    names, track = series.names(connection, dataset.id), vintages.track(connection, dataset.id)
     rows = forecasts.changes(connection, track.id).values() if track else []
     return sorted((names[row.series_id], *(getattr(row, name) for name in CHANGES), row.period_count) for row in rows)
 

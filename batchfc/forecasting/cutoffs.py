@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from batchfc.periods import Calendar
+from batchfc.periods.calendar import Calendar
 
 FEW_SERIES = 100
 MOST_CHECKS = 1000

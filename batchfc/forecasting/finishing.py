@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.arrays import Floats
-from batchfc.store import issues
+from batchfc.domain.batch import OWN_LINES, STATISTICAL, Sheet, stacked
+from batchfc.store import vintages
 from batchfc.store.datasets import Override
+from batchfc.store.history import Actuals, scored, stored_sheets
 from batchfc.store.series import Listed
+from batchfc.util.arrays import Floats
 
-from .adjust import Adjuster, Reasons
-from .chunks import Chunk
-from .intervals import OWN_MEMORY, Calibration, Errors, add_intervals, calibrate
-from .reconcile import Tree
-from .record import Actuals, scored, stored_sheets
-from .sheet import OWN_LINES, STATISTICAL, Sheet, stacked
-from .work import MOST_SAMPLED, Work, evenly
+from .fit.chunks import Chunk
+from .plan import MOST_SAMPLED, Work, evenly
+from .postprocess.adjust import Adjuster, Reasons
+from .postprocess.intervals import OWN_MEMORY, Calibration, Errors, add_intervals, calibrate
+from .postprocess.reconcile import Tree
 
 
 @dataclass
@@ -114,7 +114,7 @@ class Finisher:
         return Actuals(self.connection, listed, first, self.work.edge, self.work.inputs.exclusions)
 
     def _calibrate(
-        self, sampled: Sequence[Listed], earlier: Sequence[issues.Issue], new: list[Sheet]
+        self, sampled: Sequence[Listed], earlier: Sequence[vintages.Issue], new: list[Sheet]
     ) -> list[Calibration]:
         setup, models = self.work.setup, list(self.work.setup.models)
         sheets = [*stored_sheets(self.connection, earlier, [one.key for one in sampled]), *new]

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc import ids
-from batchfc.arrays import Bools, Floats, window
 from batchfc.config import Dataset
+from batchfc.domain import ids
+from batchfc.domain.window import SeriesInput
 from batchfc.store import series
 from batchfc.store.datasets import StoredDataset
+from batchfc.store.history import Exclusions
 from batchfc.store.series import Listed, Stretch
-
-from .cut import SeriesInput
-from .record import Exclusions
+from batchfc.util.arrays import Bools, Floats, window
 
 # A sum that lacks more than this share of its rows says too little about the whole.
 MAX_SHORTFALL = 0.5

@@ -4,21 +4,21 @@ from datetime import datetime
 
 from batchfc.config import Config
 from batchfc.config.stages import PUBLISH, settings_version
+from batchfc.domain.window import SeriesInput
 from batchfc.models.base import MODELS_VERSION
-from batchfc.packing import fingerprint
-from batchfc.progress import Progress
-from batchfc.store import datasets, forecasts, issues
+from batchfc.store import datasets, forecasts, vintages
 from batchfc.store.database import Store
 from batchfc.store.datasets import Override
+from batchfc.util.packing import fingerprint
+from batchfc.util.progress import Progress
 
-from .chunks import Chunk, finish_chunk, pack_chunk, unpack_chunk
-from .cut import SeriesInput
 from .finishing import Finisher
-from .issuing import issue
-from .pools import Pools
-from .setup import fit_version
-from .work import Work
-from .workers import Workers, announce_compiling
+from .fit.chunks import Chunk, finish_chunk, pack_chunk, unpack_chunk
+from .fit.training import Pools
+from .fit.workers import Workers, announce_compiling
+from .plan import Work
+from .publish import issue
+from .spec import fit_version
 
 
 def forecast(
@@ -39,7 +39,7 @@ def forecast(
         if dataset.facts.edge is None:
             return None
         edge, plans = dataset.edge if replay_at is None else replay_at, datasets.all_plans(connection, dataset.id)
-        track = issues.ensure_track(connection, dataset.id, issues.LIVE if replay_at is None else issues.BACKTEST)
+        track = vintages.ensure_track(connection, dataset.id, vintages.LIVE if replay_at is None else vintages.BACKTEST)
         # An override of a past period has expired, so tidying it away changes nothing.
         unexpired = edge - settings.retirement
         plans["overrides"] = [entry for entry in plans.get("overrides", []) if Override(*entry).last > unexpired]
@@ -91,7 +91,7 @@ def forecast(
             "drifting": (edge, sorted(work.drifting)),
             "method": work.method,
         }
-        issues.save_track(connection, track)
+        vintages.save_track(connection, track)
         if replay_at is None:
             dataset.marks["forecast"] = version
             datasets.save(connection, dataset)

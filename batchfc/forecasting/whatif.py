@@ -3,20 +3,20 @@
 from sqlalchemy import Connection
 
 from batchfc.config import Config
-from batchfc.store import issues
+from batchfc.store import vintages
 from batchfc.store.datasets import StoredDataset
 
-from .chunks import finish_chunk, pack_chunk, unpack_chunk
 from .finishing import Finisher
+from .fit.chunks import finish_chunk, pack_chunk, unpack_chunk
+from .fit.workers import announce_compiling, fit_on_one_thread
 from .inputs import Scenario
-from .work import Work
-from .workers import announce_compiling, fit_on_one_thread
+from .plan import Work
 
 
 def forecast_under(
-    connection: Connection, config: Config, dataset: StoredDataset, current: issues.Issue, scenario: Scenario
+    connection: Connection, config: Config, dataset: StoredDataset, current: vintages.Issue, scenario: Scenario
 ) -> Finisher:
-    track = issues.track(connection, dataset.id)
+    track = vintages.track(connection, dataset.id)
     assert track
     announce_compiling()
     work = Work(connection, config, dataset, track, current.cutoff, refit=False)

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from batchfc.arrays import starts_of
 from batchfc.config import Config
 from batchfc.errors import SourceError
-from batchfc.periods import Calendar
+from batchfc.periods.calendar import Calendar
 from batchfc.store.datasets import Facts
 from batchfc.store.deliveries import MAIN
+from batchfc.util.arrays import starts_of
 
-from .afresh import what_it_takes
-from .arrivals import Arrival, Failure, SourceReader, absent_drivers
-from .calendars import changed_meaning
-from .plans import PLANS, fetch_plans, read_plan
-from .reading.entries import Reading
+from .adjustments.reading import PLANS, fetch_plans, read_plan
+from .load.afresh import what_it_takes
+from .load.arrivals import Arrival, Failure, SourceReader, absent_drivers
+from .load.calendars import changed_meaning
+from .parsing.entries import Reading
 
 
 @dataclass

@@ -13,17 +13,17 @@ from batchfc.store.database import Store
 from batchfc.store.datasets import Facts, Override, StoredDataset
 from batchfc.store.deliveries import MAIN
 
-from . import cache
-from .afresh import start_afresh, what_it_takes
-from .arrivals import Arrival, Failure, Found, Present, SourceReader, Touched, absent_drivers
-from .calendars import changed_meaning
+from .adjustments.overrides import less_actuals
+from .adjustments.reading import PlanFiles, fetch_plans, read_plan
 from .ledger.book import Ledger
-from .loading import Loader
-from .overrides import less_actuals
-from .plans import PlanFiles, fetch_plans, read_plan
-from .reading.body import Context
-from .reading.cells import Table
-from .release import check_clock, release
+from .load import cache
+from .load.afresh import start_afresh, what_it_takes
+from .load.arrivals import Arrival, Failure, Found, Present, SourceReader, Touched, absent_drivers
+from .load.calendars import changed_meaning
+from .load.loading import Loader
+from .parsing.body import Context
+from .periodise.release import check_clock, release
+from .sources.cells import Table
 
 STRAYS = "strays"
 """The role under which a file's stray dates are kept as rejects, as other files have a say in them."""

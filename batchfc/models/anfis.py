@@ -5,11 +5,11 @@ from itertools import product
 import numpy as np
 from pydantic import Field
 
-from batchfc.arrays import Floats, Ints
+from batchfc.util.arrays import Floats, Ints
 
 from .base import History, Prediction, State
-from .damping import RidgePath
-from .lags import LagModel, LagTable, Standardised, standardise
+from .support.damping import RidgePath
+from .support.lags import LagModel, LagTable, Standardised, standardise
 
 
 class Anfis(LagModel):

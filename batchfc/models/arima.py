@@ -9,8 +9,8 @@ from pydantic import Field
 
 from . import kernels
 from .base import CannotFit, History, Model, Prediction, State
-from .sarima import Sarima, Terms, difference, label, terms_of
-from .stationarity import differences_needed, ljung_box, prefers_logs
+from .support.sarima import Sarima, Terms, difference, label, terms_of
+from .support.stationarity import differences_needed, ljung_box, prefers_logs
 
 Order = tuple[Annotated[int, Field(ge=0, le=12)], Annotated[int, Field(ge=0, le=2)], Annotated[int, Field(ge=0, le=12)]]
 SeasonalOrder = tuple[
@@ -55,7 +55,7 @@ class Arima(Model):
         return Sarima.of(state, data).forecast(state)
 
     def explain(self, state: State, data: History) -> State:
-        from .box_jenkins import working
+        from .support.box_jenkins import working
 
         return working(state, data, standard_errors=True)
 

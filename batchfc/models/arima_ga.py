@@ -6,12 +6,12 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from batchfc.arrays import Floats
+from batchfc.util.arrays import Floats
 
 from . import kernels
 from .arima import Arima, Order, SeasonalOrder
 from .base import CannotFit, History, Model, Prediction, State
-from .sarima import Sarima, terms_of
+from .support.sarima import Sarima, terms_of
 
 
 def gene_bits(lower: float, upper: float, precision: float) -> int:
@@ -108,7 +108,7 @@ class ArimaGa(Model):
         return Sarima.of(state, data).forecast(state)
 
     def explain(self, state: State, data: History) -> State:
-        from .box_jenkins import working
+        from .support.box_jenkins import working
 
         evolved = {key: state[key] for key in ("optimizer", "measure", "error", "generations", "convergence")}
         return working(state, data, standard_errors=False) | {"evolution": evolved}

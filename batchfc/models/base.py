@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from batchfc.arrays import Floats
+from batchfc.util.arrays import Floats
 
 from . import kernels
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from batchfc.arrays import Floats
+from batchfc.util.arrays import Floats
 
 from . import kernels
 from .base import History, Model, Prediction, State
-from .seasonal import adjust, seasonal_kind
+from .support.seasonal import adjust, seasonal_kind
 
 SEASON_MEMORY = 0.8
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from batchfc.arrays import Floats, Ints
+from batchfc.util.arrays import Floats, Ints
 
 from . import kernels
 from .base import CannotFit, History, Model, Prediction, State

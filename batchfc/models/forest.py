@@ -6,12 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from batchfc.arrays import Floats
+from batchfc.util.arrays import Floats
 
 from .base import History, Prediction, State
-from .lags import LagModel, LagTable
-from .seasonal import without_season
-from .stationarity import adf
+from .support.lags import LagModel, LagTable
+from .support.seasonal import without_season
+from .support.stationarity import adf
 
 
 class Forest(LagModel):

@@ -5,11 +5,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from batchfc.arrays import Floats
+from batchfc.util.arrays import Floats
 
 from . import kernels
 from .base import History, Model, Prediction, Sees, State
-from .seasonal import profile
+from .support.seasonal import profile
 
 
 class Intermittent(Model):

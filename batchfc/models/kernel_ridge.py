@@ -4,8 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from .base import History, Prediction, State
-from .damping import Damping, RidgePath
-from .lags import LagModel, LagTable, Standardised, standardise
+from .support.damping import Damping, RidgePath
+from .support.lags import LagModel, LagTable, Standardised, standardise
 
 
 class KernelRidge(LagModel):

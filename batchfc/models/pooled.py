@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from batchfc.arrays import Floats
+from batchfc.util.arrays import Floats
 
 from .base import CannotFit, History, Pooled
 

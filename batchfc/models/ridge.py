@@ -3,8 +3,8 @@
 import numpy as np
 
 from .base import History, Prediction, State
-from .damping import Damping, RidgePath
-from .lags import LagModel, LagTable, Standardised, standardise
+from .support.damping import Damping, RidgePath
+from .support.lags import LagModel, LagTable, Standardised, standardise
 
 TRACE = np.logspace(-5, 1, 19)
 

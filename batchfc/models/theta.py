@@ -5,7 +5,7 @@ from pydantic import Field
 
 from . import kernels
 from .base import History, Model, Prediction, State
-from .seasonal import adjust, seasonal_kind
+from .support.seasonal import adjust, seasonal_kind
 
 
 class Theta(Model):

@@ -7,12 +7,12 @@ from typing import Any
 from sqlalchemy import Connection
 
 from batchfc.config import Dataset
-from batchfc.periods import EPOCH, Calendar
+from batchfc.periods.calendar import EPOCH, Calendar
 from batchfc.store import files
 from batchfc.store.alerts import WHOLE_DATASET
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.series import Listed
-from batchfc.wording import counted, duration, number, percent, quoted, some
+from batchfc.util.wording import counted, duration, number, percent, quoted, some
 
 from .drift_alerts import SHOCK_SERIES, SHOCK_SHARE
 from .findings import Finding

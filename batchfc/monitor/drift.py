@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from batchfc.arrays import Bools, Floats
-
-from .one_step import OneStep
+from batchfc.evaluation.one_step import OneStep
+from batchfc.util.arrays import Bools, Floats
 
 SUDDEN_MISS, BIAS = "sudden_miss", "bias"
 ALLOWANCE, CLIP = 0.5, 3.0

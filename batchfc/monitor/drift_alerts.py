@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from batchfc.periods import Calendar
+from batchfc.evaluation.one_step import OneStep
+from batchfc.periods.calendar import Calendar
 from batchfc.store.alerts import WHOLE_DATASET
-from batchfc.wording import counted, number, percent, quoted
+from batchfc.util.wording import counted, number, percent, quoted
 
 from .drift import BIAS, CALM, SUDDEN_MISS, Episode, Limits, episodes
 from .findings import Finding
-from .one_step import OneStep
 
 SHOCK = "shock"
 RULES = (SUDDEN_MISS, BIAS, SHOCK)

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from batchfc import secrets
 from batchfc.store import alerts
 from batchfc.store.alerts import FAILURE, WHOLE_DATASET
-from batchfc.store.issues import LIVE
+from batchfc.store.vintages import LIVE
+from batchfc.util import secrets
 
 WARNING, INFO = "warning", "info"
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from batchfc.arrays import Floats
-from batchfc.periods import Calendar
+from batchfc.evaluation.one_step import OneStep
+from batchfc.periods.calendar import Calendar
 from batchfc.store.alerts import WHOLE_DATASET
-from batchfc.wording import counted, number, percent
+from batchfc.util.arrays import Floats
+from batchfc.util.wording import counted, number, percent
 
 from .findings import Finding
-from .one_step import OneStep
 
 RULES = ("accuracy_drop", "worse_than_naive", "coverage")
 RECENT = 12

@@ -9,23 +9,23 @@ from sqlalchemy import Connection
 from batchfc.config import Config, Dataset
 from batchfc.config.fields import seconds
 from batchfc.config.stages import MONITOR, settings_version
+from batchfc.evaluation.one_step import OneStep
+from batchfc.evaluation.scores import Scorer
+from batchfc.evaluation.value_added import value_added
 from batchfc.forecasting.cutoffs import MOST_CHECKS, error_memory
 from batchfc.forecasting.inputs import Inputs
-from batchfc.forecasting.record import Actuals, scored, stored_sheets
-from batchfc.forecasting.setup import fit_version
-from batchfc.packing import fingerprint
-from batchfc.store import accuracy, alerts, datasets, forecasts, issues, retention, runs, series
+from batchfc.forecasting.spec import fit_version
+from batchfc.store import accuracy, alerts, datasets, forecasts, retention, runs, series, vintages
 from batchfc.store.bulk import batches
 from batchfc.store.database import Store
 from batchfc.store.datasets import StoredDataset
-from batchfc.store.issues import BACKTEST, LIVE, Track
+from batchfc.store.history import Actuals, scored, stored_sheets
+from batchfc.store.vintages import BACKTEST, LIVE, Track
+from batchfc.util.packing import fingerprint
 
 from . import data_rules, drift_alerts, quality
 from .drift import LIMITS
 from .findings import Finding, settle
-from .one_step import OneStep
-from .scores import Scorer
-from .value_added import value_added
 
 WATCHED = 24
 """The detectors go over at least this many periods."""
@@ -35,7 +35,7 @@ def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: i
     settings = config.datasets[name]
     with store.writing() as connection:
         dataset = datasets.get(connection, name)
-        track = issues.track(connection, dataset.id, LIVE if replay_at is None else BACKTEST)
+        track = vintages.track(connection, dataset.id, LIVE if replay_at is None else BACKTEST)
         if track is None or dataset.facts.edge is None:
             return
         plans = datasets.all_plans(connection, dataset.id)
@@ -61,7 +61,7 @@ def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: i
             dataset.marks["monitor"] = version
             if dataset.marks.get("replay") != fingerprint(inputs):
                 dataset.backtest_track_id = None
-        issues.save_track(connection, track)
+        vintages.save_track(connection, track)
         datasets.save(connection, dataset)
 
 
@@ -81,7 +81,7 @@ def _review(
     ]
     checked_to, span = track.findings.get("checked_to"), max(settings.window, WATCHED)
     first = max(min(edge, edge if checked_to is None else checked_to + 1), edge - MOST_CHECKS) - span + 1
-    standing = issues.reaching(connection, track.id, first, edge)
+    standing = vintages.reaching(connection, track.id, first, edge)
     scorer = Scorer(edge, settings.window, first)
     drift, decay = (
         drift_alerts.DriftWatch(calendar, LIMITS[settings.sensitivity], first, edge),

@@ -10,11 +10,11 @@ from typing import Any
 from sqlalchemy import Connection
 
 from batchfc.config import Config
-from batchfc.isolation import ChildFailed
 from batchfc.report import drawing, single_file
-from batchfc.report.overview import Overview
 from batchfc.report.templates import render
-from batchfc.wording import counted, some
+from batchfc.util.isolation import ChildFailed
+from batchfc.util.wording import counted, some
+from batchfc.views.overview import Overview
 
 from .notices import ALERT, FORECAST, NOTE, RECOVERED, Notice
 

@@ -11,9 +11,9 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from batchfc import secrets
 from batchfc.config import Config
-from batchfc.packing import fingerprint
+from batchfc.util import secrets
+from batchfc.util.packing import fingerprint
 
 from . import smtp, webhook
 from .addresses import bare

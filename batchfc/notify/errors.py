@@ -1,6 +1,6 @@
 """The one failure of mail, the webhook and the heartbeat."""
 
-from batchfc import secrets
+from batchfc.util import secrets
 
 
 class Undelivered(Exception):

@@ -13,7 +13,7 @@ IGNORED = {
 
 def ping(url: str) -> None:
     """Raises Undelivered if the ping did not count."""
-    from batchfc import web
+    from batchfc.util import web
 
     try:
         answer = web.request("GET", url, MAX_ANSWER_BYTES, seconds=MAX_SECONDS)

@@ -3,8 +3,8 @@
 import base64
 import smtplib
 
-from batchfc import secrets
 from batchfc.config import Email
+from batchfc.util import secrets
 
 from . import addresses, oauth
 from .errors import Undelivered

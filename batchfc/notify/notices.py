@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from batchfc.monitor.findings import INFO
-from batchfc.store import alerts, issues
+from batchfc.store import alerts, vintages
 from batchfc.store.alerts import FAILURE, OPENED, SETTLED
 from batchfc.store.datasets import StoredDataset
-from batchfc.wording import counted
+from batchfc.util.wording import counted
 
 from .direct import ONCE_A_DAY
 
@@ -40,7 +40,7 @@ def collect(connection: Connection, dataset: StoredDataset, now: datetime) -> li
     texts: dict[str, list[str]] = {}
     for kind, text in _alert_news(connection, dataset, now):
         texts.setdefault(kind, []).append(text)
-    issue = issues.current(connection, issues.track(connection, dataset.id))
+    issue = vintages.current(connection, vintages.track(connection, dataset.id))
     if issue and dataset.marks.get("notify") != str(issue.id):
         dataset.marks["notify"] = str(issue.id)
         texts[FORECAST] = [f"New forecasts, from data to {dataset.calendar.name(issue.cutoff)}."]

@@ -3,8 +3,8 @@
 import json
 from urllib.parse import quote
 
-from batchfc import secrets
 from batchfc.config.schema import OAuth
+from batchfc.util import secrets
 
 from .errors import Undelivered
 
@@ -18,7 +18,7 @@ def token_url(settings: OAuth) -> str:
 
 
 def access_token(settings: OAuth) -> str:
-    from batchfc import web
+    from batchfc.util import web
 
     form = {
         "grant_type": "client_credentials",

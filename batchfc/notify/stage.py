@@ -9,15 +9,15 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from batchfc import health
-from batchfc.clock import Clock
 from batchfc.config import Config
-from batchfc.cron import fires_a_year
+from batchfc.config.cron import fires_a_year
+from batchfc.domain.summary import Summary
 from batchfc.errors import Locked
-from batchfc.report.overview import overview
 from batchfc.store import datasets, outbox, retention
 from batchfc.store.database import Store
-from batchfc.summary import Summary
+from batchfc.util.clock import Clock
+from batchfc.views import health
+from batchfc.views.overview import overview
 
 from . import compose, direct, heartbeat, smtp, webhook
 from .addresses import bare

@@ -2,8 +2,8 @@
 
 import re
 
-from batchfc import secrets
 from batchfc.config.schema import Notify
+from batchfc.util import secrets
 
 from .errors import Undelivered
 from .payloads import Post, payload
@@ -30,7 +30,7 @@ def format_of(settings: Notify) -> str:
 
 
 def send(settings: Notify, post: Post) -> None:
-    from batchfc import web
+    from batchfc.util import web
 
     format_name = format_of(settings)
     url = str(settings.webhook)

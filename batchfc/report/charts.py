@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from batchfc.arrays import Floats
-from batchfc.periods import Calendar
+from batchfc.periods.calendar import Calendar
+from batchfc.util.arrays import Floats
 
 Spec = dict[str, Any]
 INK, BLUE, ORANGE, RED, GREY = "#1d2733", "#1f62b8", "#b85c00", "#b3261e", "#6b7683"

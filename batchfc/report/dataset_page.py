@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.forecasting.setup import YARDSTICK
-from batchfc.forecasting.sheet import PUBLISHED
-from batchfc.store import accuracy, alerts, files, forecasts, issues, series
-from batchfc.store.issues import BACKTEST, LIVE
+from batchfc.domain.batch import PUBLISHED
+from batchfc.forecasting.spec import YARDSTICK
+from batchfc.store import accuracy, alerts, files, forecasts, series, vintages
+from batchfc.store.vintages import BACKTEST, LIVE
+from batchfc.views.overview import AlertView, DatasetView
 
 from . import charts
 from .charts import Spec
-from .overview import AlertView, DatasetView
 from .series_page import SeriesPages
 
 MOST_LISTED, MOST_ALERTS, MOST_REJECTS, MOST_HISTORY = 5000, 100, 20, 400
@@ -76,7 +76,7 @@ def _lines(rows: Sequence[Any], metric: str) -> dict[str, Any]:
 
 def _over_time(pages: SeriesPages) -> dict[str, Spec]:
     connection, since = pages.connection, pages.issue.cutoff - MOST_HISTORY
-    live, replay = (issues.track(connection, pages.dataset.id, kind) for kind in (LIVE, BACKTEST))
+    live, replay = (vintages.track(connection, pages.dataset.id, kind) for kind in (LIVE, BACKTEST))
     sources = [(track, kind) for track, kind in ((live, LIVE), (replay or live, BACKTEST)) if track]
     rows = [
         row

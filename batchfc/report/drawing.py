@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from batchfc import isolation
+from batchfc.util import isolation
 
 MAX_SECONDS = 120
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from batchfc import ids
-from batchfc.forecasting.record import Actuals
+from batchfc.domain import ids
 from batchfc.monitor.drift import BIAS, SUDDEN_MISS
-from batchfc.store import forecasts, issues
+from batchfc.store import forecasts, vintages
 from batchfc.store.bulk import batches
+from batchfc.store.history import Actuals
 
 from .series_page import SeriesPage, SeriesPages
 
@@ -64,7 +64,7 @@ class DrillDown:
     def _in(self, period: int) -> dict[str, Part]:
         if period not in self._parts:
             connection, listed = self.pages.connection, self.pages.listed
-            before = issues.reaching(connection, self.pages.track.id, period, period)
+            before = vintages.reaching(connection, self.pages.track.id, period, period)
             expected = (
                 forecasts.for_period(connection, max(before, key=lambda i: (i.cutoff, i.id)).id, period)
                 if before

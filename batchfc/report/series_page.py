@@ -12,25 +12,25 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.arrays import window
 from batchfc.config import Config
-from batchfc.forecasting import over_time
-from batchfc.forecasting.record import Actuals, Exclusions, scored, stored_sheets
-from batchfc.forecasting.sheet import PUBLISHED, STATISTICAL, Sheet
-from batchfc.forecasting.working import Workings
+from batchfc.domain.batch import PUBLISHED, STATISTICAL, Sheet
+from batchfc.evaluation import over_time
+from batchfc.evaluation.one_step import OneStep
+from batchfc.forecasting.diagnostics import Workings
 from batchfc.monitor.drift import LIMITS
-from batchfc.monitor.one_step import OneStep
 from batchfc.monitor.stage import WATCHED
-from batchfc.packing import from_json
-from batchfc.store import accuracy, alerts, datasets, forecasts, issues, series
+from batchfc.store import accuracy, alerts, datasets, forecasts, series, vintages
 from batchfc.store.bulk import batches
+from batchfc.store.history import Actuals, Exclusions, scored, stored_sheets
 from batchfc.store.series import Listed, Stretch
 from batchfc.store.tables import BANDS
-from batchfc.wording import spreadsheet_text
+from batchfc.util.arrays import window
+from batchfc.util.packing import from_json
+from batchfc.util.wording import spreadsheet_text
+from batchfc.views.overview import CAUSES, AlertView, DatasetView
 
 from . import charts
 from .charts import Spec
-from .overview import CAUSES, AlertView, DatasetView
 from .working import with_charts
 
 MOST_HISTORY, MOST_EARLIER, MOST_ALERTS = 400, 8, 10
@@ -91,7 +91,7 @@ class SeriesPages:
     def full(self, keys: Sequence[int], with_working: Collection[int]) -> Iterator[SeriesPage]:
         connection, edge = self.connection, self.issue.cutoff
         first, changes = edge - max(self.settings.window, WATCHED) + 1, forecasts.changes(connection, self.track.id)
-        standing = issues.reaching(connection, self.track.id, first, edge)
+        standing = vintages.reaching(connection, self.track.id, first, edge)
         earliest = min((one.first for one in self.listed.values()), default=edge)
         workings = Workings(self.config, self.dataset, self.plans, self.issue, earliest, self.view.series)
         for batch in batches(keys, 100):
@@ -211,7 +211,7 @@ class SeriesPages:
             shown = (targets >= actuals.first) & (targets <= actuals.last) & np.isfinite(path)
             labels = {
                 "line": calendar.name(origin),
-                "kind": "Live forecast" if sheet.kind == issues.LIVE else "Backtest",
+                "kind": "Live forecast" if sheet.kind == vintages.LIVE else "Backtest",
             }
             paths += [point | labels for point in charts.timed(calendar, targets[shown], f=path[shown])]
         if paths:

@@ -8,9 +8,9 @@ from itertools import chain, zip_longest
 from sqlalchemy import Connection
 
 from batchfc.config import Config
-from batchfc.summary import Summary
+from batchfc.domain.summary import Summary
+from batchfc.views.overview import Overview
 
-from .overview import Overview
 from .series_page import SeriesPage, SeriesPages
 from .templates import render
 

@@ -10,21 +10,21 @@ from pathlib import Path
 from filelock import FileLock
 from sqlalchemy import Connection
 
-from batchfc import health
 from batchfc.config import Config
 from batchfc.config.fields import seconds
 from batchfc.config.stages import REPORT, settings_version
+from batchfc.domain.summary import Summary
 from batchfc.errors import BatchfcError
-from batchfc.isolation import ChildFailed
-from batchfc.packing import fingerprint, from_json, to_json
 from batchfc.store import runs, series
 from batchfc.store.database import Store, open_store
-from batchfc.summary import Summary
+from batchfc.util.isolation import ChildFailed
+from batchfc.util.packing import fingerprint, from_json, to_json
+from batchfc.views import health
+from batchfc.views.overview import DatasetView, overview
 
 from . import drawing, folders
 from .dataset_page import data_quality, dataset_page
 from .drill_down import DrillDown
-from .overview import DatasetView, overview
 from .series_page import SeriesPages
 from .single_file import self_contained
 from .templates import FOLDER, render, slug

@@ -8,8 +8,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from batchfc import shipped, wording
-from batchfc.packing import fingerprint
+from batchfc.util import shipped, wording
+from batchfc.util.packing import fingerprint
 
 FOLDER = shipped.ROOT / "templates"
 

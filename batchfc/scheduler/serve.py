@@ -15,15 +15,15 @@ from typing import Any
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
-from batchfc.clock import Clock, system_clock
 from batchfc.config import Config
+from batchfc.config.cron import next_fire
 from batchfc.config.fields import seconds
 from batchfc.config.load import parse, read_text
-from batchfc.cron import next_fire
 from batchfc.errors import BatchfcError, Locked, UsageError
 from batchfc.notify import direct
 from batchfc.store import datasets
 from batchfc.store.database import open_store
+from batchfc.util.clock import Clock, system_clock
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, delete, select
 
 from .bulk import Record, delete_rows, insert_rows
 from .datasets import StoredDataset
-from .issues import BACKTEST, LIVE
 from .tables import accuracy, accuracy_history, tracks
+from .vintages import BACKTEST, LIVE
 
 WHOLE_DATASET, ALL_STEPS = 0, 0
 

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Connection, Select, bindparam, func, insert, select, update
 
 from .bulk import Record, batches, delete_rows
-from .issues import LIVE
 from .tables import alerts, mutes, series
+from .vintages import LIVE
 
 WHOLE_DATASET, EVERY_RULE = 0, ""
 FAILURE = "failure"

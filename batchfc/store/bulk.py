@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from sqlalchemy import Connection, Row, Table, delete, insert
 
-from batchfc.arrays import Floats
+from batchfc.util.arrays import Floats
 
 ROWS_A_STATEMENT = 50
 Item = TypeVar("Item")

@@ -9,9 +9,9 @@ from typing import Any
 from sqlalchemy import URL, Connection, create_engine, event, make_url, select, update
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from batchfc import secrets
 from batchfc.config import Config
 from batchfc.errors import BatchfcError, Locked, StoreError, UsageError
+from batchfc.util import secrets
 
 from . import lock, migrate
 from .tables import lock_epoch

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from batchfc.periods import Calendar
+from batchfc.periods.calendar import Calendar
 
 from .bulk import delete_rows, insert_rows
 from .tables import datasets, periods, plans

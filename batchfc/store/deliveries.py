@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from sqlalchemy import Connection, func, insert, select, update
 
-from batchfc.arrays import Ints
-from batchfc.packing import compress, decompress
+from batchfc.util.arrays import Ints
+from batchfc.util.packing import compress, decompress
 
 from .bulk import batches, insert_rows
 from .tables import delivered_rows, deliveries

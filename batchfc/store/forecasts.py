@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
 
-from batchfc.packing import from_json
+from batchfc.util.packing import from_json
 
 from . import tables as t
 from .bulk import Record, batches, delete_rows, insert_rows, replace_rows

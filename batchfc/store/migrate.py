@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Engine, inspect, text
 
-from batchfc import shipped
 from batchfc.errors import StoreError
+from batchfc.util import shipped
 
 log = logging.getLogger(__name__)
 

@@ -2,15 +2,15 @@
 
 from sqlalchemy import Connection, delete, select
 
-from . import issues
 from . import tables as t
+from . import vintages
 from .bulk import delete_rows
 
 
 def drop_dataset(connection: Connection, dataset_id: int) -> None:
-    for kind in (issues.LIVE, issues.BACKTEST):
-        if track := issues.track(connection, dataset_id, kind):
-            issues.clear_track(connection, track)
+    for kind in (vintages.LIVE, vintages.BACKTEST):
+        if track := vintages.track(connection, dataset_id, kind):
+            vintages.clear_track(connection, track)
     own_series = select(t.series.c.id).filter_by(dataset_id=dataset_id)
     for cached in (t.series_read, t.series_released):
         connection.execute(delete(cached).where(cached.c.series_id.in_(own_series)))

@@ -6,8 +6,8 @@ from sqlalchemy import Connection, delete, select, update
 
 from . import tables as t
 from .bulk import batches
-from .issues import Track
 from .outbox import REFUSED, WAITING
+from .vintages import Track
 
 # The current fits, those to warm-start from, and two more to fall back on after a retraction.
 FITS_KEPT = 4

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, update
 
-from batchfc import ids
-from batchfc.arrays import Floats
+from batchfc.domain import ids
 from batchfc.errors import UsageError
-from batchfc.packing import from_json, pack, to_json, unpack
+from batchfc.util.arrays import Floats
+from batchfc.util.packing import from_json, pack, to_json, unpack
 
 from .bulk import Record, batches, insert_rows, replace_rows
 from .tables import datasets, revisions, series, series_read, series_released

@@ -20,7 +20,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from batchfc.packing import from_json, to_json
+from batchfc.util.packing import from_json, to_json
 
 METRICS = ("mae", "rmse", "mape", "smape", "wape", "mase", "bias", "bias_pct", "cover_80", "cover_95")
 BANDS = ("lo_80", "hi_80", "lo_95", "hi_95")

@@ -9,8 +9,8 @@ from support.project import cycle, noise
 
 from batchfc.models.arima import Arima
 from batchfc.models.base import CannotFit, History
-from batchfc.models.sarima import Sarima
-from batchfc.models.stationarity import kpss
+from batchfc.models.support.sarima import Sarima
+from batchfc.models.support.stationarity import kpss
 
 R_CASES = [
     "lh_ar3",

@@ -10,7 +10,7 @@ from support.project import cycle, noise, seasonal
 from batchfc.models import KINDS, Model
 from batchfc.models.anfis import Rules
 from batchfc.models.base import Drivers, History
-from batchfc.models.damping import CV_GRID, RidgePath
+from batchfc.models.support.damping import CV_GRID, RidgePath
 
 
 def path_of(case):

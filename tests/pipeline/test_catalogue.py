@@ -3,7 +3,7 @@
 import pytest
 from support.project import seasonal, series
 
-from batchfc import catalogue
+from batchfc.commands import catalogue
 from batchfc.errors import UsageError
 from batchfc.store.tables import metadata
 

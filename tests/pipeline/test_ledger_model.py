@@ -23,9 +23,9 @@ from hypothesis.stateful import (
 )
 from support.project import Project
 
+from batchfc.commands.job import job
+from batchfc.commands.retract import retract_run, undo
 from batchfc.ingest.stage import ingest
-from batchfc.job import job
-from batchfc.retract import retract_run, undo
 
 START = date(2019, 1, 1)
 HISTORY = 380

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from support.project import assert_near, cycle, noise, panel, seasonal, series
 
+from batchfc.commands.mute import mute
+from batchfc.commands.replay import replay
+from batchfc.commands.status import status
 from batchfc.errors import UsageError
-from batchfc.mute import mute
-from batchfc.replay import replay
-from batchfc.status import status
 
 
 def feed(project, rows, first, **settings):

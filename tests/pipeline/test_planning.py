@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 from support.project import BANDS, assert_near, cycle, noise, seasonal, series
 
-from batchfc.forecasting.over_time import spread_of_sum
-from batchfc.forecasting.reconcile import Tree
+from batchfc.evaluation.over_time import spread_of_sum
+from batchfc.forecasting.postprocess.reconcile import Tree
 
 PARTS = ["n/a", "n/b", "n/c", "s/a", "s/b", "w/a"]
 NODES = [*PARTS, "n/*", "s/*", "w/*", "*/*"]

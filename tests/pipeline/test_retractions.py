@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from support.project import panel, seasonal, series
 
+from batchfc.commands.retract import retract_run, retract_series, undo
 from batchfc.errors import UsageError
-from batchfc.retract import retract_run, retract_series, undo
 
 
 def test_a_retracted_load_takes_its_forecasts_along_until_that_is_undone(job):

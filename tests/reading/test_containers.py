@@ -18,13 +18,13 @@ import xlsxwriter
 from batchfc.api import _table
 from batchfc.config import Dataset, Source
 from batchfc.errors import SourceError
-from batchfc.ingest.reading.arrow import arrow_table
-from batchfc.ingest.reading.body import Context
-from batchfc.ingest.reading.containers import tables_in
-from batchfc.ingest.reading.numbers import read_numbers
-from batchfc.ingest.reading.request import Request
-from batchfc.ingest.reading.table import read_table
-from batchfc.periods import Calendar
+from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.parsing.numbers import read_numbers
+from batchfc.ingest.parsing.request import Request
+from batchfc.ingest.parsing.table import read_table
+from batchfc.ingest.sources.arrow import arrow_table
+from batchfc.ingest.sources.containers import tables_in
+from batchfc.periods.calendar import Calendar
 
 MONTHS = pd.date_range("2021-01-01", periods=36, freq="MS")
 CLEAN = {f"{month:%F}": 100.0 + i for i, month in enumerate(MONTHS)}

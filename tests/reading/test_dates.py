@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from batchfc.errors import SourceError
-from batchfc.ingest.reading.dates import read_dates
-from batchfc.periods import Calendar
+from batchfc.ingest.parsing.dates import read_dates
+from batchfc.periods.calendar import Calendar
 
 
 def read(texts, frequency="daily", year_start=1, **options):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from batchfc.errors import SourceError
-from batchfc.ingest.reading.numbers import read_numbers
+from batchfc.ingest.parsing.numbers import read_numbers
 
 
 def read(texts, separator=",", marks=None, decimal=None, hint=None):

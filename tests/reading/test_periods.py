@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from batchfc import ids
-from batchfc.periods import CADENCES, DAY, MONTHS, WEEKDAYS, Calendar, day_number
+from batchfc.domain import ids
+from batchfc.periods.calendar import CADENCES, DAY, MONTHS, WEEKDAYS, Calendar, day_number
 
 DAYS = st.dates(date(1800, 1, 1), date(2200, 1, 1))
 ZONES = st.sampled_from(["Europe/Berlin", "America/St_Johns", "Asia/Kolkata", "Asia/Kathmandu", "Australia/Adelaide"])

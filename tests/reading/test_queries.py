@@ -13,7 +13,7 @@ from support.project import series
 
 from batchfc.config import Source
 from batchfc.errors import SourceError
-from batchfc.ingest.query import run_query
+from batchfc.ingest.sources.query import run_query
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n, sales"
 

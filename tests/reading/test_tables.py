@@ -13,13 +13,14 @@ from support.project import seasonal, series
 from batchfc.config import Dataset
 from batchfc.errors import SourceError
 from batchfc.ingest import limits
-from batchfc.ingest.infer import infer
-from batchfc.ingest.reading import body, containers
-from batchfc.ingest.reading.body import Context
-from batchfc.ingest.reading.containers import tables_in
-from batchfc.ingest.reading.request import Request
-from batchfc.ingest.reading.table import read_table
-from batchfc.periods import Calendar
+from batchfc.ingest.parsing import body
+from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.parsing.infer import infer
+from batchfc.ingest.parsing.request import Request
+from batchfc.ingest.parsing.table import read_table
+from batchfc.ingest.sources import containers
+from batchfc.ingest.sources.containers import tables_in
+from batchfc.periods.calendar import Calendar
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 CLEAN = pd.concat(

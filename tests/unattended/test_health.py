@@ -12,8 +12,8 @@ import pytest
 from support import free_port
 from support.project import Project, panel, seasonal, series
 
+from batchfc.commands.status import status
 from batchfc.report import drawing
-from batchfc.status import status
 from batchfc.store.database import open_store
 
 NAIVE = {"models": "naive"}

@@ -11,10 +11,10 @@ from support import free_port
 from support.inbox import PASSWORD, Inbox
 from support.project import panel, seasonal, series
 
-from batchfc.check import check
+from batchfc.commands.check import check
+from batchfc.commands.status import status
 from batchfc.errors import StoreError
 from batchfc.notify import direct
-from batchfc.status import status
 
 
 def mailed(project, inbox, length=30, **settings):

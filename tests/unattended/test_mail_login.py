@@ -5,11 +5,11 @@ import pytest
 from support.inbox import Inbox
 from support.project import seasonal, series
 
-from batchfc import secrets
-from batchfc.check import check
+from batchfc.commands.check import check
 from batchfc.config.schema import OAuth
 from batchfc.errors import UsageError
 from batchfc.notify import direct, oauth
+from batchfc.util import secrets
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data")
 

@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import text
 from support import postgres, upgrades
 
-from batchfc.retract import retract_run, undo
+from batchfc.commands.retract import retract_run, undo
 from batchfc.store.database import open_store
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -9,10 +9,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from support.project import seasonal, series
 
-from batchfc.cron import fires_a_year
+from batchfc.commands.status import status
+from batchfc.config.cron import fires_a_year
 from batchfc.errors import UsageError
 from batchfc.scheduler import serve
-from batchfc.status import status
 
 
 def fires(cron, start, count, zone="Europe/Berlin"):

@@ -8,8 +8,8 @@ import pytest
 from support.project import seasonal, series
 from typer.testing import CliRunner
 
-from batchfc.check import check
 from batchfc.cli.commands import app
+from batchfc.commands.check import check
 from batchfc.config.schema import Notify
 from batchfc.notify import heartbeat, webhook
 from batchfc.notify.errors import Undelivered

@@ -14,7 +14,8 @@ from support.project import Project, panel
 
 import batchfc
 from batchfc.errors import BatchfcError
-from batchfc.forecasting import cluster, stage, workers
+from batchfc.forecasting import stage
+from batchfc.forecasting.fit import cluster, workers
 
 
 def outcome(project):

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.arrays import Ints
 from batchfc.store import deliveries, retractions, series
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.deliveries import Delivery, Rows
+from batchfc.util.arrays import Ints
 
 from . import rows as ops
 from .names import Names

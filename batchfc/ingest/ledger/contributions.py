@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from batchfc.ingest.sources.locations import natural
 from batchfc.store.deliveries import MAIN, Delivery
 
-from ..sources import natural
 from .rows import NEVER
 
 

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from batchfc.arrays import Ints, starts_of
-from batchfc.periods import DAY
+from batchfc.periods.calendar import DAY
 from batchfc.store.deliveries import MAIN, Delivery, Rows
+from batchfc.util.arrays import Ints, starts_of
 
 from . import rows as ops
 from .book import Ledger

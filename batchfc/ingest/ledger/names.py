@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from batchfc.arrays import Bools, Ints
 from batchfc.store.deliveries import Delivery
 from batchfc.store.series import VALUE, Stream
+from batchfc.util.arrays import Bools, Ints
 
 
 class Names:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from batchfc.arrays import Bools, Ints, starts_of
 from batchfc.store.datasets import RejectedStray
 from batchfc.store.deliveries import MAIN, Delivery, Rows
+from batchfc.util.arrays import Bools, Ints, starts_of
 
 from . import rows as ops
 from .book import Ledger

@@ -7,14 +7,14 @@ import numpy as np
 
 from batchfc.config import Dataset
 from batchfc.errors import SourceError
+from batchfc.ingest.limits import MOST_PERIODS, MOST_SERIES
+from batchfc.ingest.load.arrivals import Arrival
+from batchfc.ingest.parsing.entries import Reading
+from batchfc.ingest.sources.locations import natural
 from batchfc.store import deliveries, files, retractions
 from batchfc.store.deliveries import MAIN, Delivery, Details, Mode, Rows, Stray
 from batchfc.store.series import VALUE
 
-from ..arrivals import Arrival
-from ..limits import MOST_PERIODS, MOST_SERIES
-from ..reading.entries import Reading
-from ..sources import natural
 from . import rows as ops
 from .book import Ledger
 from .contributions import contributions

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from batchfc.arrays import Ints, starts_of
 from batchfc.store.deliveries import MAIN, Delivery, Rows
+from batchfc.util.arrays import Ints, starts_of
 
 from . import rows as ops
 from .book import Ledger

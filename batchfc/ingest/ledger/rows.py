@@ -4,8 +4,8 @@ import hashlib
 
 import numpy as np
 
-from batchfc.arrays import Bools, Floats, Ints, starts_of
 from batchfc.store.deliveries import PACKED_COLUMNS, ROW, Rows
+from batchfc.util.arrays import Bools, Floats, Ints, starts_of
 
 KEY_BITS = 27
 """Series keys fit in these, which leaves a 64-bit address room for two thousand years of seconds."""

@@ -5,11 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from batchfc.arrays import Bools, Ints, starts_of
 from batchfc.config import Dataset
-from batchfc.periods import DAY, Calendar
-
-from ..reading.entries import Reading
+from batchfc.ingest.parsing.entries import Reading
+from batchfc.periods.calendar import DAY, Calendar
+from batchfc.util.arrays import Bools, Ints, starts_of
 
 # At each end of a file, no more than these can be slips.
 MAX_ODD_DATES = 5

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from batchfc.arrays import starts_of
 from batchfc.store.deliveries import Delivery, Rows
+from batchfc.util.arrays import starts_of
 
 from . import rows as ops
 from .book import Ledger

@@ -7,7 +7,7 @@ the autocovariances, so no Lyapunov equation is solved.
 
 import numpy as np
 
-from batchfc.arrays import Floats, Ints
+from batchfc.util.arrays import Floats, Ints
 
 from .jit import compiled, in_place
 from .optimise import least_squares

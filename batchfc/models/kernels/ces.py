@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from batchfc.arrays import Floats
+from batchfc.util.arrays import Floats
 
 from .jit import compiled, in_place
 from .optimise import least_squares

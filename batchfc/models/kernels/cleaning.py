@@ -5,7 +5,7 @@ It works on changes from one period to the next, where each such event leaves on
 
 import numpy as np
 
-from batchfc.arrays import Floats
+from batchfc.util.arrays import Floats
 
 from .jit import compiled, in_place
 

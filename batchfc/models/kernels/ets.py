@@ -6,7 +6,7 @@ gamma / (1 - alpha), phi, level, slope, then optionally all seasonal states but 
 
 import numpy as np
 
-from batchfc.arrays import Floats, Ints
+from batchfc.util.arrays import Floats, Ints
 
 from .jit import compiled, in_place
 from .optimise import least_squares

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from batchfc.arrays import Floats, Ints
+from batchfc.util.arrays import Floats, Ints
 
 from .arima import SCRATCH, innovations, roots_outside
 from .jit import compiled, in_place

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from batchfc.arrays import Floats
+from batchfc.util.arrays import Floats
 
 from .jit import compiled, in_place, inlined
 

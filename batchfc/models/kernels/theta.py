@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from batchfc.arrays import Floats
+from batchfc.util.arrays import Floats
 
 from .jit import in_place
 

@@ -1,0 +1,109 @@
+"""Whether the job is healthy: its last run, what is overdue, and how fresh each dataset is."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+
+from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from batchfc.config import Config
+from batchfc.config.cron import next_fire
+from batchfc.errors import Locked, StoreError
+from batchfc.store import alerts, datasets, outbox, runs
+from batchfc.store.database import Store, open_store
+from batchfc.util.wording import counted
+from batchfc.views import health
+
+SECONDS_TO_SETTLE = 1
+
+
+class RunStatus(BaseModel):
+    run_id: int
+    status: str
+    started_at: datetime
+    finished_at: datetime | None
+
+
+class DatasetStatus(BaseModel):
+    name: str
+    last_period: str | None = None
+    arrived_at: datetime | None = None
+    next_run: datetime | None = None
+    open_alerts: int = 0
+
+
+class Status(BaseModel):
+    healthy: bool = False
+    problems: list[str] = []
+    last_run: RunStatus | None = None
+    next_run: datetime | None = None
+    datasets: list[DatasetStatus] = []
+    open_alerts: int = 0
+    unsent_mail: int = 0
+
+    def lines(self) -> Iterator[str]:
+        yield "Healthy" if self.healthy else "Not healthy"
+        yield from (f"  {problem}" for problem in self.problems)
+        if run := self.last_run:
+            yield f"Last run: {run.run_id}, {run.status}, started {run.started_at:%Y-%m-%d %H:%M} UTC"
+        yield f"Next run: {self.next_run:%Y-%m-%d %H:%M} UTC" if self.next_run else "Next run: none is scheduled"
+        for one in self.datasets:
+            fresh = (
+                f"data to {one.last_period}, which came {one.arrived_at:%Y-%m-%d %H:%M} UTC"
+                if one.last_period
+                else "no data"
+            )
+            yield f"{one.name}: {fresh}; {counted(one.open_alerts, 'open alert')}"
+        yield f"Unsent mail: {self.unsent_mail}"
+
+
+def status(config: Config, now: datetime) -> Status:
+    found = Status()
+    for name in config.datasets:
+        cron = config.cron_of(name)
+        found.datasets.append(
+            DatasetStatus(name=name, next_run=next_fire(cron, config.schedule.timezone, now) if cron else None)
+        )
+    found.next_run = min((one.next_run for one in found.datasets if one.next_run), default=None)
+    try:
+        with open_store(config) as store:
+            if store.ready_to_read():
+                observer = _observer(store)
+                with store.reading() as connection:
+                    _examine(connection, config, found, now, observer)
+    except (StoreError, Locked) as error:
+        found.problems.append(str(error))
+    if not found.last_run and not found.problems:
+        found.problems.append("There has been no run yet.")
+    found.healthy = not found.problems
+    return found
+
+
+def _observer(store: Store) -> health.Observer:
+    """A run takes the lock a moment before it is on record, and lets go a moment after its end is."""
+    if store.is_locked():
+        with store.reading() as connection:
+            is_on_record = any(run.status == runs.RUNNING for run in runs.newest(connection, 1))
+        if not is_on_record:
+            time.sleep(SECONDS_TO_SETTLE)
+    return health.Observer(lock_is_held=store.is_locked())
+
+
+def _examine(connection: Connection, config: Config, found: Status, now: datetime, observer: health.Observer) -> None:
+    names = list(config.datasets)
+    found.problems = [problem.text for problem in health.problems(connection, config, names, now, observer)]
+    for last in runs.newest_of(connection, names, 1, command="run"):
+        died = last.status == runs.RUNNING and not observer.lock_is_held
+        state = runs.INTERRUPTED if died else last.status
+        found.last_run = RunStatus(
+            run_id=last.id, status=state, started_at=last.started_at, finished_at=last.finished_at
+        )
+    stored = datasets.every(connection)
+    for one in found.datasets:
+        if dataset := stored.get(one.name):
+            one.arrived_at = dataset.arrived_at
+            one.open_alerts = len(alerts.unmuted(connection, dataset.id, now))
+            one.last_period = None if dataset.facts.edge is None else dataset.calendar.labels([dataset.edge])[0]
+    found.open_alerts = sum(one.open_alerts for one in found.datasets)
+    found.unsent_mail = len(outbox.undelivered(connection, names))

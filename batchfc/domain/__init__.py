@@ -1,0 +1,1 @@
+"""The types that stages pass to one another. None of them needs a database."""

@@ -1,0 +1,1 @@
+"""Forecasts beside what happened: errors, accuracy and totals over time."""

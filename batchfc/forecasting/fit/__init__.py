@@ -1,0 +1,1 @@
+"""Runs the models on chunks of series, here or on workers."""

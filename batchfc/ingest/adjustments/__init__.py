@@ -1,0 +1,1 @@
+"""The small tables that planners keep: overrides, exclusions, lifecycle ends and events."""

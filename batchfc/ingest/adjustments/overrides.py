@@ -1,0 +1,136 @@
+"""Reads planners' overrides: numbers or changes, for one period or for a longer stretch."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from batchfc.domain import ids
+from batchfc.ingest.parsing.body import PERCENT
+from batchfc.ingest.parsing.date_forms import Grain
+from batchfc.ingest.parsing.dates import GRAINS
+from batchfc.ingest.parsing.stamps import NO_STAMP, to_stamps
+from batchfc.ingest.sources.cells import matches
+from batchfc.periods.calendar import DAY, Calendar, first_day, month_number
+from batchfc.store.datasets import Override
+from batchfc.store.series import Stretch
+from batchfc.util.arrays import window
+from batchfc.util.wording import excerpt, number
+
+from .table import PlanTable
+
+
+class _Unclear(Exception):
+    """Why a row is a reject."""
+
+
+def read_overrides(table: PlanTable) -> list[Override]:
+    rows = _OverrideRows(table)
+    chosen: dict[tuple[str, int, int], Override] = {}
+    for i, (name, reason) in enumerate(zip(table.series(), table.texts("reason"), strict=True)):
+        try:
+            first, last = rows.periods(i)
+            if not table.is_known(i, name) or np.isnan(rows.values[i]):
+                continue
+            override = Override(name, first, rows.value(i, name, last - first + 1), reason, last, rows.is_change(i))
+            earlier = chosen.setdefault((name, first, last), override)
+            if (earlier.value, earlier.is_change) != (override.value, override.is_change):
+                raise _Unclear(f"an earlier row sets {name!r} for {rows.calendar.name(first)} to something else")
+            chosen[name, first, last] = override
+        except _Unclear as unclear:
+            table.refuse(i, str(unclear))
+    return [chosen[key] for key in sorted(chosen)]
+
+
+def less_actuals(overrides: Sequence[Override], actuals: Mapping[str, Stretch], edge: int) -> list[Override]:
+    """A total for a stretch that is under way becomes what is left of it, for the periods that are left."""
+    left = []
+    for override in overrides:
+        own = actuals.get(override.series)
+        known_to = min(own.last, edge) if own else override.first - 1
+        if own and override.first <= known_to < override.last and not override.is_change:
+            rest = override.value - float(np.nansum(window(own.values, own.first, override.first, known_to)))
+            rest = max(rest, 0) if override.value >= 0 else rest
+            override = override._replace(first=known_to + 1, value=rest)
+        left.append(override)
+    return left
+
+
+class _OverrideRows:
+    def __init__(self, table: PlanTable) -> None:
+        self.settings = table.settings
+        self.body = body = table.body
+        self.calendar: Calendar = body.context.calendar
+        self.time_column, self.value_column = (table.header.position(column) for column in table.columns)
+        body.keep(matches(body.column(self.value_column), r"\S"))
+        times = body.column(self.time_column)
+        self.dates = body.dates(times)
+        self.has_clock = bool(matches(times, r"\d:\d|\d ?[aApP][mM]").any() or (self.dates.wall % DAY).any())
+        self.last_days = self.dates.last_days()
+        self.values = body.numbers([self.value_column])[0].values
+        self.percent_cells = table.header.table.percent_cells()
+        # Each row gets a series number of its own, so that none is taken for the second of a repeated hour.
+        own_numbers = np.arange(len(self.values))
+        zone = self.calendar.timezone
+        self.stamps = to_stamps(self.dates, self.dates.index, own_numbers, self.calendar, zone, at_end=False)
+
+    def periods(self, i: int) -> tuple[int, int]:
+        """The first and the last that the row is about. A week counts in the month of its date."""
+        calendar = self.calendar
+        text = excerpt(self.body.text(self.time_column, self.body.rows[i]))
+        if not self.dates.valid[i] or self.stamps[i] == NO_STAMP:
+            raise _Unclear(f"{text} is not a date")
+        entry = self.dates.index[i]
+        day = self.dates.wall[entry] // DAY
+        is_coarser = self.dates.grain[entry] > GRAINS.get(calendar.frequency, Grain.DAY)
+        if is_coarser or (calendar.hourly and not self.has_clock):
+            last_day = self.last_days[entry]
+            periods = np.arange(calendar.first_of_day(day), calendar.last_of_day(last_day) + 1)
+            days = calendar.dated(periods).astype(np.int64) // DAY
+            periods = periods[(days >= day) & (days <= last_day)]
+            return int(periods[0]), int(periods[-1])
+        period = int(calendar.period(self.stamps[i]))
+        # A spreadsheet turns 2020-03 into the month's first day.
+        is_a_first = self.dates.grain[entry] == Grain.DAY and day == first_day(month_number(day))
+        if calendar.frequency == "weekly" and is_a_first and calendar.dated(period).astype(np.int64) // DAY != day:
+            week = calendar.labels([period])[0]
+            month = np.datetime64(int(day), "D").astype("M8[M]")
+            raise _Unclear(f"{text} could be a week or a month; write {week} for one, or {month} as text for the other")
+        return period, period
+
+    def is_change(self, i: int) -> bool:
+        return self._is_percentage(i) and PERCENT not in self.body.context.hints
+
+    def value(self, i: int, name: str, periods: int) -> float:
+        """The total over the periods; for a change, its share."""
+        text = self.body.text(self.value_column, self.body.rows[i])
+        value = float(self.values[i])
+        if self._is_formatted_as_percentage(i):
+            value *= 100
+            text = f"{value:g}%"
+        has_plus = bool(re.match(r"\W*\+", text))
+        if self.is_change(i):
+            if not has_plus and value > 0:
+                raise _Unclear(f"{text!r} has no sign; for a rise write +{text}, in a spreadsheet with ' before it")
+            return value / 100
+        if self._is_percentage(i) and (has_plus or value < 0):
+            raise _Unclear(f"the series is in percent itself, so {text!r} is unclear; give the new value without %")
+        if has_plus:
+            raise _Unclear(f"{excerpt(text)} could be a number or a rise; give the number, or a change such as +20%")
+
+        total = value if self.settings.adds_up_over_time else value * periods
+        bounds = self.settings.bounds
+        too_low = bounds.min is not None and total < bounds.min * periods
+        too_high = bounds.max is not None and total > bounds.max * periods
+        if (too_low or too_high) and ids.ANY not in name.split("/"):
+            raise _Unclear(f"{number(value)} is outside the dataset's `bounds`")
+        return total
+
+    def _is_formatted_as_percentage(self, i: int) -> bool:
+        """In a workbook, where a typed 20% is the number 0.2."""
+        is_formatted = (int(self.body.rows[i]), self.value_column) in self.percent_cells
+        is_number = "%" not in self.body.text(self.value_column, self.body.rows[i])
+        return is_formatted and is_number
+
+    def _is_percentage(self, i: int) -> bool:
+        return "%" in self.body.text(self.value_column, self.body.rows[i]) or self._is_formatted_as_percentage(i)

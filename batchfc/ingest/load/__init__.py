@@ -1,0 +1,1 @@
+"""Enters what has arrived into the ledger, as far as the guard allows."""

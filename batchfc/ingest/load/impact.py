@@ -1,0 +1,108 @@
+"""What a load does to the history: the periods up to the edge, which have been forecast from."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from batchfc.store.series import VALUE, Stream, Stretch
+from batchfc.util.arrays import Floats, ratio, window
+
+
+class Example(NamedTuple):
+    harm: float
+    stream: Stream
+    period: int
+    old: float
+    new: float
+
+
+@dataclass
+class Harm:
+    """To the values, or to the drivers. All figures count stored values."""
+
+    history: int = 0
+    moved: int = 0
+    """By more than half."""
+    erased: float = 0
+    """A sum that loses a part counts by that part."""
+    by_period: Counter[int] = field(default_factory=Counter)
+    example: Example | None = None
+
+
+@dataclass
+class Impact:
+    edge: int | None
+    adds_up: bool
+    new: int = 0
+    revised: int = 0
+    drivers_changed: bool = False
+    to_values: Harm = field(default_factory=Harm)
+    to_drivers: Harm = field(default_factory=Harm)
+    history: dict[int, int] = field(default_factory=dict)
+    """By series: how many values it had."""
+    removed: dict[int, int] = field(default_factory=dict)
+    """And how many of them are gone."""
+    backfilled: int = 0
+    """Values in the history of series that had none."""
+    deliveries_in_use: set[int] = field(default_factory=set)
+
+    def count_history(self, stream: Stream, old: Stretch, flags: Mapping[str, bool]) -> None:
+        if self.edge is None or not len(old.values) or flags.get(stream.driver):
+            return
+        past = old.values[: max(self.edge - old.first + 1, 0)]
+        count = len(past) - int(np.count_nonzero(np.isnan(past)))
+        if stream.driver == VALUE:
+            self.history[stream.key] = count
+            self.to_values.history += count
+        else:
+            self.to_drivers.history += count
+
+    def compare(self, stream: Stream, old: Stretch, new: Stretch, flags: Mapping[str, bool]) -> None:
+        is_value = stream.driver == VALUE
+        self.drivers_changed |= not is_value
+        if not len(old.values):
+            if is_value:
+                known = ~np.isnan(new.values)
+                self.new += int(np.count_nonzero(known))
+                if self.edge is not None:
+                    self.backfilled += int(np.count_nonzero(known[: max(self.edge - new.first + 1, 0)]))
+            return
+
+        first = min(old.first, new.first) if len(new.values) else old.first
+        last = max(old.last, new.last) if len(new.values) else old.last
+        before = window(old.values, old.first, first, last)
+        after = window(new.values, new.first, first, last)
+        had = ~np.isnan(before)
+        had[0 if self.edge is None else max(self.edge - first + 1, 0) :] = False
+        differs = before != after
+        at = np.flatnonzero(differs & had)
+        if is_value:
+            self.new += int(np.count_nonzero(differs & ~had & ~np.isnan(after)))
+            self.revised += len(at) + int(np.count_nonzero(~had & ~np.isnan(before) & np.isnan(after)))
+        # A plan's flags come and go as people change their minds, and a driver that has left the config is no loss.
+        if len(at) and (is_value or flags.get(stream.driver) is False):
+            self._weigh(stream, first + at, before[at], after[at])
+
+    def _weigh(self, stream: Stream, periods: np.ndarray, before: Floats, after: Floats) -> None:
+        is_value = stream.driver == VALUE
+        gone = np.isnan(after)
+        erased = gone.astype(float)
+        moved = is_value & ~gone & (np.abs(after - before) > 0.5 * np.abs(before))
+        if is_value and self.adds_up:
+            # More rows for the newest period are late rows.
+            moved &= (periods != self.edge) | (np.abs(after) < np.abs(before))
+            lost_part = np.nan_to_num(1 - ratio(np.abs(after), np.abs(before))).clip(0, 1)
+            erased = np.where(moved | gone, erased, lost_part)
+        if is_value and gone.any():
+            self.removed[stream.key] = int(gone.sum())
+        total = self.to_values if is_value else self.to_drivers
+        total.moved += int(moved.sum())
+        total.erased += float(erased.sum())
+        harm = moved + erased
+        total.by_period.update(periods[harm > 0].tolist())
+        worst = int(harm.argmax())
+        if total.example is None or harm[worst] > total.example.harm:
+            total.example = Example(float(harm[worst]), stream, int(periods[worst]), before[worst], after[worst])

@@ -1,0 +1,1 @@
+"""Tells what a table means: its header, its dates and its numbers. It stores nothing."""

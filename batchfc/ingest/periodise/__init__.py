@@ -1,0 +1,1 @@
+"""From observations to complete periods, which can be forecast from."""

@@ -1,0 +1,1 @@
+"""Time as whole numbers: frequencies, calendars and holidays."""

@@ -1,0 +1,1 @@
+"""What the report, the mail and the exports show, read from the store."""
