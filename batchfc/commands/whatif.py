@@ -24,7 +24,7 @@ from batchfc.store import datasets, series, vintages
 from batchfc.store.database import open_store
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.deliveries import MAIN
-from batchfc.store.series import Stretch
+from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import ratio
 
 
@@ -67,7 +67,7 @@ def _read(config: Config, dataset: StoredDataset, drivers: Path | Table, now: da
 
 
 def _scenario(
-    connection: Connection, config: Config, dataset: StoredDataset, reading: Reading, current: vintages.Issue
+    connection: Connection, config: Config, dataset: StoredDataset, reading: Reading, current: vintages.Vintage
 ) -> Scenario:
     inputs = Inputs(connection, dataset, config.datasets[dataset.name], {})
     applicable = {stream for name in series.keys(connection, dataset.id) for stream in inputs.stream_names(name)}
@@ -83,4 +83,6 @@ def _scenario(
         if name not in applicable:
             raise SourceError(f"there is no series {name!r}")
     means = ratio(totals, counts)
-    return {stream: Stretch(current.cutoff + 1, values) for stream, values in zip(reading.streams, means, strict=True)}
+    return {
+        stream: PeriodSeries(current.cutoff + 1, values) for stream, values in zip(reading.streams, means, strict=True)
+    }

@@ -9,7 +9,7 @@ from batchfc.models import KINDS
 from .fields import listed
 
 RESERVED = ("combined", "published", "all")
-MOST_YEARS = 5000
+MAX_YEARS = 5000
 THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 Problem = tuple[str, str]
 
@@ -92,8 +92,8 @@ def _dataset(dataset: dict[str, Any], known: list[str], has_email: bool) -> Iter
     if dataset.get("recipients") and not has_email:
         yield "recipients", "needs an [email] section"
     horizon = dataset.get("horizon")
-    if dataset.get("frequency") == "yearly" and isinstance(horizon, int) and horizon > MOST_YEARS:
-        yield "horizon", f"must be at most {MOST_YEARS} for yearly data, as dates end with the year 9999"
+    if dataset.get("frequency") == "yearly" and isinstance(horizon, int) and horizon > MAX_YEARS:
+        yield "horizon", f"must be at most {MAX_YEARS} for yearly data, as dates end with the year 9999"
     if "week_start" in dataset and dataset.get("frequency") != "weekly":
         yield "week_start", 'applies only to frequency = "weekly"'
 

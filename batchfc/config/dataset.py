@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from batchfc.periods.calendar import CADENCES, DAY, Frequency
+from batchfc.periods.calendar import DAY, FREQUENCIES, FrequencyName
 
 from .fields import Addresses, Columns, Cron, Day, Duration, Names, Section, Zone, listed, seconds
 from .stages import EVERY_RUN, FIT, MONITOR, PUBLISH, READ, READ_DRIVERS, RELEASE, REPORT
 
-MOST_STEPS = 10_000
+MAX_STEPS = 10_000
 
 
 class Source(Section):
@@ -132,9 +132,9 @@ class Bounds(Section):
 class Dataset(Source):
     """A set of series with one frequency. Only `source`, `frequency` and `horizon` are required."""
 
-    frequency: Annotated[Frequency, READ, READ_DRIVERS]
+    frequency: Annotated[FrequencyName, READ, READ_DRIVERS]
     """The length of a period."""
-    horizon: Annotated[int, RELEASE, FIT] = Field(ge=1, le=MOST_STEPS, strict=True)
+    horizon: Annotated[int, RELEASE, FIT] = Field(ge=1, le=MAX_STEPS, strict=True)
     """How many periods to forecast."""
     value: Annotated[str | int | Annotated[Columns, Field(min_length=1)], READ, READ_DRIVERS] = "y"
     """The column to forecast. A list, or `"*"` for every number column, makes each column a series."""
@@ -154,7 +154,7 @@ class Dataset(Source):
     """An id column, such as the store, whose rows arrive together. One whose rows have not come is late, not zero."""
     stale_after: Annotated[Duration | None, EVERY_RUN] = None
     """The run fails when nothing new has come for this long. Left out, three periods and at least four days."""
-    retire_after: Annotated[int | None, RELEASE, FIT] = Field(default=None, ge=1, le=MOST_STEPS)
+    retire_after: Annotated[int | None, RELEASE, FIT] = Field(default=None, ge=1, le=MAX_STEPS)
     """Periods without data after which a series is retired. Left out, the largest of the horizon, a season and 3."""
     drivers: Annotated[Names, READ, READ_DRIVERS, FIT] = []
     """Columns that are known only up to the cutoff."""
@@ -233,15 +233,15 @@ class Dataset(Source):
     def stale_seconds(self) -> float:
         if self.stale_after:
             return seconds(self.stale_after)
-        return max(3 * 365.25 / CADENCES[self.frequency].per_year, 4) * DAY
+        return max(3 * 365.25 / FREQUENCIES[self.frequency].per_year, 4) * DAY
 
     @property
     def retirement(self) -> int:
-        return self.retire_after or max(self.horizon, CADENCES[self.frequency].season, 3)
+        return self.retire_after or max(self.horizon, FREQUENCIES[self.frequency].season, 3)
 
     @property
     def window(self) -> int:
-        return self.accuracy_window or CADENCES[self.frequency].accuracy_window
+        return self.accuracy_window or FREQUENCIES[self.frequency].accuracy_window
 
     @property
     def id_width(self) -> int:

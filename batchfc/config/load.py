@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from pydantic import BaseModel, ValidationError
 
 from batchfc.errors import UsageError
-from batchfc.models import KINDS, Settings
+from batchfc.models import KINDS, Model
 from batchfc.util import secrets
 from batchfc.util.wording import counted
 
@@ -55,7 +55,7 @@ def validate(raw: dict[str, Any], folder: Path, place: str) -> Config:
     found: list[Problem] = []
     raw = _expand(raw, "", found)
     unset = {key for key, _ in found}
-    models: dict[str, Settings] = {}
+    models: dict[str, Model] = {}
     if not isinstance(raw.get("models", {}), dict):
         found.append(("models", "must hold [models.NAME] tables; a dataset's list goes under [datasets.NAME]"))
     for name, settings in table(raw.get("models")).items():

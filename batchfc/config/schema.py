@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from batchfc.errors import UsageError
-from batchfc.models import KINDS, Settings
+from batchfc.models import KINDS, Model
 
 from .dataset import Dataset
 from .fields import Address, Addresses, Cron, Duration, Section, WebUrl, Zone, listed
@@ -137,12 +137,12 @@ class Config(Sections):
     folder: Path
     """Paths in the config are relative to this."""
     file: Path | None = None
-    models: dict[str, Settings] = {}
+    models: dict[str, Model] = {}
 
     def path(self, name: str) -> Path:
         return self.folder / Path(name).expanduser()
 
-    def model(self, name: str) -> Settings:
+    def model(self, name: str) -> Model:
         return self.models[name] if name in self.models else KINDS[name]()
 
     def cron_of(self, dataset: str) -> str | None:

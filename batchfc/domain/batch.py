@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from batchfc.store.vintages import Issue
+from batchfc.store.vintages import Vintage
 from batchfc.util.arrays import Bools, Floats, Ints
 from batchfc.util.packing import pack, unpack
 
@@ -34,7 +34,7 @@ class Trait(IntEnum):
 
 
 @dataclass
-class Sheet:
+class ForecastBatch:
     cutoff: int
     kind: str
     models: list[str]
@@ -84,7 +84,7 @@ class Sheet:
             low, high = (self.clip(np.where(sparse, b + moved, point + width * (b - combined))) for b in (low, high))
         return np.minimum(low, point), np.maximum(high, point)
 
-    def rows(self, which: Bools | Ints) -> "Sheet":
+    def rows(self, which: Bools | Ints) -> "ForecastBatch":
         return replace(
             self, keys=self.keys[which], origins=self.origins[which], traits=self.traits[which], lines=self.lines[which]
         )
@@ -105,7 +105,7 @@ def line_count(models: Sequence[str], levels: Sequence[float]) -> int:
     return len(models) + len(OWN_LINES) + 2 * len(levels)
 
 
-def stored_sheet(issue: Issue, rows: Sequence[Any]) -> Sheet:
+def stored_sheet(issue: Vintage, rows: Sequence[Any]) -> ForecastBatch:
     _, keys, origins, heads, packed = zip(*rows, strict=True)
     count = line_count(issue.models, issue.levels)
     head = unpack(b"".join(heads)).reshape(len(rows), -1)
@@ -114,7 +114,7 @@ def stored_sheet(issue: Issue, rows: Sequence[Any]) -> Sheet:
     lines = np.full((len(rows), count, lengths.max()), np.nan)
     lines[ran[:, :, None] & (np.arange(lengths.max()) < lengths[:, None, None])] = unpack(b"".join(packed))
     widths = unpack(issue.widths or b"").reshape(len(issue.models) + 2, -1)
-    return Sheet(
+    return ForecastBatch(
         issue.cutoff,
         issue.kind,
         issue.models,
@@ -127,7 +127,7 @@ def stored_sheet(issue: Issue, rows: Sequence[Any]) -> Sheet:
     )
 
 
-def stacked(sheets: Sequence[Sheet]) -> Sheet:
+def stacked(sheets: Sequence[ForecastBatch]) -> ForecastBatch:
     steps = max(sheet.steps for sheet in sheets)
     lines = [
         np.pad(sheet.lines, ((0, 0), (0, 0), (0, steps - sheet.steps)), constant_values=np.nan) for sheet in sheets

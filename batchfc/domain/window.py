@@ -11,7 +11,7 @@ from batchfc.util.packing import from_json, pack, to_json, unpack
 
 
 @dataclass(frozen=True)
-class Cut:
+class TrainingWindow:
     start: int
     y: Floats
     """Up to the origin. Gaps and excluded periods are NaN, and the last ones may be."""
@@ -28,7 +28,7 @@ class Cut:
         return head + b"\n" + pack(np.concatenate([self.y, *self.known.values(), *self.past.values()]))
 
     @classmethod
-    def unpack(cls, packed: bytes) -> "Cut":
+    def unpack(cls, packed: bytes) -> "TrainingWindow":
         head, _, body = packed.partition(b"\n")
         start, n, steps, known, past = from_json(head)
         y, *drivers = np.split(unpack(body).copy(), np.cumsum([n, *[n + steps] * len(known), *[n] * len(past)])[:-1])
@@ -40,7 +40,7 @@ class Cut:
             dict(zip(past, drivers[len(known) :], strict=True)),
         )
 
-    def overlaid(self, older: "Cut", values: bool) -> "Cut":
+    def overlaid(self, older: "TrainingWindow", values: bool) -> "TrainingWindow":
         """With the older cut's drivers, and its values too if asked, over the periods that it covers."""
 
         def overlay(new: Floats, old: Floats | None) -> Floats:
@@ -61,12 +61,12 @@ class Cut:
             past={name: overlay(column, older.past.get(name)) for name, column in self.past.items()},
         )
 
-    def until(self, origin: int) -> "Cut":
+    def until(self, origin: int) -> "TrainingWindow":
         n = origin - self.start + 1
         past = {name: column[:n] for name, column in self.past.items()}
         return replace(self, y=self.y[:n], steps=self.steps + len(self.y) - n, past=past)
 
-    def same_as(self, other: "Cut") -> bool:
+    def same_as(self, other: "TrainingWindow") -> bool:
         return self.pack() == other.pack()
 
 
@@ -90,7 +90,7 @@ class SeriesInput:
     seen: bytes | None = None
     """The cut behind its last forecast."""
 
-    def cut(self, cutoff: Cutoff, retire_after: int, most: int) -> Cut | None:
+    def cut(self, cutoff: Cutoff, retire_after: int, most: int) -> TrainingWindow | None:
         """None if it has no data yet, has retired or has ended."""
         y = self.y[: max(cutoff.period - self.start + 1, 0)]
         n = len(y)
@@ -106,4 +106,6 @@ class SeriesInput:
         if self.excluded is not None and not (self.excluded[begin:n] | np.isnan(y)).all():
             y = np.where(self.excluded[begin:n], np.nan, y)
         known = {name: column[begin : n + steps] for name, column in self.known.items()}
-        return Cut(self.start + begin, y, steps, known, {name: column[begin:n] for name, column in self.past.items()})
+        return TrainingWindow(
+            self.start + begin, y, steps, known, {name: column[begin:n] for name, column in self.past.items()}
+        )

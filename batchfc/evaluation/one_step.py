@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from batchfc.domain.batch import PUBLISHED, Sheet, Trait
-from batchfc.forecasting.spec import YARDSTICK
+from batchfc.domain.batch import PUBLISHED, ForecastBatch, Trait
+from batchfc.forecasting.spec import BASELINE
 from batchfc.store.history import Actuals
 from batchfc.store.vintages import LIVE
 from batchfc.util.arrays import Floats, ratio
@@ -16,7 +16,7 @@ Z_80, Z_95 = 1.2816, 1.96
 class OneStep:
     """Each table is by series and period, as the actuals are. After a gap, the nearest forecast is more than a step."""
 
-    def __init__(self, sheets: Sequence[Sheet], actuals: Actuals) -> None:
+    def __init__(self, sheets: Sequence[ForecastBatch], actuals: Actuals) -> None:
         self.actuals, shape = actuals, actuals.values.shape
         self.forecast, self.scale, self.naive, self.low, self.high, self.sale, self.live = np.full((7, *shape), np.nan)
         self.step = np.full(shape, np.inf)
@@ -44,7 +44,7 @@ class OneStep:
             for table, values in (
                 (self.forecast, point),
                 (self.scale, armed),
-                (self.naive, sheet.line(YARDSTICK)),
+                (self.naive, sheet.line(BASELINE)),
                 (self.low, low),
                 (self.high, high),
             ):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from batchfc.periods.calendar import Calendar
-from batchfc.store.series import Stretch
+from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import Floats, window
 
 UNITS = {"month": "monthly", "quarter": "quarterly", "year": "yearly"}
@@ -50,7 +50,7 @@ def spread_of_sum(widths: Floats, steps: np.ndarray, alpha: float) -> float:
 
 
 def totals(
-    calendar: Calendar, unit: str, actuals: Stretch, origin: int, path: Floats, bounds: Floats, ends: bool
+    calendar: Calendar, unit: str, actuals: PeriodSeries, origin: int, path: Floats, bounds: Floats, ends: bool
 ) -> Iterator[Total]:
     """`bounds` is by bound and step. A week counts in the month of its date. `ends`: the series is delisted."""
     reach = int(calendar.cadence.per_year) + 8

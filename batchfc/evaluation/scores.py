@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from batchfc.domain.batch import Sheet, Trait
+from batchfc.domain.batch import ForecastBatch, Trait
 from batchfc.store.accuracy import ALL_STEPS, WHOLE_DATASET
 from batchfc.store.bulk import nullable
 from batchfc.store.history import Actuals
@@ -69,7 +69,7 @@ class Scorer:
         self.by_period: dict[tuple[str, str], Floats] = {}
         """One-step errors only."""
 
-    def score(self, sheets: list[Sheet], actuals: Actuals) -> list[tuple[Any, ...]]:
+    def score(self, sheets: list[ForecastBatch], actuals: Actuals) -> list[tuple[Any, ...]]:
         found: dict[tuple[str, str], list[Floats]] = {}
         for sheet in sheets:
             actual, rows = actuals.beside(sheet), actuals.rows(sheet)

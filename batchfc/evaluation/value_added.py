@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from batchfc.domain.batch import PUBLISHED, STATISTICAL, Sheet
-from batchfc.forecasting.spec import YARDSTICK
+from batchfc.domain.batch import PUBLISHED, STATISTICAL, ForecastBatch
+from batchfc.forecasting.spec import BASELINE
 from batchfc.store.history import Actuals
 
 
-def value_added(sheets: Sequence[Sheet], actuals: Actuals) -> dict[str, list[float]]:
+def value_added(sheets: Sequence[ForecastBatch], actuals: Actuals) -> dict[str, list[float]]:
     """By series name: the number of overridden periods, then the three sums of absolute errors.
 
     Each period counts once, with the last forecast that overrode it.
@@ -19,7 +19,7 @@ def value_added(sheets: Sequence[Sheet], actuals: Actuals) -> dict[str, list[flo
         overridden = np.abs(sheet.line(PUBLISHED) - sheet.line(STATISTICAL)) > 0
         if overridden.any():
             actual, rows = actuals.beside(sheet), actuals.rows(sheet)
-            errors = np.array([np.abs(sheet.line(name) - actual) for name in (PUBLISHED, STATISTICAL, YARDSTICK)])
+            errors = np.array([np.abs(sheet.line(name) - actual) for name in (PUBLISHED, STATISTICAL, BASELINE)])
             for row, step in zip(*np.nonzero(overridden & np.isfinite(errors).all(axis=0)), strict=True):
                 latest[rows[row], sheet.origins[row] + step] = [1, *errors[:, row, step].tolist()]
     totals: dict[str, list[float]] = {}

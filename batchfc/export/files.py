@@ -9,7 +9,7 @@ import pandas as pd
 from batchfc.errors import BatchfcError, UsageError
 from batchfc.util.wording import spreadsheet_text
 
-MOST_SHEET_ROWS = 1_048_575
+MAX_SHEET_ROWS = 1_048_575
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
@@ -22,7 +22,7 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
 def workbook_bytes(frame: pd.DataFrame, sheet: str) -> bytes:
     import xlsxwriter
 
-    if len(frame) > MOST_SHEET_ROWS:
+    if len(frame) > MAX_SHEET_ROWS:
         raise BatchfcError(
             f"{len(frame):,} rows do not fit in a worksheet. Export to .csv or .parquet, or one --dataset."
         )

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from batchfc.domain.batch import COMBINED, PUBLISHED, Sheet, stored_sheet
+from batchfc.domain.batch import COMBINED, PUBLISHED, ForecastBatch, stored_sheet
 from batchfc.errors import UsageError
 from batchfc.evaluation import over_time
 from batchfc.forecasting.publish import published_rows
-from batchfc.periods.calendar import CADENCES, Calendar
+from batchfc.periods.calendar import FREQUENCIES, Calendar
 from batchfc.store import forecasts, series, vintages
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.tables import BANDS
-from batchfc.store.vintages import Issue
+from batchfc.store.vintages import Vintage
 from batchfc.util.packing import from_json
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ COLUMNS = [
 STORED = ["issue", "key", "step", "origin", "forecast", *BANDS, "other_levels", "override_reason"]
 
 
-def issues_of(connection: Connection, dataset: StoredDataset, history: bool) -> list[Issue]:
+def issues_of(connection: Connection, dataset: StoredDataset, history: bool) -> list[Vintage]:
     tracks = [
         track for kind in (vintages.LIVE, vintages.BACKTEST) if (track := vintages.track(connection, dataset.id, kind))
     ]
@@ -70,7 +70,7 @@ def forecast_table(
 
 
 def sheet_frame(
-    sheet: Sheet, issue_id: int, model: str, reasons: Mapping[tuple[int, int], str] | None = None
+    sheet: ForecastBatch, issue_id: int, model: str, reasons: Mapping[tuple[int, int], str] | None = None
 ) -> pd.DataFrame:
     return _framed(published_rows(sheet, issue_id, dict(reasons or {}), model), model)
 
@@ -84,7 +84,7 @@ def _framed(rows: Sequence[Any], model: str) -> pd.DataFrame:
 
 
 def labelled(
-    frame: pd.DataFrame, calendar: Calendar, chosen: Mapping[int, Issue], names: Mapping[int, str]
+    frame: pd.DataFrame, calendar: Calendar, chosen: Mapping[int, Vintage], names: Mapping[int, str]
 ) -> pd.DataFrame:
     frame = frame.assign(
         unique_id=frame.key.map(names),
@@ -106,11 +106,11 @@ def _summed(
     dataset: StoredDataset,
     frame: pd.DataFrame,
     by: str,
-    chosen: Mapping[int, Issue],
+    chosen: Mapping[int, Vintage],
     names: Mapping[int, str],
 ) -> pd.DataFrame:
     calendar, coarse = dataset.calendar, over_time.coarser(dataset.calendar, by)
-    if calendar.cadence.per_year < CADENCES[coarse.frequency].per_year:
+    if calendar.cadence.per_year < FREQUENCIES[coarse.frequency].per_year:
         raise UsageError(
             f"{dataset.name} is {calendar.frequency}, so it has no totals by {by}. Choose a dataset with --dataset."
         )

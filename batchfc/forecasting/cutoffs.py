@@ -5,7 +5,7 @@ from typing import NamedTuple
 from batchfc.periods.calendar import Calendar
 
 FEW_SERIES = 100
-MOST_CHECKS = 1000
+MAX_CHECKS = 1000
 
 
 class Cutoff(NamedTuple):
@@ -39,6 +39,6 @@ def first_backtests(calendar: Calendar, edge: int, horizon: int, series: int) ->
 
 def catch_up(calendar: Calendar, after: int, edge: int) -> list[Cutoff]:
     """When several periods arrive at once, each gets a one-step forecast, so that each is checked."""
-    periods = range(max(after + 1, edge - MOST_CHECKS), edge)
+    periods = range(max(after + 1, edge - MAX_CHECKS), edge)
     every = max(12, 7 * calendar.cadence.season if calendar.hourly else 0, len(periods) // 4)
     return [Cutoff(period, 1, (period - after) % every == 0) for period in periods]

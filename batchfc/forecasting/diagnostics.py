@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from batchfc.config import Config
-from batchfc.domain.window import Cut
-from batchfc.models import Model
+from batchfc.domain.window import TrainingWindow
+from batchfc.models import LocalModel
 from batchfc.models.base import State
 from batchfc.store.datasets import StoredDataset
-from batchfc.store.vintages import Issue
+from batchfc.store.vintages import Vintage
 from batchfc.util.arrays import Floats
 
 from .cutoffs import Cutoff
@@ -24,13 +24,13 @@ log = logging.getLogger(__name__)
 
 class Workings:
     def __init__(
-        self, config: Config, dataset: StoredDataset, plans: Mapping[str, Any], issue: Issue, first: int, series: int
+        self, config: Config, dataset: StoredDataset, plans: Mapping[str, Any], issue: Vintage, first: int, series: int
     ):
         cutoffs = [Cutoff(issue.cutoff, issue.steps, refit=False)]
         self.setup = build_setup(config, dataset.name, dataset.calendar, plans, first, cutoffs, series)
 
-    def _cut(self, seen: bytes) -> Cut | None:
-        cut, timeline = Cut.unpack(seen), self.setup.timeline
+    def _cut(self, seen: bytes) -> TrainingWindow | None:
+        cut, timeline = TrainingWindow.unpack(seen), self.setup.timeline
         return (
             cut
             if timeline.first <= cut.start and cut.origin + cut.steps < timeline.first + len(timeline.wall)
@@ -44,10 +44,10 @@ class Workings:
         prepared, workings = Prepared(self.setup, cut, state["effects"], refit=False), {}
         for name, fit in state["models"].items():
             model = self.setup.models.get(name)
-            if isinstance(model, Model) and "state" in fit and fit["settings"] == self.setup.signatures[name]:
+            if isinstance(model, LocalModel) and "state" in fit and fit["settings"] == self.setup.signatures[name]:
                 try:
                     with np.errstate(all="ignore"):
-                        workings[name] = model.explain(fit["state"], prepared.version(model.sees)[0])
+                        workings[name] = model.explain(fit["state"], prepared.version(model.input_kind)[0])
                 except Exception as error:
                     log.warning("The working of %s cannot be shown: %s", name, error)
         return {name: working for name, working in workings.items() if working}

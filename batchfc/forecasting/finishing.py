@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.domain.batch import OWN_LINES, STATISTICAL, Sheet, stacked
+from batchfc.domain.batch import OWN_LINES, STATISTICAL, ForecastBatch, stacked
 from batchfc.store import vintages
 from batchfc.store.datasets import Override
 from batchfc.store.history import Actuals, scored, stored_sheets
-from batchfc.store.series import Listed
+from batchfc.store.series import SeriesInfo
 from batchfc.util.arrays import Floats
 
 from .fit.chunks import Chunk
-from .plan import MOST_SAMPLED, Work, evenly
+from .plan import MAX_SAMPLED, RunPlan, evenly
 from .postprocess.adjust import Adjuster, Reasons
 from .postprocess.intervals import OWN_MEMORY, Calibration, Errors, add_intervals, calibrate
 from .postprocess.reconcile import Tree
@@ -32,7 +32,9 @@ class Finished:
 
 
 class Finisher:
-    def __init__(self, connection: Connection, work: Work, read: Callable[[int], Chunk], with_overrides: bool) -> None:
+    def __init__(
+        self, connection: Connection, work: RunPlan, read: Callable[[int], Chunk], with_overrides: bool
+    ) -> None:
         self.connection, self.work, self.read, settings = connection, work, read, work.settings
         self.final = len(work.setup.cutoffs) - 1
         self.overridden = self.final if with_overrides else None
@@ -46,13 +48,13 @@ class Finisher:
             tree = Tree(names, totals, settings.id_width, settings.hierarchy_positions)
         overrides = [Override(*entry) for entry in work.plans.get("overrides", [])]
         self.adjuster = Adjuster(work.everyone, tree, ends, overrides, bottom_up=work.inputs.has_own_known_drivers)
-        self.reconciled: dict[int, Sheet] = {}
+        self.reconciled: dict[int, ForecastBatch] = {}
         """By cutoff: every series, in order of key, without the models' lines."""
         self.reasons: Reasons = {}
 
     def __iter__(self) -> Iterator[Finished]:
         work = self.work
-        sampled = evenly(work.listed, min(MOST_SAMPLED, max(20, 2_000_000 // (work.memory * work.settings.horizon))))
+        sampled = evenly(work.listed, min(MAX_SAMPLED, max(20, 2_000_000 // (work.memory * work.settings.horizon))))
         earlier = work.earlier_issues(self.connection, self.first)
         calibrations = self._calibrate(sampled, earlier, self._gather(sampled))
         recent = [one for one in earlier if one.cutoff >= work.setup.cutoffs[0].period - min(work.memory, OWN_MEMORY)]
@@ -69,11 +71,11 @@ class Finisher:
                 add_intervals(sheet, calibrations[i], errors, actuals.rows(sheet), work.memory)
             yield Finished(chunk, reasons.get(self.final, {}), unadjusted)
 
-    def _gather(self, sampled: Sequence[Listed]) -> list[Sheet]:
+    def _gather(self, sampled: Sequence[SeriesInfo]) -> list[ForecastBatch]:
         """Reconciles the hierarchy, if there is one, and returns the sampled series' new backtests."""
         keys = [one.key for one in sampled]
-        samples: dict[int, list[Sheet]] = {}
-        slim: dict[int, list[Sheet]] = {}
+        samples: dict[int, list[ForecastBatch]] = {}
+        slim: dict[int, list[ForecastBatch]] = {}
         for number in range(len(self.work.chunks) if self.final or self.adjuster.tree else 0):
             for i, sheet in self.read(number).sheets.items():
                 if i < self.final and (chosen := np.isin(sheet.keys, keys)).any():
@@ -99,7 +101,7 @@ class Finisher:
         for i, sheet in self.reconciled.items():
             self.reasons |= self.adjuster.adjust(sheet, i == self.overridden, values[:, : sheet.cutoff - first + 1])
 
-    def _adjust(self, position: int, sheet: Sheet) -> Reasons:
+    def _adjust(self, position: int, sheet: ForecastBatch) -> Reasons:
         if not self.adjuster.tree:
             return self.adjuster.adjust(sheet, position == self.overridden)
         whole = self.reconciled[position]
@@ -108,13 +110,13 @@ class Finisher:
         sheet.lines[:] = np.where(np.isnan(own[:, :1]), np.nan, sheet.lines)
         return self.reasons
 
-    def _actuals(self, listed: Sequence[Listed]) -> Actuals:
+    def _actuals(self, listed: Sequence[SeriesInfo]) -> Actuals:
         # Back to the first step of any path that reaches the window, as a shock early in it spoils the rest.
         first = self.first - self.work.settings.horizon - self.work.settings.retirement
         return Actuals(self.connection, listed, first, self.work.edge, self.work.inputs.exclusions)
 
     def _calibrate(
-        self, sampled: Sequence[Listed], earlier: Sequence[vintages.Issue], new: list[Sheet]
+        self, sampled: Sequence[SeriesInfo], earlier: Sequence[vintages.Vintage], new: list[ForecastBatch]
     ) -> list[Calibration]:
         setup, models = self.work.setup, list(self.work.setup.models)
         sheets = [*stored_sheets(self.connection, earlier, [one.key for one in sampled]), *new]
@@ -125,5 +127,5 @@ class Finisher:
         ]
 
 
-def _own_lines(sheet: Sheet) -> Floats:
+def _own_lines(sheet: ForecastBatch) -> Floats:
     return sheet.lines[:, len(sheet.models) : len(sheet.models) + len(OWN_LINES)]

@@ -12,13 +12,13 @@ from batchfc.domain.window import SeriesInput
 from batchfc.store import series
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.history import Exclusions
-from batchfc.store.series import Listed, Stretch
+from batchfc.store.series import PeriodSeries, SeriesInfo
 from batchfc.util.arrays import Bools, Floats, window
 
 # A sum that lacks more than this share of its rows says too little about the whole.
 MAX_SHORTFALL = 0.5
 
-Scenario = Mapping[tuple[str, str], Stretch]
+Scenario = Mapping[tuple[str, str], PeriodSeries]
 """Future values to use instead of the stored ones, by driver and stream name."""
 
 
@@ -50,7 +50,7 @@ class Inputs:
         return any(name for driver in self.settings.known_drivers for name in self.streams[driver])
 
     def load(
-        self, connection: Connection, listed: Sequence[Listed], first: int, edge: int, last: int
+        self, connection: Connection, listed: Sequence[SeriesInfo], first: int, edge: int, last: int
     ) -> list[SeriesInput]:
         """Values from `first` to `edge`, and known drivers up to `last`."""
         stretches = series.released(connection, [one.key for one in listed])
@@ -113,14 +113,14 @@ def _make_up_for_silent_days(
     return excluded
 
 
-def _merged(layers: Sequence[Stretch], first: int, last: int) -> Floats:
+def _merged(layers: Sequence[PeriodSeries], first: int, last: int) -> Floats:
     column = np.full(max(last - first + 1, 0), np.nan)
     for layer in layers:
         column = np.where(np.isnan(column), window(layer.values, layer.first, first, last), column)
     return column
 
 
-def _carried(column: Floats, layers: Sequence[Stretch], first: int) -> Floats:
+def _carried(column: Floats, layers: Sequence[PeriodSeries], first: int) -> Floats:
     """A gap holds the value before it. Before the first value there is nothing to learn, so that one stands in."""
     if len(column) and np.isnan(column[0]):
         before = np.concatenate([np.empty(0), *(layer.values[: max(first - layer.first, 0)] for layer in layers[::-1])])

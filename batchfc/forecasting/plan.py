@@ -15,7 +15,7 @@ from batchfc.config import Config
 from batchfc.domain.window import SeriesInput
 from batchfc.store import alerts, datasets, forecasts, series, vintages
 from batchfc.store.datasets import StoredDataset
-from batchfc.store.series import Listed
+from batchfc.store.series import SeriesInfo
 from batchfc.store.vintages import Track
 from batchfc.util.packing import fingerprint
 
@@ -24,15 +24,15 @@ from .fit.training import Pools, train_pools
 from .inputs import Inputs
 from .spec import build_setup, default_members, fit_version, history_needed
 
-MOST_SAMPLED = 2000
+MAX_SAMPLED = 2000
 DRIFT_RULES = ("sudden_miss", "bias", "shock")
 
 
-def evenly(items: Sequence[Listed], most: int) -> list[Listed]:
+def evenly(items: Sequence[SeriesInfo], most: int) -> list[SeriesInfo]:
     return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, min(most, len(items))).astype(int))]
 
 
-class Work:
+class RunPlan:
     def __init__(
         self,
         connection: Connection,
@@ -82,17 +82,17 @@ class Work:
         has_the_models = set(self.settings.models or []) <= set(self.current.models)
         return has_the_models and self.track.findings.get("method", self.method) == self.method
 
-    def _base(self, connection: Connection) -> vintages.Issue | None:
+    def _base(self, connection: Connection) -> vintages.Vintage | None:
         """The issue whose fits are the start of the new ones."""
         last = None if self.starts_over else vintages.last_fitted_before(connection, self.track.id, self.edge)
         return last if last and last.id >= self.first_issue else None
 
-    def earlier_issues(self, connection: Connection, first_period: int) -> list[vintages.Issue]:
+    def earlier_issues(self, connection: Connection, first_period: int) -> list[vintages.Vintage]:
         """Those that reach this period, and whose errors say how far off the new forecasts will be."""
         reaching = [] if self.starts_over else vintages.reaching(connection, self.track.id, first_period, self.edge)
         return [issue for issue in reaching if issue.id >= self.first_issue]
 
-    def _backtests(self, active: Sequence[Listed]) -> list[Cutoff]:
+    def _backtests(self, active: Sequence[SeriesInfo]) -> list[Cutoff]:
         calendar = self.dataset.calendar
         if self.starts_over:
             first = min((one.first for one in self.everyone), default=self.edge)
@@ -102,7 +102,7 @@ class Work:
         behind = [had for one in active if (had := self._checked_to(one)) is not None]
         return catch_up(calendar, min(behind, default=self.edge), self.edge)
 
-    def _checked_to(self, one: Listed) -> int | None:
+    def _checked_to(self, one: SeriesInfo) -> int | None:
         """A late series that catches up has its missed periods checked too, unless totals tie it to the others."""
         if self.starts_over or self.current is None:
             return None
@@ -111,7 +111,7 @@ class Work:
         had = self.origins.get(one.key, self.current.cutoff)
         return had if min(one.last, self.edge) > had + 1 else self.edge
 
-    def _load(self, connection: Connection, listed: Sequence[Listed]) -> list[SeriesInput]:
+    def _load(self, connection: Connection, listed: Sequence[SeriesInfo]) -> list[SeriesInput]:
         first = self.setup.timeline.first
         return self.inputs.load(connection, listed, first, self.edge, first + len(self.setup.timeline.wall) - 1)
 
@@ -135,7 +135,7 @@ class Work:
     def train(self, connection: Connection, threads: int) -> list[Pools]:
         if not self.setup.pooled:
             return [{} for _ in self.setup.cutoffs]
-        sample = self._load(connection, evenly(self.listed, min(MOST_SAMPLED, max(50, 1_000_000 // self.most_history))))
+        sample = self._load(connection, evenly(self.listed, min(MAX_SAMPLED, max(50, 1_000_000 // self.most_history))))
         states = forecasts.states(connection, self.base.id, [one.key for one in sample]) if self.base else {}
         for one in sample:
             one.state = states.get(one.key)

@@ -9,21 +9,23 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.domain.batch import PUBLISHED, Sheet
+from batchfc.domain.batch import PUBLISHED, ForecastBatch
 from batchfc.store import forecasts, vintages
 from batchfc.store.history import stored_sheets
 from batchfc.util.packing import pack, to_json
 
 from .finishing import Finished
 from .fit.fitting import FAILED, SCENARIOS
-from .plan import Work
+from .plan import RunPlan
 from .postprocess.adjust import Reasons
 from .postprocess.changes import explain_changes
 
 STANDARD_LEVELS = (80.0, 95.0)
 
 
-def published_rows(sheet: Sheet, issue_id: int, reasons: Reasons, model: str = PUBLISHED) -> list[tuple[Any, ...]]:
+def published_rows(
+    sheet: ForecastBatch, issue_id: int, reasons: Reasons, model: str = PUBLISHED
+) -> list[tuple[Any, ...]]:
     """As the `forecasts` table has them."""
     sheet = sheet.rows(np.argsort(sheet.keys))
     rows, steps = np.nonzero(~np.isnan(sheet.line(model)))
@@ -46,7 +48,7 @@ def published_rows(sheet: Sheet, issue_id: int, reasons: Reasons, model: str = P
 
 
 def issue(
-    connection: Connection, work: Work, finished: Iterable[Finished], run_id: int, now: datetime
+    connection: Connection, work: RunPlan, finished: Iterable[Finished], run_id: int, now: datetime
 ) -> dict[str, Any] | None:
     """What it found on the way, or None if the forecast is the same as the current one and nothing was written."""
     setup, track, final = work.setup, work.track, len(work.setup.cutoffs) - 1

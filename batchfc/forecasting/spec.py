@@ -8,9 +8,9 @@ from typing import Any
 from batchfc.config import Config
 from batchfc.config.stages import FIT, settings_version
 from batchfc.domain.batch import COMBINED
-from batchfc.models import Settings
-from batchfc.models.base import Pooled
-from batchfc.models.pooled import MOST_STEPS
+from batchfc.models import Model
+from batchfc.models.base import GlobalModel
+from batchfc.models.pooled import MAX_STEPS
 from batchfc.periods.calendar import Calendar
 from batchfc.store.datasets import StoredDataset
 from batchfc.util.packing import fingerprint
@@ -18,7 +18,7 @@ from batchfc.util.packing import fingerprint
 from .cutoffs import Cutoff
 from .preprocess.regressors import Timeline, build_timeline
 
-YARDSTICK, FALLBACK = "seasonal_naive", "naive"
+BASELINE, FALLBACK = "seasonal_naive", "naive"
 POOLED = ["pooled_ridge", "pooled_forest"]
 ENOUGH_TO_POOL = 20
 MEMBERS = {
@@ -34,16 +34,16 @@ MEMBERS = {
 
 def default_members(calendar: Calendar, horizon: int, series: int) -> tuple[list[str], list[str]]:
     """For dense series, and for sparse ones. A member that a series is too short for sits out by itself."""
-    if series >= ENOUGH_TO_POOL and horizon <= 2 * MOST_STEPS:
+    if series >= ENOUGH_TO_POOL and horizon <= 2 * MAX_STEPS:
         return MEMBERS[calendar.frequency] + POOLED, ["intermittent", "pooled_rate"]
     return MEMBERS[calendar.frequency] + ["theta"] * calendar.hourly, ["intermittent"]
 
 
 @dataclass
-class Setup:
+class FitSpec:
     dataset: str
     calendar: Calendar
-    models: dict[str, Settings]
+    models: dict[str, Model]
     """Every model that may run, in the order of a sheet's lines."""
     dense: list[str]
     sparse: list[str]
@@ -62,14 +62,14 @@ class Setup:
         return {name: fingerprint(type(model).__name__, model)[:8] for name, model in self.models.items()}
 
     @property
-    def pooled(self) -> dict[str, Pooled]:
-        return {name: model for name, model in self.models.items() if isinstance(model, Pooled)}
+    def pooled(self) -> dict[str, GlobalModel]:
+        return {name: model for name, model in self.models.items() if isinstance(model, GlobalModel)}
 
     def members(self, sparse: bool) -> list[str]:
         return self.sparse if sparse else self.dense
 
     def running(self, sparse: bool) -> list[str]:
-        return list(dict.fromkeys([*self.members(sparse), YARDSTICK, *[self.publish] * (self.publish in self.models)]))
+        return list(dict.fromkeys([*self.members(sparse), BASELINE, *[self.publish] * (self.publish in self.models)]))
 
 
 def fit_version(config: Config, dataset: StoredDataset) -> str:
@@ -94,15 +94,15 @@ def build_setup(
     first: int,
     cutoffs: list[Cutoff],
     series: int,
-) -> Setup:
+) -> FitSpec:
     """`first` is the dataset's first period, and `series` how many it has."""
     settings = config.datasets[name]
     listed = list(dict.fromkeys(settings.models or []))
     dense, sparse = (listed, listed) if listed else default_members(calendar, settings.horizon, series)
-    names = [*dense, *sparse, *[settings.publish] * (settings.publish != COMBINED), YARDSTICK, FALLBACK]
+    names = [*dense, *sparse, *[settings.publish] * (settings.publish != COMBINED), BASELINE, FALLBACK]
     first = max(first, cutoffs[0].period - settings.retirement - history_needed(config, name, calendar))
     last = max(cutoff.period + cutoff.steps for cutoff in cutoffs)
-    return Setup(
+    return FitSpec(
         name,
         calendar,
         {model: config.model(model) for model in names},

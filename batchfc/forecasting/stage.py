@@ -16,7 +16,7 @@ from .finishing import Finisher
 from .fit.chunks import Chunk, finish_chunk, pack_chunk, unpack_chunk
 from .fit.training import Pools
 from .fit.workers import Workers, announce_compiling
-from .plan import Work
+from .plan import RunPlan
 from .publish import issue
 from .spec import fit_version
 
@@ -53,7 +53,7 @@ def forecast(
         )
         if replay_at is None and not force and dataset.marks.get("forecast") == version:
             return None
-        work = Work(connection, config, dataset, track, edge)
+        work = RunPlan(connection, config, dataset, track, edge)
         attempt = fingerprint(version, track.current_issue_id, sorted(work.drifting))
         done = forecasts.finished_chunks(connection, track.id, attempt)
     setup, left = work.setup, [number for number in range(len(work.chunks)) if number not in done]

@@ -10,16 +10,16 @@ from .finishing import Finisher
 from .fit.chunks import finish_chunk, pack_chunk, unpack_chunk
 from .fit.workers import announce_compiling, fit_on_one_thread
 from .inputs import Scenario
-from .plan import Work
+from .plan import RunPlan
 
 
 def forecast_under(
-    connection: Connection, config: Config, dataset: StoredDataset, current: vintages.Issue, scenario: Scenario
+    connection: Connection, config: Config, dataset: StoredDataset, current: vintages.Vintage, scenario: Scenario
 ) -> Finisher:
     track = vintages.track(connection, dataset.id)
     assert track
     announce_compiling()
-    work = Work(connection, config, dataset, track, current.cutoff, refit=False)
+    work = RunPlan(connection, config, dataset, track, current.cutoff, refit=False)
     pools = work.train(connection, 1)
     work.inputs.scenario = scenario
     parts = (

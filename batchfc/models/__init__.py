@@ -3,7 +3,7 @@
 from .anfis import Anfis
 from .arima import Arima
 from .arima_ga import ArimaGa
-from .base import Model, Settings
+from .base import LocalModel, Model
 from .ces import Ces
 from .ets import Ets
 from .forest import Forest
@@ -15,7 +15,7 @@ from .pooled_rate import PooledRate
 from .ridge import Ols, Ridge
 from .theta import Theta
 
-KINDS: dict[str, type[Settings]] = {
+KINDS: dict[str, type[Model]] = {
     "naive": Naive,
     "seasonal_naive": SeasonalNaive,
     "drift": Drift,
@@ -35,4 +35,4 @@ KINDS: dict[str, type[Settings]] = {
     "pooled_rate": PooledRate,
 }
 
-__all__ = ["KINDS", "Model", "Settings"]
+__all__ = ["KINDS", "LocalModel", "Model"]

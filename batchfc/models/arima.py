@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from . import kernels
-from .base import CannotFit, History, Model, Prediction, State
+from .base import CannotFit, History, LocalModel, Prediction, State
 from .support.sarima import Sarima, Terms, difference, label, terms_of
 from .support.stationarity import differences_needed, ljung_box, prefers_logs
 
@@ -17,11 +17,11 @@ SeasonalOrder = tuple[
     Annotated[int, Field(ge=0, le=2)], Annotated[int, Field(ge=0, le=1)], Annotated[int, Field(ge=0, le=2)]
 ]
 STRONG_SEASON = 0.55
-MOST_TERMS = 5
+MAX_TERMS = 5
 CANDIDATES_KEPT = 6
 
 
-class Arima(Model):
+class Arima(LocalModel):
     """Seasonal ARIMA by exact maximum likelihood."""
 
     order: Order | None = None
@@ -121,7 +121,7 @@ class _Search:
             return None
         if sum(terms) and (sum(terms) * (1 if given else 3) + 3 > len(self.series.w)):
             return None
-        if not given and sum(terms) > MOST_TERMS:
+        if not given and sum(terms) > MAX_TERMS:
             return None
         fit = self.series.estimate(terms, constant, rough=True)
         return fit if math.isfinite(fit["loglik"]) and (given or self.series.is_well_inside(fit)) else None

@@ -10,7 +10,7 @@ from batchfc.util.arrays import Floats
 
 from . import kernels
 from .arima import Arima, Order, SeasonalOrder
-from .base import CannotFit, History, Model, Prediction, State
+from .base import CannotFit, History, LocalModel, Prediction, State
 from .support.sarima import Sarima, terms_of
 
 
@@ -19,7 +19,7 @@ def gene_bits(lower: float, upper: float, precision: float) -> int:
     return max(1, math.ceil(math.log2((upper - lower) / precision + 1) - 1e-12))
 
 
-class ArimaGa(Model):
+class ArimaGa(LocalModel):
     """ARIMA with coefficients from an evolutionary search for the least in-sample one-step MAPE."""
 
     order: Order | None = None

@@ -24,7 +24,7 @@ class CannotFit(Exception):
     """The model does not apply to this series, which is no fault of either."""
 
 
-class Sees(Enum):
+class InputKind(Enum):
     """The version of a series that a model is given. Whatever was removed is restored to its forecast."""
 
     RAW = auto()
@@ -92,14 +92,14 @@ class Prediction(NamedTuple):
     sd: Floats | None = None
 
 
-class Settings(BaseModel):
+class Model(BaseModel):
     """A model's fields are the keys of its `[models.NAME]` table."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
-    sees: ClassVar[Sees] = Sees.WITHOUT_LONG_SEASON
+    input_kind: ClassVar[InputKind] = InputKind.WITHOUT_LONG_SEASON
 
 
-class Model(Settings):
+class LocalModel(Model):
     @abstractmethod
     def fit(self, data: History, previous: State | None) -> State:
         """Estimate, and return plain JSON. With `previous`, keep its orders, forms or features and start from it."""
@@ -120,10 +120,10 @@ class Trained(Protocol):
     def predict(self, windows: Sequence[Any], horizons: Sequence[int]) -> list[Floats]: ...
 
 
-class Pooled(Settings):
+class GlobalModel(Model):
     """A model that learns from all of a dataset's series. It lives for one run: the same data train it again."""
 
-    sees = Sees.WITHOUT_EFFECTS
+    input_kind = InputKind.WITHOUT_EFFECTS
 
     @abstractmethod
     def window(self, data: History) -> Any:

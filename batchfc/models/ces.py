@@ -5,13 +5,13 @@ import numpy as np
 from batchfc.util.arrays import Floats
 
 from . import kernels
-from .base import History, Model, Prediction, State
+from .base import History, LocalModel, Prediction, State
 from .support.seasonal import adjust, seasonal_kind
 
 SEASON_MEMORY = 0.8
 
 
-class Ces(Model):
+class Ces(LocalModel):
     """Complex exponential smoothing, after classical seasonal adjustment."""
 
     def fit(self, data: History, previous: State | None) -> State:

@@ -10,7 +10,7 @@ import numpy as np
 from batchfc.util.arrays import Floats, Ints
 
 from . import kernels
-from .base import CannotFit, History, Model, Prediction, State
+from .base import CannotFit, History, LocalModel, Prediction, State
 
 CODES = {"N": 0, "A": 1, "M": 2}
 LETTERS = {"none": "N", "additive": "A", "multiplicative": "M"}
@@ -18,7 +18,7 @@ LEAST_WEIGHT = 0.02
 NO_SEASON = np.zeros(1)
 
 
-class Ets(Model):
+class Ets(LocalModel):
     """Exponential smoothing. The forms that the settings leave open are averaged by AICc weight."""
 
     error: Literal["auto", "additive", "multiplicative"] = "auto"

@@ -8,14 +8,14 @@ from pydantic import Field
 from batchfc.util.arrays import Floats
 
 from . import kernels
-from .base import History, Model, Prediction, Sees, State
+from .base import History, InputKind, LocalModel, Prediction, State
 from .support.seasonal import profile
 
 
-class Intermittent(Model):
+class Intermittent(LocalModel):
     """The demand rate of a sparse series."""
 
-    sees = Sees.WITHOUT_EFFECTS
+    input_kind = InputKind.WITHOUT_EFFECTS
 
     method: Literal["combined", "croston", "sba", "tsb", "aggregation"] = "combined"
     """`combined` is the mean of SBA, TSB and temporal aggregation, with a season if the demands clearly show one."""

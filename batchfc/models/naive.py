@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .base import History, Model, Prediction, Sees, State
+from .base import History, InputKind, LocalModel, Prediction, State
 
 
-class Naive(Model):
+class Naive(LocalModel):
     """Repeats the last observation."""
 
-    sees = Sees.WITHOUT_EFFECTS
+    input_kind = InputKind.WITHOUT_EFFECTS
 
     def fit(self, data: History, previous: State | None) -> State:
         return {}
@@ -17,7 +17,7 @@ class Naive(Model):
         return repeat(data, 1)
 
 
-class Drift(Model):
+class Drift(LocalModel):
     """A random walk with drift: the last observation plus the average change so far. It has no season."""
 
     def fit(self, data: History, previous: State | None) -> State:
@@ -30,10 +30,10 @@ class Drift(Model):
         return Prediction(data.y[-1] + state["drift"] * steps, np.sqrt(variance * steps))
 
 
-class SeasonalNaive(Model):
+class SeasonalNaive(LocalModel):
     """Repeats the last season of the series as it was recorded. It always runs, as the yardstick."""
 
-    sees = Sees.RAW
+    input_kind = InputKind.RAW
 
     def fit(self, data: History, previous: State | None) -> State:
         return {}

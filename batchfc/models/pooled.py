@@ -8,11 +8,11 @@ from pydantic import Field
 
 from batchfc.util.arrays import Floats
 
-from .base import CannotFit, History, Pooled
+from .base import CannotFit, GlobalModel, History
 
 LAGS = {1: 10, 4: 16, 5: 40, 7: 56, 12: 36, 24: 192, 52: 106}
-FEWEST_WINDOWS = 200
-MOST_STEPS = 200
+MIN_WINDOWS = 200
+MAX_STEPS = 200
 SOFTNESS = 0.5
 LEAST_DAMPING = 0.001
 WEEK = 168
@@ -25,12 +25,12 @@ class Window(NamedTuple):
     length: int
 
 
-class PooledRidge(Pooled):
+class PooledRidge(GlobalModel):
     """One robust ridge regression from lag windows to every step, shared by all of a dataset's series."""
 
     lags: int | None = Field(default=None, ge=2, le=1000)
     """The length of a window, at least a season and three. Left out, it follows the season."""
-    windows: int = Field(default=20_000, ge=FEWEST_WINDOWS, le=500_000)
+    windows: int = Field(default=20_000, ge=MIN_WINDOWS, le=500_000)
     """The most windows that it learns from."""
     damping: float | None = Field(default=None, gt=0)
     """The ridge penalty, relative to the lags' variance. Left out, it is larger for short, noisy windows."""
@@ -43,14 +43,14 @@ class PooledRidge(Pooled):
         return Window(self._padded(data)[-length:].copy(), min(len(data.y), length))
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> "Pool":
-        season, steps, random = histories[0].season, min(horizon, MOST_STEPS), np.random.default_rng(seed)
+        season, steps, random = histories[0].season, min(horizon, MAX_STEPS), np.random.default_rng(seed)
         length, sizes = self.window_length(season), np.array([len(data.y) for data in histories])
         # A window must hold a real season, or its padding would give away its future; for hours, a week if possible.
-        has_weeks = season == 24 and np.maximum(sizes - steps - WEEK, 0).sum() >= FEWEST_WINDOWS
+        has_weeks = season == 24 and np.maximum(sizes - steps - WEEK, 0).sum() >= MIN_WINDOWS
         shortest = max(WEEK if has_weeks else season, 4) + 1
         counts = np.maximum(sizes - steps - shortest + 1, 0)
-        if counts.sum() < FEWEST_WINDOWS:
-            raise CannotFit(f"needs {FEWEST_WINDOWS} lag windows, and the dataset's series give {counts.sum()}")
+        if counts.sum() < MIN_WINDOWS:
+            raise CannotFit(f"needs {MIN_WINDOWS} lag windows, and the dataset's series give {counts.sum()}")
         # No series may crowd out the others, and long horizons get fewer windows for the same cost.
         budget = self.windows * min(1, (24 / steps) ** 0.5)
         counts = np.minimum(counts, max(200, int(budget / np.count_nonzero(counts))))

@@ -9,14 +9,14 @@ import numpy as np
 from batchfc.util.arrays import Floats
 
 from . import kernels
-from .base import CannotFit, History, Pooled
+from .base import CannotFit, GlobalModel, History
 from .intermittent import seasonal_factors, usual_alpha
-from .pooled import FEWEST_WINDOWS
+from .pooled import MIN_WINDOWS
 
 AVERAGES = 6
-FEWEST_SERIES, SHORTEST_HISTORY = 10, 10
+MIN_SERIES, SHORTEST_HISTORY = 10, 10
 # A sale beyond this many times the largest before it is a launch, which no average could have foreseen.
-MOST_GROWTH = 10
+MAX_GROWTH = 10
 
 
 class Rates(NamedTuple):
@@ -24,7 +24,7 @@ class Rates(NamedTuple):
     seasonal_factors: Floats
 
 
-class PooledRate(Pooled):
+class PooledRate(GlobalModel):
     """A mix of short and long averages of sparse demand, with weights learnt from all of a dataset's series."""
 
     def window(self, data: History) -> Rates:
@@ -45,15 +45,15 @@ class PooledRate(Pooled):
                 at = origins[origins + edges[i] + 1 < len(y)]
                 first, last = at + 1 + edges[i], np.minimum(at + 1 + edges[i + 1], len(y))
                 known = seen[last] - seen[first]
-                rate = np.minimum((sums[last] - sums[first]) / np.maximum(known, 1), MOST_GROWTH * largest[at])
+                rate = np.minimum((sums[last] - sums[first]) / np.maximum(known, 1), MAX_GROWTH * largest[at])
                 rows = np.column_stack([averages[at], rate])
                 # As with counts, the variance is taken to grow in step with the size. Older periods count less.
                 weights = known / size[at] * recency[at]
                 moments[i] += rows.T @ (rows * weights[:, None])
                 counts[i] += np.count_nonzero(known)
-        learnt = counts >= FEWEST_WINDOWS
-        if len(sold) < FEWEST_SERIES or not learnt.any():
-            raise CannotFit(f"needs {FEWEST_SERIES} series with sales, and {FEWEST_WINDOWS} periods to learn from")
+        learnt = counts >= MIN_WINDOWS
+        if len(sold) < MIN_SERIES or not learnt.any():
+            raise CannotFit(f"needs {MIN_SERIES} series with sales, and {MIN_WINDOWS} periods to learn from")
         middles = (edges[:-1] + 1 + edges[1:]) / 2
         return Mix(middles[learnt], np.array([_non_negative_weights(one) for one in moments[learnt]]), int(counts[0]))
 

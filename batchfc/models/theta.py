@@ -4,11 +4,11 @@ import numpy as np
 from pydantic import Field
 
 from . import kernels
-from .base import History, Model, Prediction, State
+from .base import History, LocalModel, Prediction, State
 from .support.seasonal import adjust, seasonal_kind
 
 
-class Theta(Model):
+class Theta(LocalModel):
     """Simple exponential smoothing plus half the linear trend, after classical seasonal adjustment."""
 
     theta: float = Field(default=2.0, ge=1)

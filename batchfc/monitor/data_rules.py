@@ -11,7 +11,7 @@ from batchfc.periods.calendar import EPOCH, Calendar
 from batchfc.store import files
 from batchfc.store.alerts import WHOLE_DATASET
 from batchfc.store.datasets import StoredDataset
-from batchfc.store.series import Listed
+from batchfc.store.series import SeriesInfo
 from batchfc.util.wording import counted, duration, number, percent, quoted, some
 
 from .drift_alerts import SHOCK_SERIES, SHOCK_SHARE
@@ -37,7 +37,7 @@ EVERY_RUN_RULES = (
     "rejected_rows",
     *LOAD_RULES,
 )
-MOST_OF_A_RULE = 20
+MAX_OF_A_RULE = 20
 # How far some series may run ahead while the cutoff stands still. Over a long weekend, that is no fault.
 MAX_FROZEN_PERIODS = 2
 MAX_FROZEN_DAYS = 4
@@ -45,7 +45,7 @@ MAX_FROZEN_DAYS = 4
 
 def _one_if_many(findings: list[Finding], names: Mapping[int, str], what: str) -> list[Finding]:
     """Hundreds of alerts of one rule are one fact about the dataset."""
-    if len(findings) <= MOST_OF_A_RULE:
+    if len(findings) <= MAX_OF_A_RULE:
         return findings
     findings.sort(key=lambda finding: -finding.size)
     message = f"{len(findings):,} series {what}: {quoted([names[finding.key] for finding in findings])}."
@@ -55,7 +55,7 @@ def _one_if_many(findings: list[Finding], names: Mapping[int, str], what: str) -
 
 
 def absences(
-    calendar: Calendar, settings: Dataset, listed: Sequence[Listed], edge: int, ends: Mapping[str, int]
+    calendar: Calendar, settings: Dataset, listed: Sequence[SeriesInfo], edge: int, ends: Mapping[str, int]
 ) -> Iterator[Finding]:
     expected = [one for one in listed if not one.is_total and ends.get(one.name, one.last + 1) > one.last]
     names, retire_after, noun = {one.key: one.name for one in expected}, settings.retirement, calendar.cadence.noun
@@ -92,7 +92,7 @@ def absences(
     yield from _one_if_many(own, names, f"have had no value for {counted(retire_after, noun)} and are retired")
 
 
-def left_behind(dataset: StoredDataset, settings: Dataset, listed: Sequence[Listed]) -> Iterator[Finding]:
+def left_behind(dataset: StoredDataset, settings: Dataset, listed: Sequence[SeriesInfo]) -> Iterator[Finding]:
     """So few series have reached the newest period that the cutoff has not moved there."""
     edge, newest = dataset.edge, dataset.facts.newest
     if newest is not None and newest > edge:

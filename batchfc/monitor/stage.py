@@ -12,7 +12,7 @@ from batchfc.config.stages import MONITOR, settings_version
 from batchfc.evaluation.one_step import OneStep
 from batchfc.evaluation.scores import Scorer
 from batchfc.evaluation.value_added import value_added
-from batchfc.forecasting.cutoffs import MOST_CHECKS, error_memory
+from batchfc.forecasting.cutoffs import MAX_CHECKS, error_memory
 from batchfc.forecasting.inputs import Inputs
 from batchfc.forecasting.spec import fit_version
 from batchfc.store import accuracy, alerts, datasets, forecasts, retention, runs, series, vintages
@@ -80,7 +80,7 @@ def _review(
         one._replace(last=min(one.last, edge)) for one in series.listed(connection, dataset.id) if one.first <= edge
     ]
     checked_to, span = track.findings.get("checked_to"), max(settings.window, WATCHED)
-    first = max(min(edge, edge if checked_to is None else checked_to + 1), edge - MOST_CHECKS) - span + 1
+    first = max(min(edge, edge if checked_to is None else checked_to + 1), edge - MAX_CHECKS) - span + 1
     standing = vintages.reaching(connection, track.id, first, edge)
     scorer = Scorer(edge, settings.window, first)
     drift, decay = (

@@ -21,10 +21,10 @@ from .notices import ALERT, FORECAST, NOTE, RECOVERED, Notice
 log = logging.getLogger(__name__)
 
 # Gmail clips a message at about 102 KB as it is sent, and quoted-printable triples text that is not ASCII.
-MOST_HTML_BYTES = 90_000
-MOST_CHARTS = 3
-MOST_WORKBOOK_ROWS = 20_000
-MOST_ATTACHED_BYTES = 3_000_000
+MAX_HTML_BYTES = 90_000
+MAX_CHARTS = 3
+MAX_WORKBOOK_ROWS = 20_000
+MAX_ATTACHED_BYTES = 3_000_000
 WORKBOOK = ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet")
 
 
@@ -85,7 +85,7 @@ def fill(
         log.exception("The mail goes without its charts and attachments, which could not be made")
     for most in (15, 5, 1):
         html = render("mail/mail.html", charts=charts, **_content(view, notices, url, most))
-        if len(quopri.encodestring(html.encode())) < MOST_HTML_BYTES:
+        if len(quopri.encodestring(html.encode())) < MAX_HTML_BYTES:
             break
     message.set_content(plain_text(view, notices, url), cte="quoted-printable")
     message.add_alternative(html, subtype="html", cte="quoted-printable")
@@ -93,7 +93,7 @@ def fill(
     for i, (_, png) in enumerate(charts):
         body.add_related(png, "image", "png", cid=f"<chart{i}@batchfc>", filename=f"chart{i}.png", disposition="inline")
     for name, kind, data in attachments:
-        if len(data) <= MOST_ATTACHED_BYTES:
+        if len(data) <= MAX_ATTACHED_BYTES:
             message.add_attachment(data, maintype=kind[0], subtype=kind[1], filename=name)
 
 
@@ -105,7 +105,7 @@ def _illustrations(
 
     pages = single_file.leading_series(connection, config, view, now)
     try:
-        pngs, svgs = drawing.images([page.still_chart for page in pages], MOST_CHARTS)
+        pngs, svgs = drawing.images([page.still_chart for page in pages], MAX_CHARTS)
     except ChildFailed as error:
         log.warning("The mail goes without charts, as their renderer %s", error)
         pngs, svgs = [], []
@@ -116,7 +116,7 @@ def _illustrations(
         attachments.append(("report.html", ("text", "html"), single_file.self_contained(view, pages, svgs).encode()))
     forecast = [one for one in view.datasets if one.issue]
     rows = sum(one.series * one.issue.steps for one in forecast if one.issue)
-    if "workbook" in wanted and 0 < rows <= MOST_WORKBOOK_ROWS:
+    if "workbook" in wanted and 0 < rows <= MAX_WORKBOOK_ROWS:
         frame = export(connection, config, "forecasts", [one.name for one in forecast])
         attachments.append(("forecasts.xlsx", WORKBOOK, workbook_bytes(frame, "forecasts")))
     return charts, attachments

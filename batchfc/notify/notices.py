@@ -25,7 +25,7 @@ FAILED, RECOVERED, ALERT, NOTE, RESOLVED, FORECAST, ROUTINE = (
 )
 ORDER = (FAILED, RECOVERED, ALERT, NOTE, RESOLVED, FORECAST, ROUTINE)
 URGENT = (FAILED, RECOVERED, ALERT)
-MOST_OF_A_KIND, MOST_IN_A_DIGEST = 10, 120
+MAX_OF_A_KIND, MAX_IN_A_DIGEST = 10, 120
 
 
 class Notice(NamedTuple):
@@ -45,8 +45,8 @@ def collect(connection: Connection, dataset: StoredDataset, now: datetime) -> li
         dataset.marks["notify"] = str(issue.id)
         texts[FORECAST] = [f"New forecasts, from data to {dataset.calendar.name(issue.cutoff)}."]
     for own in texts.values():
-        if len(own) > MOST_OF_A_KIND:
-            own[MOST_OF_A_KIND:] = [f"And {counted(len(own) - MOST_OF_A_KIND, 'other')} like these."]
+        if len(own) > MAX_OF_A_KIND:
+            own[MAX_OF_A_KIND:] = [f"And {counted(len(own) - MAX_OF_A_KIND, 'other')} like these."]
     return [Notice(dataset.name, kind, text, f"{now:%Y-%m-%d %H:%M}") for kind, own in texts.items() for text in own]
 
 
@@ -77,4 +77,4 @@ def _failure_is_due(connection: Connection, alert: Any, now: datetime) -> bool:
 def digest(notices: Sequence[Notice]) -> list[Notice]:
     """The weightiest first. Of a dataset's routine notices, and of any that repeat, only the last is kept."""
     latest = {(n.dataset, n.kind, "" if n.kind in (FORECAST, ROUTINE) else n.text): n for n in notices}
-    return sorted(latest.values(), key=lambda notice: ORDER.index(notice.kind))[:MOST_IN_A_DIGEST]
+    return sorted(latest.values(), key=lambda notice: ORDER.index(notice.kind))[:MAX_IN_A_DIGEST]

@@ -13,14 +13,14 @@ import numpy as np
 
 from batchfc.util.arrays import Floats, Ints
 
-Frequency: TypeAlias = Literal["hourly", "daily", "business-daily", "weekly", "monthly", "quarterly", "yearly"]
+FrequencyName: TypeAlias = Literal["hourly", "daily", "business-daily", "weekly", "monthly", "quarterly", "yearly"]
 HOUR, DAY = 3600, 86_400
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 EPOCH = date(1970, 1, 1)
 
 
-class Cadence(NamedTuple):
+class Frequency(NamedTuple):
     noun: str
     season: int
     per_year: float
@@ -33,14 +33,14 @@ class Cadence(NamedTuple):
     accuracy_window: int
 
 
-CADENCES: dict[str, Cadence] = {
-    "hourly": Cadence("hour", 24, 8766.0, 0, 1008, 17_532, 168),
-    "daily": Cadence("day", 7, 365.25, 0, 364, 1827, 28),
-    "business-daily": Cadence("business day", 5, 260.893, 0, 390, 1305, 20),
-    "weekly": Cadence("week", 52, 52.1786, 0, 520, 520, 13),
-    "monthly": Cadence("month", 12, 12.0, 1, 240, 240, 12),
-    "quarterly": Cadence("quarter", 4, 4.0, 3, 120, 120, 8),
-    "yearly": Cadence("year", 1, 1.0, 12, 80, 80, 6),
+FREQUENCIES: dict[str, Frequency] = {
+    "hourly": Frequency("hour", 24, 8766.0, 0, 1008, 17_532, 168),
+    "daily": Frequency("day", 7, 365.25, 0, 364, 1827, 28),
+    "business-daily": Frequency("business day", 5, 260.893, 0, 390, 1305, 20),
+    "weekly": Frequency("week", 52, 52.1786, 0, 520, 520, 13),
+    "monthly": Frequency("month", 12, 12.0, 1, 240, 240, 12),
+    "quarterly": Frequency("quarter", 4, 4.0, 3, 120, 120, 8),
+    "yearly": Frequency("year", 1, 1.0, 12, 80, 80, 6),
 }
 
 
@@ -80,8 +80,8 @@ class Calendar:
     """(instant, offset) at each change that hourly timestamps showed, for data that has offsets but no named zone."""
 
     @property
-    def cadence(self) -> Cadence:
-        return CADENCES[self.frequency]
+    def cadence(self) -> Frequency:
+        return FREQUENCIES[self.frequency]
 
     @property
     def hourly(self) -> bool:

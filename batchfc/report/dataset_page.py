@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from batchfc.domain.batch import PUBLISHED
-from batchfc.forecasting.spec import YARDSTICK
+from batchfc.forecasting.spec import BASELINE
 from batchfc.store import accuracy, alerts, files, forecasts, series, vintages
 from batchfc.store.vintages import BACKTEST, LIVE
 from batchfc.views.overview import AlertView, DatasetView
@@ -17,22 +17,20 @@ from . import charts
 from .charts import Spec
 from .series_page import SeriesPages
 
-MOST_LISTED, MOST_ALERTS, MOST_REJECTS, MOST_HISTORY = 5000, 100, 20, 400
-NAMES = {PUBLISHED: "Published", YARDSTICK: "Seasonal naive"}
+MAX_LISTED, MAX_ALERTS, MAX_REJECTS, MAX_HISTORY = 5000, 100, 20, 400
+NAMES = {PUBLISHED: "Published", BASELINE: "Seasonal naive"}
 
 
 def data_quality(connection: Connection, view: DatasetView, now: datetime) -> dict[str, Any]:
     """This much is there even when nothing could be forecast."""
     if not (dataset := view.stored):
         return {"rejects": [], "reject_count": 0, "past_alerts": [], "replay_alerts": []}
-    recorded = {
-        kind: alerts.every(connection, dataset.id, now, 3 * MOST_ALERTS, kind=kind) for kind in (LIVE, BACKTEST)
-    }
+    recorded = {kind: alerts.every(connection, dataset.id, now, 3 * MAX_ALERTS, kind=kind) for kind in (LIVE, BACKTEST)}
     return {
-        "rejects": files.rejected(connection, dataset.id, MOST_REJECTS),
+        "rejects": files.rejected(connection, dataset.id, MAX_REJECTS),
         "reject_count": files.count_rejected(connection, dataset.id),
         "past_alerts": [AlertView.of(view.name, row) for row in recorded[LIVE] if row.resolved_at or row.muted][
-            :MOST_ALERTS
+            :MAX_ALERTS
         ],
         "replay_alerts": [AlertView.of(view.name, row) for row in recorded[BACKTEST]],
     }
@@ -52,10 +50,10 @@ def dataset_page(pages: SeriesPages, order: Sequence[int]) -> dict[str, Any]:
         "window": pages.settings.window,
         "noun": calendar.cadence.noun,
         "knew_drivers": bool(pages.settings.known_drivers),
-        "listing": _listing(pages, order[:MOST_LISTED], kinds[0] if kinds else LIVE),
+        "listing": _listing(pages, order[:MAX_LISTED], kinds[0] if kinds else LIVE),
         "listed_kind": kinds[0] if kinds else LIVE,
         "late": sum(one.last < edge and one.key in pages.sizes for one in parts),
-        "retired": [(one.name, calendar.name(one.last)) for one in retired[:MOST_ALERTS]],
+        "retired": [(one.name, calendar.name(one.last)) for one in retired[:MAX_ALERTS]],
         "retired_count": len(retired),
         "held_back": None if dataset.facts.held_back is None else calendar.name(dataset.facts.held_back),
         "revised": (sum(row.revised for row in revised), len(revised)),
@@ -75,7 +73,7 @@ def _lines(rows: Sequence[Any], metric: str) -> dict[str, Any]:
 
 
 def _over_time(pages: SeriesPages) -> dict[str, Spec]:
-    connection, since = pages.connection, pages.issue.cutoff - MOST_HISTORY
+    connection, since = pages.connection, pages.issue.cutoff - MAX_HISTORY
     live, replay = (vintages.track(connection, pages.dataset.id, kind) for kind in (LIVE, BACKTEST))
     sources = [(track, kind) for track, kind in ((live, LIVE), (replay or live, BACKTEST)) if track]
     rows = [
@@ -132,7 +130,7 @@ def _listing(pages: SeriesPages, keys: Sequence[int], kind: str) -> list[dict[st
             "total": pages.sizes[key].total,
             "move": changes[key].total if key in changes else None,
             "wape": getattr(scores[PUBLISHED].get(key), "wape", None),
-            "naive_wape": getattr(scores[YARDSTICK].get(key), "wape", None),
+            "naive_wape": getattr(scores[BASELINE].get(key), "wape", None),
             "bias": getattr(scores[PUBLISHED].get(key), "bias_pct", None),
         }
         for key in keys
@@ -140,4 +138,4 @@ def _listing(pages: SeriesPages, keys: Sequence[int], kind: str) -> list[dict[st
 
 
 def _value_added(by_series: dict[str, list[float]]) -> list[tuple[str, list[float]]]:
-    return sorted(by_series.items(), key=lambda item: -abs(item[1][1] - item[1][2]))[:MOST_ALERTS]
+    return sorted(by_series.items(), key=lambda item: -abs(item[1][1] - item[1][2]))[:MAX_ALERTS]

@@ -12,7 +12,7 @@ from batchfc.store.history import Actuals
 
 from .series_page import SeriesPage, SeriesPages
 
-MOST_PARTS = 12
+MAX_PARTS = 12
 
 
 @dataclass
@@ -59,7 +59,7 @@ class DrillDown:
             title: sorted((parts[n] for n in sorted(names) if n in parts), key=lambda p: -abs(p.miss))
             for title, names in levels.items()
         }
-        return self.pages.calendar.name(period), {title: own[:MOST_PARTS] for title, own in ranked.items()}
+        return self.pages.calendar.name(period), {title: own[:MAX_PARTS] for title, own in ranked.items()}
 
     def _in(self, period: int) -> dict[str, Part]:
         if period not in self._parts:

@@ -13,7 +13,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from batchfc.config import Config
-from batchfc.domain.batch import PUBLISHED, STATISTICAL, Sheet
+from batchfc.domain.batch import PUBLISHED, STATISTICAL, ForecastBatch
 from batchfc.evaluation import over_time
 from batchfc.evaluation.one_step import OneStep
 from batchfc.forecasting.diagnostics import Workings
@@ -22,7 +22,7 @@ from batchfc.monitor.stage import WATCHED
 from batchfc.store import accuracy, alerts, datasets, forecasts, series, vintages
 from batchfc.store.bulk import batches
 from batchfc.store.history import Actuals, Exclusions, scored, stored_sheets
-from batchfc.store.series import Listed, Stretch
+from batchfc.store.series import PeriodSeries, SeriesInfo
 from batchfc.store.tables import BANDS
 from batchfc.util.arrays import window
 from batchfc.util.packing import from_json
@@ -33,7 +33,7 @@ from . import charts
 from .charts import Spec
 from .working import with_charts
 
-MOST_HISTORY, MOST_EARLIER, MOST_ALERTS = 400, 8, 10
+MAX_HISTORY, MAX_EARLIER, MAX_ALERTS = 400, 8, 10
 
 
 @dataclass
@@ -131,9 +131,9 @@ class SeriesPages:
                     )
                 yield page
 
-    def _page(self, one: Listed, actuals: Stretch, rows: Sequence[Any]) -> SeriesPage:
+    def _page(self, one: SeriesInfo, actuals: PeriodSeries, rows: Sequence[Any]) -> SeriesPage:
         calendar, origin, cadence = self.calendar, rows[0].origin, self.calendar.cadence
-        first = min(max(one.first, origin - MOST_HISTORY + 1), origin)
+        first = min(max(one.first, origin - MAX_HISTORY + 1), origin)
         periods, y = np.arange(first, origin + len(rows) + 1), window(actuals.values, actuals.first, first, origin)
         table = np.array([(row.forecast, *(getattr(row, band) for band in BANDS)) for row in rows]).T
         gaps = np.isnan(np.r_[np.nan, y, np.nan])
@@ -185,7 +185,7 @@ class SeriesPages:
         forecast, *bounds = (value / total.counted for value in (total.forecast, *total.bounds))
         return total._asdict() | {"how": "on average", "forecast": forecast, "bounds": bounds, "actual": None}
 
-    def _add_record(self, page: SeriesPage, sheets: Sequence[Sheet], errors: OneStep) -> None:
+    def _add_record(self, page: SeriesPage, sheets: Sequence[ForecastBatch], errors: OneStep) -> None:
         calendar, actuals, key = self.calendar, errors.actuals, page.key
         row, periods = actuals.row_of[key], np.arange(actuals.first, actuals.last + 1)
         if (checked := np.isfinite(errors.error[row])).any():
@@ -204,7 +204,7 @@ class SeriesPages:
             )
         own = [sheet for sheet in sheets if sheet.steps >= min(self.issue.steps, 2) and key in sheet.keys]
         paths = []
-        for sheet in own[:: -max(1, -(-len(own) // MOST_EARLIER))]:
+        for sheet in own[:: -max(1, -(-len(own) // MAX_EARLIER))]:
             origin, path = int(sheet.origins[sheet.keys == key][0]), np.array(_line_of(sheet, key, PUBLISHED))
             targets = origin + np.arange(len(path) + 1)
             path = np.r_[window(actuals.values[row], actuals.first, origin, origin), path]
@@ -219,7 +219,7 @@ class SeriesPages:
         for score in accuracy.current(self.connection, self.dataset, series_id=key, step=accuracy.ALL_STEPS):
             page.accuracy.setdefault(score.kind, []).append(score)
         recorded = alerts.every(
-            self.connection, self.dataset.id, self.now, MOST_ALERTS, series_id=key, kind=self.track.kind
+            self.connection, self.dataset.id, self.now, MAX_ALERTS, series_id=key, kind=self.track.kind
         )
         page.alerts += [AlertView.of(page.dataset, alert) for alert in recorded if alert.resolved_at or alert.muted]
 
@@ -239,7 +239,7 @@ class SeriesPages:
             )
 
 
-def _line_of(sheet: Sheet, key: int, name: str) -> list[float]:
+def _line_of(sheet: ForecastBatch, key: int, name: str) -> list[float]:
     return sheet.line(name)[sheet.keys == key].ravel().tolist()
 
 

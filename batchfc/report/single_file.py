@@ -14,7 +14,7 @@ from batchfc.views.overview import Overview
 from .series_page import SeriesPage, SeriesPages
 from .templates import render
 
-MOST_SERIES = 12
+MAX_SERIES = 12
 
 
 def leading_series(connection: Connection, config: Config, view: Overview, now: datetime) -> list[SeriesPage]:
@@ -23,9 +23,9 @@ def leading_series(connection: Connection, config: Config, view: Overview, now: 
     for one in view.datasets:
         if one.issue:
             pages = SeriesPages(connection, config, one, now)
-            by_dataset.append(pages.brief(pages.by_priority()[:MOST_SERIES]))
+            by_dataset.append(pages.brief(pages.by_priority()[:MAX_SERIES]))
     turns = [page for page in chain.from_iterable(zip_longest(*by_dataset)) if page]
-    return sorted(turns, key=lambda page: not page.alerts)[:MOST_SERIES]
+    return sorted(turns, key=lambda page: not page.alerts)[:MAX_SERIES]
 
 
 def self_contained(

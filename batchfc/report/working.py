@@ -6,7 +6,7 @@ import numpy as np
 
 from . import charts
 
-MOST_TRACED = 8
+MAX_TRACED = 8
 
 
 def with_charts(workings: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -25,7 +25,7 @@ def with_charts(workings: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]
             chart["layer"][0]["mark"]["interpolate"] = "step-after"
             drawn["convergence"] = chart
         if (found := working.get("trace")) and found["coefficients"]:
-            largest = sorted(found["coefficients"].items(), key=lambda item: -np.abs(item[1]).max())[:MOST_TRACED]
+            largest = sorted(found["coefficients"].items(), key=lambda item: -np.abs(item[1]).max())[:MAX_TRACED]
             k = np.array(found["k"])
             rows = [
                 row

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.domain.batch import Sheet, stored_sheet
+from batchfc.domain.batch import ForecastBatch, stored_sheet
 from batchfc.periods.calendar import Calendar
 from batchfc.util.arrays import Bools, Floats, Ints, window
 
 from . import forecasts, series
-from .series import Listed
-from .vintages import Issue
+from .series import SeriesInfo
+from .vintages import Vintage
 
 
 class Exclusions:
@@ -43,7 +43,7 @@ class Actuals:
     """Some series' values over the periods first..last. Excluded periods are NaN, so they are not scored."""
 
     def __init__(
-        self, connection: Connection, listed: Sequence[Listed], first: int, last: int, exclusions: Exclusions | None
+        self, connection: Connection, listed: Sequence[SeriesInfo], first: int, last: int, exclusions: Exclusions | None
     ) -> None:
         self.listed, self.first, self.last = listed, first, last
         self.row_of: Mapping[int, int] = {one.key: i for i, one in enumerate(listed)}
@@ -54,25 +54,25 @@ class Actuals:
             if exclusions and (mask := exclusions.mask(one.name, first, last - first + 1)) is not None:
                 self.values[i, mask] = np.nan
 
-    def rows(self, sheet: Sheet) -> Ints:
+    def rows(self, sheet: ForecastBatch) -> Ints:
         return np.array([self.row_of[key] for key in sheet.keys.tolist()], dtype=int)
 
-    def beside(self, sheet: Sheet) -> Floats:
+    def beside(self, sheet: ForecastBatch) -> Floats:
         """By series and step, as the sheet is."""
         columns = sheet.targets - self.first
         values = self.values[self.rows(sheet)[:, None], columns.clip(0, self.last - self.first)]
         return np.where((columns >= 0) & (columns <= self.last - self.first), values, np.nan)
 
 
-def stored_sheets(connection: Connection, issues: Sequence[Issue], keys: Sequence[int]) -> list[Sheet]:
+def stored_sheets(connection: Connection, issues: Sequence[Vintage], keys: Sequence[int]) -> list[ForecastBatch]:
     by_id = {issue.id: issue for issue in issues}
     rows = forecasts.paths(connection, list(by_id), keys)
     return [stored_sheet(by_id[issue_id], list(own)) for issue_id, own in groupby(rows, key=lambda row: row[0])]
 
 
-def scored(sheets: Sequence[Sheet]) -> Iterator[Sheet]:
+def scored(sheets: Sequence[ForecastBatch]) -> Iterator[ForecastBatch]:
     """Of a series' forecasts from one origin only the last counts. Takes and gives them oldest first."""
-    kept: list[Sheet] = []
+    kept: list[ForecastBatch] = []
     later: dict[str, Ints] = {}
     for sheet in reversed(sheets):
         marks, taken = sheet.origins * (1 << 31) + sheet.keys, later.get(sheet.kind, np.empty(0, dtype=np.int64))

@@ -19,7 +19,7 @@ VALUE = ""
 """The `driver` of a series that is forecast."""
 
 
-class Stretch(NamedTuple):
+class PeriodSeries(NamedTuple):
     first: int
     values: Floats
 
@@ -28,7 +28,7 @@ class Stretch(NamedTuple):
         return self.first + len(self.values) - 1
 
 
-class Listed(NamedTuple):
+class SeriesInfo(NamedTuple):
     key: int
     name: str
     is_total: bool
@@ -119,12 +119,12 @@ def withdraw_forecasts(connection: Connection, key: int, through_issue: int) -> 
     connection.execute(update(series).filter_by(id=key).values(withdrawn_through=through_issue))
 
 
-def listed(connection: Connection, dataset_id: int) -> list[Listed]:
+def listed(connection: Connection, dataset_id: int) -> list[SeriesInfo]:
     """The series that have released periods, in an order that depends on their names alone."""
     cached = series_released.c
     query = select(series.c.id, series.c.name, series.c.is_total, cached.first_period, cached.last_period)
     query = query.join(series_released, cached.series_id == series.c.id).where(series.c.dataset_id == dataset_id)
-    return sorted((Listed(*row) for row in connection.execute(query)), key=lambda one: one.name)
+    return sorted((SeriesInfo(*row) for row in connection.execute(query)), key=lambda one: one.name)
 
 
 def read_summary(connection: Connection, dataset_id: int) -> Sequence[Record]:
@@ -133,24 +133,26 @@ def read_summary(connection: Connection, dataset_id: int) -> Sequence[Record]:
     return connection.execute(query.where(series.c.dataset_id == dataset_id, series.c.driver == VALUE)).all()
 
 
-def as_read(connection: Connection, wanted: Sequence[int]) -> dict[int, tuple[Stretch, int]]:
+def as_read(connection: Connection, wanted: Sequence[int]) -> dict[int, tuple[PeriodSeries, int]]:
     """Each series by period, with the stamp of its last row."""
     rows = _rows(connection, series_read, wanted)
-    return {row.series_id: (Stretch(row.first_period, unpack(row.packed)), row.last_stamp) for row in rows}
+    return {row.series_id: (PeriodSeries(row.first_period, unpack(row.packed)), row.last_stamp) for row in rows}
 
 
-def save_as_read(connection: Connection, changed: Mapping[int, tuple[Stretch, int]]) -> None:
+def save_as_read(connection: Connection, changed: Mapping[int, tuple[PeriodSeries, int]]) -> None:
     _forget(connection, series_read, list(changed))
     rows = ((key, one.first, stamp, pack(one.values)) for key, (one, stamp) in changed.items() if len(one.values))
     insert_rows(connection, series_read, rows)
 
 
-def released(connection: Connection, wanted: Sequence[int]) -> dict[int, Stretch]:
+def released(connection: Connection, wanted: Sequence[int]) -> dict[int, PeriodSeries]:
     rows = _rows(connection, series_released, wanted)
-    return {row.series_id: Stretch(row.first_period, np.array(from_json(row.actuals), dtype=float)) for row in rows}
+    return {
+        row.series_id: PeriodSeries(row.first_period, np.array(from_json(row.actuals), dtype=float)) for row in rows
+    }
 
 
-def save_released(connection: Connection, changed: Mapping[int, Stretch]) -> None:
+def save_released(connection: Connection, changed: Mapping[int, PeriodSeries]) -> None:
     # JSON, so that the `current_observations` view can unpack the very values that are forecast.
     _forget(connection, series_released, list(changed))
     rows = ((key, one.first, one.last, to_json(one.values.tolist())) for key, one in changed.items() if len(one.values))

@@ -25,7 +25,7 @@ class Track:
 
 
 @dataclass(frozen=True)
-class Issue:
+class Vintage:
     id: int
     track_id: int
     run_id: int
@@ -77,24 +77,24 @@ def complete(connection: Connection, issue_id: int, widths: bytes, digest: str) 
     connection.execute(update(t.issues).filter_by(id=issue_id).values(widths=widths, digest=digest))
 
 
-def current(connection: Connection, track: Track | None) -> Issue | None:
+def current(connection: Connection, track: Track | None) -> Vintage | None:
     found = track and _issues(connection, select(t.issues).filter_by(id=track.current_issue_id))
     return found[0] if found else None
 
 
-def standing(connection: Connection, track_id: int) -> Sequence[Issue]:
+def standing(connection: Connection, track_id: int) -> Sequence[Vintage]:
     """Those not withdrawn, oldest first."""
     return _issues(connection, _standing(track_id).order_by(t.issues.c.id))
 
 
-def reaching(connection: Connection, track_id: int, period: int, made_before: int) -> Sequence[Issue]:
+def reaching(connection: Connection, track_id: int, period: int, made_before: int) -> Sequence[Vintage]:
     """Those from a cutoff before `made_before` that reach this period and still have their paths, oldest first."""
     c = t.issues.c
     query = _standing(track_id).where(c.cutoff < made_before, c.cutoff + c.steps >= period, c.widths.is_not(None))
     return _issues(connection, query.order_by(c.id))
 
 
-def last_fitted_before(connection: Connection, track_id: int, cutoff: int) -> Issue | None:
+def last_fitted_before(connection: Connection, track_id: int, cutoff: int) -> Vintage | None:
     has_fits = select(t.fits.c.issue_id).where(t.fits.c.issue_id == t.issues.c.id).exists()
     query = _standing(track_id).where(t.issues.c.cutoff < cutoff, has_fits).order_by(t.issues.c.id.desc())
     return next(iter(_issues(connection, query.limit(1))), None)
@@ -141,5 +141,5 @@ def _standing(track_id: int) -> Select[Any]:
     return select(t.issues).filter_by(track_id=track_id, retraction_id=None)
 
 
-def _issues(connection: Connection, query: Select[Any]) -> list[Issue]:
-    return [Issue(**row) for row in connection.execute(query).mappings()]
+def _issues(connection: Connection, query: Select[Any]) -> list[Vintage]:
+    return [Vintage(**row) for row in connection.execute(query).mappings()]

@@ -9,12 +9,12 @@ from sqlalchemy import Connection
 
 from batchfc.config import Config
 from batchfc.domain.batch import PUBLISHED
-from batchfc.forecasting.spec import YARDSTICK
+from batchfc.forecasting.spec import BASELINE
 from batchfc.monitor.findings import INFO, WARNING
 from batchfc.store import accuracy, alerts, datasets, forecasts, series, vintages
 from batchfc.store.alerts import FAILURE
 from batchfc.store.datasets import StoredDataset
-from batchfc.store.vintages import BACKTEST, LIVE, Issue, Track
+from batchfc.store.vintages import BACKTEST, LIVE, Track, Vintage
 
 from .health import Problem
 
@@ -91,7 +91,7 @@ class DatasetView:
     stored: StoredDataset | None = None
     track: Track | None = None
     """The live one; a replay's until there has been a run."""
-    issue: Issue | None = None
+    issue: Vintage | None = None
     series: int = 0
     alerts: list[AlertView] = field(default_factory=list)
     """Open and not muted, the weightiest first."""
@@ -174,5 +174,5 @@ def _fill(connection: Connection, view: DatasetView, dataset: StoredDataset, now
         for row in accuracy.current(connection, dataset, series_id=accuracy.WHOLE_DATASET, step=accuracy.ALL_STEPS)
     }
     for kind in (LIVE, BACKTEST):
-        if (own := rows.get((kind, PUBLISHED))) and (naive := rows.get((kind, YARDSTICK))):
+        if (own := rows.get((kind, PUBLISHED))) and (naive := rows.get((kind, BASELINE))):
             view.scores.append(Score(kind, own.n, own.wape, naive.wape))

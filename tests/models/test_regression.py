@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge as SklearnRidge
 from statsmodels.tsa.ar_model import AutoReg
 from support.project import cycle, noise, seasonal
 
-from batchfc.models import KINDS, Model
+from batchfc.models import KINDS, LocalModel
 from batchfc.models.anfis import Rules
 from batchfc.models.base import Drivers, History
 from batchfc.models.support.damping import CV_GRID, RidgePath
@@ -127,7 +127,7 @@ def test_the_forest_leaves_the_range_that_it_saw():
     [
         kind
         for kind, model in KINDS.items()
-        if issubclass(model, Model) and kind not in ("naive", "drift", "intermittent")
+        if issubclass(model, LocalModel) and kind not in ("naive", "drift", "intermittent")
     ],
 )
 def test_a_state_is_plain_json_and_predicts_from_longer_data(kind):

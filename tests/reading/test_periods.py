@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from batchfc.domain import ids
-from batchfc.periods.calendar import CADENCES, DAY, MONTHS, WEEKDAYS, Calendar, day_number
+from batchfc.periods.calendar import DAY, FREQUENCIES, MONTHS, WEEKDAYS, Calendar, day_number
 
 DAYS = st.dates(date(1800, 1, 1), date(2200, 1, 1))
 ZONES = st.sampled_from(["Europe/Berlin", "America/St_Johns", "Asia/Kolkata", "Asia/Kathmandu", "Australia/Adelaide"])
@@ -35,7 +35,7 @@ def test_business_days_count_as_numpy_does(day, steps):
     ]
 
 
-@given(st.integers(-100_000, 100_000), st.sampled_from(list(CADENCES)))
+@given(st.integers(-100_000, 100_000), st.sampled_from(list(FREQUENCIES)))
 def test_a_period_holds_its_own_first_and_last_second(period, frequency):
     calendar = Calendar(frequency, week_start=6, year_start=4)
     assert calendar.period(calendar.start(period)) == period == calendar.period(calendar.start(period) + 3599)

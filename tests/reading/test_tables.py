@@ -244,7 +244,7 @@ def test_a_refusal_names_its_cause(data, settings, cause):
     "data", [gzip.compress(TEXT.encode()), zipped(data=TEXT), CLEAN.to_parquet()], ids=["gzip", "zip", "parquet"]
 )
 def test_the_size_limit_counts_after_unpacking(data, monkeypatch):
-    monkeypatch.setattr(containers, "MOST_BYTES", 600)
+    monkeypatch.setattr(containers, "MAX_BYTES", 600)
     with pytest.raises(SourceError, match=limits.TOO_BIG):
         read(data)
 
@@ -252,7 +252,7 @@ def test_the_size_limit_counts_after_unpacking(data, monkeypatch):
 def test_the_limits_on_series_and_periods(monkeypatch):
     with pytest.raises(SourceError, match="1,000,000 periods"):
         read("ds,y\n" + "".join(f"{year}-01-01 00:00,1\n" for year in range(1890, 2020)), "hourly")
-    monkeypatch.setattr(body, "MOST_SERIES", 1)
+    monkeypatch.setattr(body, "MAX_SERIES", 1)
     with pytest.raises(SourceError, match="limit"):
         read(TEXT)
 

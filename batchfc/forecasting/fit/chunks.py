@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from batchfc.domain.batch import OWN_LINES, Sheet, line_count
+from batchfc.domain.batch import OWN_LINES, ForecastBatch, line_count
 from batchfc.forecasting.postprocess.combine import combine
-from batchfc.forecasting.spec import Setup
+from batchfc.forecasting.spec import FitSpec
 from batchfc.store.vintages import BACKTEST
 from batchfc.util.packing import from_json, to_json
 
@@ -20,7 +20,7 @@ ARRAYS = ("keys", "origins", "traits", "lines")
 
 @dataclass
 class Chunk:
-    sheets: dict[int, Sheet]
+    sheets: dict[int, ForecastBatch]
     """By the cutoff's position; the scenarios follow the last. One in which no series took part is absent."""
     states: dict[int, str]
     seen: dict[int, bytes]
@@ -28,12 +28,12 @@ class Chunk:
     """(series, model, status, reason) of the models that failed or did not apply."""
 
 
-def _kind_and_period(setup: Setup, position: int, kind: str) -> tuple[int, str]:
+def _kind_and_period(setup: FitSpec, position: int, kind: str) -> tuple[int, str]:
     final = len(setup.cutoffs) - 1
     return setup.cutoffs[min(position, final)].period, BACKTEST if position < final else kind
 
 
-def finish_chunk(setup: Setup, parts: Sequence[Fitted], pools: Sequence[Pools], kind: str) -> Chunk:
+def finish_chunk(setup: FitSpec, parts: Sequence[Fitted], pools: Sequence[Pools], kind: str) -> Chunk:
     final = len(setup.cutoffs) - 1
     states, sheets = {key: state for part in parts for key, state in part.states.items()}, {}
     for i in range(final + 1 + SCENARIOS):
@@ -66,7 +66,7 @@ def pack_chunk(chunk: Chunk) -> bytes:
     return out.getvalue()
 
 
-def unpack_chunk(setup: Setup, packed: bytes, kind: str) -> Chunk:
+def unpack_chunk(setup: FitSpec, packed: bytes, kind: str) -> Chunk:
     source, models = io.BytesIO(packed), list(setup.models)
     positions, states, sizes, setbacks = from_json(source.readline())
     chunk = Chunk({}, dict(states), {key: source.read(size) for key, size in sizes}, [tuple(row) for row in setbacks])
@@ -74,5 +74,7 @@ def unpack_chunk(setup: Setup, packed: bytes, kind: str) -> Chunk:
         keys, origins, traits, filled = (np.load(source, allow_pickle=False) for _ in ARRAYS)
         lines = np.full((len(keys), line_count(models, setup.levels), filled.shape[2]), np.nan)
         lines[:, : filled.shape[1]] = filled
-        chunk.sheets[i] = Sheet(*_kind_and_period(setup, i, kind), models, setup.levels, keys, origins, traits, lines)
+        chunk.sheets[i] = ForecastBatch(
+            *_kind_and_period(setup, i, kind), models, setup.levels, keys, origins, traits, lines
+        )
     return chunk

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batchfc.domain.batch import COMBINED
-from batchfc.domain.window import Cut, SeriesInput
+from batchfc.domain.window import SeriesInput, TrainingWindow
 from batchfc.forecasting.cutoffs import Cutoff
 from batchfc.forecasting.preprocess.prepare import Prepared, Restore
 from batchfc.forecasting.preprocess.profile import STICKY
-from batchfc.forecasting.spec import FALLBACK, Setup
-from batchfc.models import Model
-from batchfc.models.base import CannotFit, History, Pooled, Prediction, Sees, State
+from batchfc.forecasting.spec import FALLBACK, FitSpec
+from batchfc.models import LocalModel
+from batchfc.models.base import CannotFit, GlobalModel, History, InputKind, Prediction, State
 from batchfc.models.naive import repeat
 from batchfc.models.theta import Theta
 from batchfc.util.arrays import Floats
@@ -52,7 +52,7 @@ class Fitted:
     seen: dict[int, bytes] = field(default_factory=dict)
 
 
-def fit_chunk(setup: Setup, chunk: Sequence[SeriesInput], most_history: int) -> Fitted:
+def fit_chunk(setup: FitSpec, chunk: Sequence[SeriesInput], most_history: int) -> Fitted:
     fitted = Fitted([[] for _ in range(len(setup.cutoffs) + SCENARIOS)])
     with np.errstate(all="ignore"):
         for one in chunk:
@@ -79,9 +79,9 @@ def _is_due(one: SeriesInput, cutoff: Cutoff) -> bool:
     return one.checked_to is None or cutoff.period > one.checked_to
 
 
-def _scenarios(one: SeriesInput, cut: Cut) -> Iterator[tuple[int, Cut]]:
+def _scenarios(one: SeriesInput, cut: TrainingWindow) -> Iterator[tuple[int, TrainingWindow]]:
     """Each differs from the next by one cause. One that is the same as the next is left out."""
-    older = Cut.unpack(one.seen) if one.seen else None
+    older = TrainingWindow.unpack(one.seen) if one.seen else None
     if older is None or not cut.start <= older.origin <= cut.origin:
         return
     unrevised = cut.overlaid(older, values=True)
@@ -91,7 +91,7 @@ def _scenarios(one: SeriesInput, cut: Cut) -> Iterator[tuple[int, Cut]]:
 
 
 def _brought_up_to_date(
-    setup: Setup, one: SeriesInput, cut: Cut, state: State | None, refit: bool
+    setup: FitSpec, one: SeriesInput, cut: TrainingWindow, state: State | None, refit: bool
 ) -> tuple[Prepared, State]:
     if state and not refit:
         prepared = Prepared(setup, cut, state["effects"], refit=False)
@@ -120,14 +120,14 @@ def _brought_up_to_date(
     }
 
 
-def prepared_for_fit(setup: Setup, cut: Cut, warm: State | None) -> Prepared:
+def prepared_for_fit(setup: FitSpec, cut: TrainingWindow, warm: State | None) -> Prepared:
     """The calendar's effects change too slowly to be estimated between searches; drivers' may not."""
     if warm is None or warm["calendar"] != setup.timeline.signature:
         return Prepared(setup, cut, None, refit=True)
     return Prepared(setup, cut, warm["effects"], refit=bool(cut.known or cut.past))
 
 
-def _search_is_due(setup: Setup, cut: Cut, state: State) -> bool:
+def _search_is_due(setup: FitSpec, cut: TrainingWindow, state: State) -> bool:
     cadence, age, n = setup.calendar.cadence, cut.origin - state["searched"], len(cut.y)
     season = cadence.season
     interval = max(season, cadence.accuracy_window, 12) if season > 1 else 1
@@ -141,11 +141,11 @@ def _has_changed(prepared: Prepared, state: State) -> bool:
     return shifted or prepared.character.kind != state["character"]
 
 
-def _fit(setup: Setup, one: SeriesInput, prepared: Prepared, name: str, warm: State | None) -> State:
+def _fit(setup: FitSpec, one: SeriesInput, prepared: Prepared, name: str, warm: State | None) -> State:
     model = setup.models[name]
-    if not isinstance(model, Model):
+    if not isinstance(model, LocalModel):
         return {"status": OK, "state": {}}
-    data = prepared.version(model.sees)[0]
+    data = prepared.version(model.input_kind)[0]
     data.seed = seed_from(setup.dataset, one.name, name, prepared.origin)
     try:
         return {"status": OK, "state": model.fit(data, warm)}
@@ -163,7 +163,7 @@ def setback(error: Exception) -> State:
     return {"status": FAILED, "reason": failure_reason(error)}
 
 
-def draft(setup: Setup, one: SeriesInput, prepared: Prepared, state: State) -> Draft:
+def draft(setup: FitSpec, one: SeriesInput, prepared: Prepared, state: State) -> Draft:
     """A model that fails is recorded in `state` and left out. The naive forecast is always there to fall back on."""
     paths, pending, variances = {}, {}, []
     members = setup.members(prepared.sparse)
@@ -171,11 +171,11 @@ def draft(setup: Setup, one: SeriesInput, prepared: Prepared, state: State) -> D
         model = setup.models.get(name)
         if model is None or "state" not in fit:
             continue
-        data, restore = prepared.version(model.sees)
+        data, restore = prepared.version(model.input_kind)
         try:
-            if isinstance(model, Pooled):
+            if isinstance(model, GlobalModel):
                 pending[name] = Pending(model.window(data), data.horizon, restore)
-            elif isinstance(model, Model):
+            elif isinstance(model, LocalModel):
                 mean, sd = model.predict(fit["state"], data)
                 if not np.isfinite(mean).all():
                     raise ArithmeticError("its forecast is not finite")
@@ -185,7 +185,7 @@ def draft(setup: Setup, one: SeriesInput, prepared: Prepared, state: State) -> D
                 )
         except Exception as error:
             fit.update(setback(error))
-    data, restore = prepared.version(Sees.WITHOUT_EFFECTS)
+    data, restore = prepared.version(InputKind.WITHOUT_EFFECTS)
     level = paths[FALLBACK] = paths[FALLBACK] if FALLBACK in paths else restore.mean(np.full(data.horizon, data.y[-1]))
     variance = sum(variances) / len(variances) if variances else restore.sd(_reference_spread(data)) ** 2
     spread = np.sqrt(variance + prepared.extra_variance(level))
@@ -207,7 +207,7 @@ def _reference_spread(data: History) -> Floats:
     return np.asarray(prediction.sd)
 
 
-def last_resort(setup: Setup, one: SeriesInput, most_history: int, reason: str) -> Fitted:
+def last_resort(setup: FitSpec, one: SeriesInput, most_history: int, reason: str) -> Fitted:
     """The naive forecast, for a series whose fitting breaks or kills its worker."""
     plain = replace(
         setup, dense=[FALLBACK], sparse=[FALLBACK], publish=COMBINED, timeline=replace(setup.timeline, regressors=[])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from batchfc.domain.window import SeriesInput
-from batchfc.forecasting.spec import Setup
+from batchfc.forecasting.spec import FitSpec
 from batchfc.models.base import CannotFit, History, Trained
 from batchfc.util.packing import seed_from
 
@@ -15,7 +15,7 @@ Pools = dict[str, Trained | Exception]
 """For each pooled model, what it learnt or why it could not."""
 
 
-def train_pools(setup: Setup, sample: Sequence[SeriesInput], most_history: int, threads: int) -> list[Pools]:
+def train_pools(setup: FitSpec, sample: Sequence[SeriesInput], most_history: int, threads: int) -> list[Pools]:
     """One entry for each cutoff. A cutoff without a refit uses the training of an earlier one."""
     trained: list[Pools] = []
     for i, cutoff in enumerate(setup.cutoffs):
@@ -29,7 +29,7 @@ def train_pools(setup: Setup, sample: Sequence[SeriesInput], most_history: int, 
                     known_then = one.state and one.state["origin"] <= cutoff.period
                     prepared = prepared_for_fit(setup, cut, one.state if known_then else None)
                     for name in histories.keys() & setup.running(prepared.sparse):
-                        histories[name].append(prepared.version(setup.models[name].sees)[0])
+                        histories[name].append(prepared.version(setup.models[name].input_kind)[0])
             trained.append(
                 {
                     name: _train(setup, name, own, cutoff.period, cutoff.steps, threads)
@@ -40,7 +40,7 @@ def train_pools(setup: Setup, sample: Sequence[SeriesInput], most_history: int, 
 
 
 def _train(
-    setup: Setup, name: str, histories: list[History], period: int, steps: int, threads: int
+    setup: FitSpec, name: str, histories: list[History], period: int, steps: int, threads: int
 ) -> Trained | Exception:
     try:
         if not histories:

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from batchfc.config.schema import Compute
 from batchfc.domain.window import SeriesInput
 from batchfc.errors import BatchfcError
-from batchfc.forecasting.spec import Setup
+from batchfc.forecasting.spec import FitSpec
 
 from . import cluster
 from .fitting import Fitted, failure_reason, fit_chunk, last_resort
@@ -33,7 +33,7 @@ ONE_THREAD = dict.fromkeys(
 )
 
 
-def fit_on_one_thread(setup: Setup, chunk: Sequence[SeriesInput], most_history: int) -> Fitted:
+def fit_on_one_thread(setup: FitSpec, chunk: Sequence[SeriesInput], most_history: int) -> Fitted:
     """BLAS threads would fight the other workers, and change the last bits of the results."""
     with threadpool_limits(1):
         return fit_chunk(setup, chunk, most_history)
@@ -104,7 +104,7 @@ class Workers:
         self._executor = None
 
     def fit(
-        self, setup: Setup, numbers: Sequence[int], load: Callable[[int], list[SeriesInput]], most_history: int
+        self, setup: FitSpec, numbers: Sequence[int], load: Callable[[int], list[SeriesInput]], most_history: int
     ) -> Iterator[tuple[int, list[Fitted]]]:
         """Each chunk's result as it comes. It is in several parts if its series had to be fitted one by one."""
         queue = deque(numbers)
@@ -151,7 +151,7 @@ class Workers:
             except _Died:
                 yield number, [self._alone(setup, one, most_history, remote=True) for one in chunk]
 
-    def _remote(self, setup: Setup, chunk: Sequence[SeriesInput], most_history: int) -> Fitted:
+    def _remote(self, setup: FitSpec, chunk: Sequence[SeriesInput], most_history: int) -> Fitted:
         cause = ""
         for _ in range(2):
             pool = self._pool()
@@ -162,7 +162,7 @@ class Workers:
                 cause = failure_reason(error)
         raise _Died(cause)
 
-    def _alone(self, setup: Setup, one: SeriesInput, most_history: int, remote: bool) -> Fitted:
+    def _alone(self, setup: FitSpec, one: SeriesInput, most_history: int, remote: bool) -> Fitted:
         try:
             return self._remote(setup, [one], most_history) if remote else fit_on_one_thread(setup, [one], most_history)
         except BatchfcError:

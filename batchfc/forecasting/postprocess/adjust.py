@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from batchfc.domain.batch import COMBINED, PUBLISHED, SPREAD, STATISTICAL, Sheet, Trait
+from batchfc.domain.batch import COMBINED, PUBLISHED, SPREAD, STATISTICAL, ForecastBatch, Trait
 from batchfc.store.datasets import Override
-from batchfc.store.series import Listed
+from batchfc.store.series import SeriesInfo
 from batchfc.util.arrays import Floats, Ints
 
 from .overrides import overridden
@@ -20,7 +20,7 @@ Reasons = dict[tuple[int, int], str]
 
 @dataclass
 class Adjuster:
-    listed: Sequence[Listed]
+    listed: Sequence[SeriesInfo]
     tree: Tree | None
     ends: Mapping[int, int]
     overrides: Sequence[Override]
@@ -31,7 +31,7 @@ class Adjuster:
         self.keys = {one.name: one.key for one in self.listed}
         self.nodes = {one.key: i for i, one in enumerate(self.listed)}
 
-    def adjust(self, sheet: Sheet, with_overrides: bool, recent: Floats | None = None) -> Reasons:
+    def adjust(self, sheet: ForecastBatch, with_overrides: bool, recent: Floats | None = None) -> Reasons:
         """With a hierarchy the sheet must hold every series, and `recent` their actuals up to the cutoff, by node."""
         ended = sheet.targets > np.array([self.ends.get(key, np.inf) for key in sheet.keys.tolist()])[:, None]
         overrides: dict[str, list[Override]] = {}
@@ -46,7 +46,7 @@ class Adjuster:
         sheet.lines[:] = np.where(ended[:, None], np.nan, sheet.lines)
         return reasons
 
-    def _override(self, sheet: Sheet, overrides: Mapping[str, list[Override]]) -> Reasons:
+    def _override(self, sheet: ForecastBatch, overrides: Mapping[str, list[Override]]) -> Reasons:
         rows = {key: i for i, key in enumerate(sheet.keys.tolist())}
         published = sheet.line(PUBLISHED)
         reasons: Reasons = {}
@@ -60,7 +60,7 @@ class Adjuster:
         return reasons
 
     def _reconcile(
-        self, tree: Tree, sheet: Sheet, ended: Any, overrides: Mapping[str, list[Override]], recent: Floats
+        self, tree: Tree, sheet: ForecastBatch, ended: Any, overrides: Mapping[str, list[Override]], recent: Floats
     ) -> Reasons:
         # Series are lined up by period, not by step: columns up to `late` are periods that some have yet to report.
         late, first = sheet.cutoff - int(sheet.origins.min()), int(sheet.origins.min()) + 1

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from batchfc.domain.batch import PUBLISHED, STATISTICAL, Sheet, Trait
+from batchfc.domain.batch import PUBLISHED, STATISTICAL, ForecastBatch, Trait
 from batchfc.util.arrays import Floats
 
 
-def _aligned(values: Floats, source: Sheet, like: Sheet) -> Floats:
+def _aligned(values: Floats, source: ForecastBatch, like: ForecastBatch) -> Floats:
     """`source`'s values for the series and periods of `like`; NaN where it has none."""
     row_of = {key: i for i, key in enumerate(source.keys.tolist())}
     rows = np.array([row_of.get(key, -1) for key in like.keys.tolist()])
@@ -20,7 +20,7 @@ def _aligned(values: Floats, source: Sheet, like: Sheet) -> Floats:
 
 
 def explain_changes(
-    before: Sheet, now: Sheet, unadjusted: Floats, scenarios: Sequence[Sheet | None]
+    before: ForecastBatch, now: ForecastBatch, unadjusted: Floats, scenarios: Sequence[ForecastBatch | None]
 ) -> list[tuple[Any, ...]]:
     """Rows for the `changes` table.
 

@@ -4,24 +4,24 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from batchfc.domain.batch import COMBINED, SPREAD, STATISTICAL, Sheet, Trait, line_count
+from batchfc.domain.batch import COMBINED, SPREAD, STATISTICAL, ForecastBatch, Trait, line_count
 from batchfc.forecasting.fit.fitting import LEFT_OUT, OK, Draft, setback
 from batchfc.forecasting.fit.training import Pools
-from batchfc.forecasting.spec import FALLBACK, Setup
+from batchfc.forecasting.spec import FALLBACK, FitSpec
 from batchfc.models.base import State
 from batchfc.util.arrays import Bools, Floats, mean_of_known
 
 
 def combine(
-    setup: Setup, drafts: Sequence[Draft], pools: Pools, cutoff: int, kind: str, states: Mapping[int, State]
-) -> Sheet:
+    setup: FitSpec, drafts: Sequence[Draft], pools: Pools, cutoff: int, kind: str, states: Mapping[int, State]
+) -> ForecastBatch:
     """What befalls a model here is noted in `states`, for the series that are in it."""
     models = list(setup.models)
     _add_pooled(drafts, models, pools, states)
     lines = np.full((len(drafts), line_count(models, setup.levels), max(d.lines.shape[1] for d in drafts)), np.nan)
     position = {name: i for i, name in enumerate(models)}
     keys, origins = np.array([d.key for d in drafts]), np.array([d.origin for d in drafts])
-    sheet = Sheet(
+    sheet = ForecastBatch(
         cutoff, kind, models, setup.levels, keys, origins, np.array([d.traits for d in drafts], dtype=float), lines
     )
     spread = sheet.line(SPREAD)
@@ -73,7 +73,7 @@ def _add_pooled(drafts: Sequence[Draft], models: list[str], pools: Pools, states
                 states[one.key]["models"][name] |= outcome
 
 
-def _broken(sheet: Sheet, members: Floats, listed: Bools) -> Bools:
+def _broken(sheet: ForecastBatch, members: Floats, listed: Bools) -> Bools:
     """Further from the other members than the spread and the series' whole range allow, or far outside that range."""
     span, naive = sheet.trait(Trait.RANGE), sheet.line(FALLBACK)
     count = listed.sum(axis=1)[:, None, None]

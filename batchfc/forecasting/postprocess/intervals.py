@@ -6,16 +6,16 @@ from statistics import NormalDist
 
 import numpy as np
 
-from batchfc.domain.batch import COMBINED, OWN_LINES, SPREAD, Sheet, Trait
+from batchfc.domain.batch import COMBINED, OWN_LINES, SPREAD, ForecastBatch, Trait
 from batchfc.store.history import Actuals
 from batchfc.util.arrays import Floats, Ints, ratio
 
 # In standard deviations: the jump that is a shock to one series alone, and the one that is when many make it together.
 OWN_SHOCK, SHARED_SHOCK = 7.0, 3.0
-FEWEST_FOR_A_SHOCK, AFTERSHOCK = 10, 2
-FEWEST_OBSERVATIONS = 8
+MIN_FOR_A_SHOCK, AFTERSHOCK = 10, 2
+MIN_OBSERVATIONS = 8
 # The series of a dataset err together, so however many share a cutoff, they count as no more errors than this.
-MOST_FROM_A_CUTOFF = 100
+MAX_FROM_A_CUTOFF = 100
 PRIOR_ERRORS = 30
 OWN_MEMORY, OWN_PRIOR_ERRORS = 24, 12
 
@@ -26,12 +26,12 @@ def prior_quantile(level: float) -> float:
     return normal * (1.0 + 0.05 * normal**2)
 
 
-def scale_of(sheet: Sheet) -> Floats:
+def scale_of(sheet: ForecastBatch) -> Floats:
     """The members' spread, plus the error in their estimates, which grows as the step outruns the history."""
     return sheet.line(SPREAD) * np.sqrt(1 + (np.arange(sheet.steps) + 2) / sheet.trait(Trait.LENGTH))
 
 
-def _bend(sheet: Sheet, scale: Floats) -> Floats:
+def _bend(sheet: ForecastBatch, scale: Floats) -> Floats:
     """Errors in a positive series are skewed upward. They are taken as symmetric in its square root."""
     point = sheet.line(COMBINED)
     return np.where(sheet.trait(Trait.FLOOR) >= 0, 0.25 * scale / np.maximum(point, scale + 1e-300), 0)
@@ -40,7 +40,9 @@ def _bend(sheet: Sheet, scale: Floats) -> Floats:
 class Errors:
     """The scaled errors of earlier sheets, flat, so that any cutoff can pick those that it could have known."""
 
-    def __init__(self, sheets: Sequence[Sheet], actuals: Actuals, models: Sequence[str], most_steps: int | None = None):
+    def __init__(
+        self, sheets: Sequence[ForecastBatch], actuals: Actuals, models: Sequence[str], most_steps: int | None = None
+    ):
         parts = [self._of(sheet, actuals, models, most_steps) for sheet in sheets]
         table = np.concatenate([np.empty((0, 8 + len(models))), *parts])
         self.row, self.cutoff, self.target, self.step, self.jolted, self.spoilt = table[:, :6].T.astype(int)
@@ -48,14 +50,14 @@ class Errors:
         self.series = len(actuals.listed)
 
     @staticmethod
-    def _of(sheet: Sheet, actuals: Actuals, models: Sequence[str], most_steps: int | None) -> Floats:
+    def _of(sheet: ForecastBatch, actuals: Actuals, models: Sequence[str], most_steps: int | None) -> Floats:
         actual, scale = actuals.beside(sheet), scale_of(sheet)
         miss = actual - sheet.line(COMBINED)
         plain = ratio(miss, scale)
         jumps = ratio(np.abs(np.diff(miss, axis=1, prepend=0)), np.minimum(scale, 2 * scale[:, :1]))
         # A path that runs into a shock says nothing about ordinary periods from there on.
         spoilt = np.logical_or.accumulate(jumps > OWN_SHOCK, axis=1)
-        judged = (sheet.trait(Trait.SPARSE) == 0) & (sheet.trait(Trait.LENGTH) >= FEWEST_OBSERVATIONS)
+        judged = (sheet.trait(Trait.SPARSE) == 0) & (sheet.trait(Trait.LENGTH) >= MIN_OBSERVATIONS)
         at = rows, steps = np.nonzero((np.isfinite(plain) & judged)[:, :most_steps])
         z = plain[at]
         size = np.abs(2 * z / (1 + np.sqrt(np.maximum(1 + 4 * _bend(sheet, scale)[at] * z, 0))))
@@ -69,7 +71,7 @@ class Errors:
         chosen = (self.target <= cutoff) & (self.target > cutoff - memory)
         periods, index, counts = np.unique(self.target[chosen], return_inverse=True, return_counts=True)
         jolted = np.bincount(index, self.jolted[chosen], len(periods))
-        return periods[(jolted >= 0.25 * counts) & (self.series >= FEWEST_FOR_A_SHOCK)]
+        return periods[(jolted >= 0.25 * counts) & (self.series >= MIN_FOR_A_SHOCK)]
 
     def known_at(self, cutoff: int, memory: int, shocks: Ints) -> Ints:
         """Without forecasts that ran into a shock, or were made just after one."""
@@ -127,10 +129,10 @@ def _independent_errors(errors: Errors, chosen: np.ndarray, step: float) -> floa
         return 0.0
     cutoffs = np.unique(errors.cutoff[chosen])
     apart = min(len(cutoffs), 1 + 2 * np.ptp(cutoffs) / (step + 1))
-    return min(len(chosen), apart * min(int(np.count_nonzero(np.bincount(errors.row[chosen]))), MOST_FROM_A_CUTOFF))
+    return min(len(chosen), apart * min(int(np.count_nonzero(np.bincount(errors.row[chosen]))), MAX_FROM_A_CUTOFF))
 
 
-def add_intervals(sheet: Sheet, calibration: Calibration, own: Errors, rows: np.ndarray, memory: int) -> None:
+def add_intervals(sheet: ForecastBatch, calibration: Calibration, own: Errors, rows: np.ndarray, memory: int) -> None:
     """`own` are these series' one-step errors, and `rows` each series' row in them."""
     recent = own.known_at(sheet.cutoff, min(memory, OWN_MEMORY), calibration.shocks)
     total, count = (
@@ -153,7 +155,7 @@ def add_intervals(sheet: Sheet, calibration: Calibration, own: Errors, rows: np.
     sheet.widths = calibration.widths
 
 
-def _demand_quantile(sheet: Sheet, share: float) -> Floats:
+def _demand_quantile(sheet: ForecastBatch, share: float) -> Floats:
     """A sale happens or not, and its size is gamma-distributed."""
     from scipy.special import gammaincinv
 

@@ -11,7 +11,7 @@ import numpy as np
 from batchfc.domain import ids
 from batchfc.util.arrays import Bools, Floats, Ints
 
-MOST_ROUNDS = 25
+MAX_ROUNDS = 25
 
 
 class Tree:
@@ -55,7 +55,7 @@ class Tree:
     def reconciled(self, base: Floats, variance: Floats, floor: Floats, cap: Floats) -> Floats:
         """A total with no base forecast has NaN. A part that leaves its bounds is held there, and the rest adjust."""
         base, variance = base.copy(), np.where(np.isnan(base), np.inf, variance)
-        for _ in range(MOST_ROUNDS):
+        for _ in range(MAX_ROUNDS):
             result = self._least_squares(base, variance)
             held = np.clip(result, floor, cap)
             outside = self.is_part[:, None] & (held != result)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from batchfc.domain.window import Cut
-from batchfc.forecasting.spec import Setup
+from batchfc.domain.window import TrainingWindow
+from batchfc.forecasting.spec import FitSpec
 from batchfc.models.base import State
 from batchfc.models.support.lags import continue_driver, independent_columns, lagged
 from batchfc.periods.calendar import HOUR
@@ -55,7 +55,7 @@ class Effects:
         return factor, self.shift * (factor - 1)
 
 
-def apply_effects(setup: Setup, cut: Cut, state: State) -> Effects:
+def apply_effects(setup: FitSpec, cut: TrainingWindow, state: State) -> Effects:
     length = len(cut.y) + cut.steps
     effects = Effects(state["scale"], state["shift"], {}, np.zeros(length))
     positions = {regressor.name: j for j, regressor in enumerate(setup.timeline.regressors)}
@@ -75,14 +75,14 @@ def apply_effects(setup: Setup, cut: Cut, state: State) -> Effects:
     return effects
 
 
-def _driver_column(cut: Cut, term: Term) -> Floats:
+def _driver_column(cut: TrainingWindow, term: Term) -> Floats:
     if term.kind == PAST:
         return lagged(continue_driver(cut.past[term.name], cut.steps)[0], int(term.parameter or 0))
     values = cut.known[term.name]
     return values if term.parameter is None else np.maximum(values - term.parameter, 0)
 
 
-def _candidates(setup: Setup, cut: Cut, yearly: bool) -> Iterator[tuple[Term, str, Floats]]:
+def _candidates(setup: FitSpec, cut: TrainingWindow, yearly: bool) -> Iterator[tuple[Term, str, Floats]]:
     n, seen = len(cut.y), ~np.isnan(cut.y)
     columns = [values[:n][seen] for values in cut.known.values()]
     # Of drivers that repeat one another the first gets the whole effect, so changing it alone changes the forecast.
@@ -101,7 +101,7 @@ def _candidates(setup: Setup, cut: Cut, yearly: bool) -> Iterator[tuple[Term, st
             yield Term(CALENDAR, regressor.name), regressor.group, calendar[:, j]
 
 
-def _nuisance(setup: Setup, cut: Cut, yearly: bool, sparse: bool) -> Floats:
+def _nuisance(setup: FitSpec, cut: TrainingWindow, yearly: bool, sparse: bool) -> Floats:
     calendar, n, count = setup.calendar, len(cut.y), np.count_nonzero(~np.isnan(cut.y))
     season = (
         168 if calendar.hourly and count > 500 else 1 if calendar.frequency == "weekly" else calendar.cadence.season
@@ -114,7 +114,7 @@ def _nuisance(setup: Setup, cut: Cut, yearly: bool, sparse: bool) -> Floats:
     return np.column_stack([trend_basis(n, spacing), dummies])
 
 
-def fit_effects(setup: Setup, cut: Cut, sparse: bool, previous: State | None) -> State | None:
+def fit_effects(setup: FitSpec, cut: TrainingWindow, sparse: bool, previous: State | None) -> State | None:
     """None where there is nothing to estimate. With `previous`, the scale stays what it was."""
     if not (cut.known or cut.past or setup.timeline.regressors):
         return None

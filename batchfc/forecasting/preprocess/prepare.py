@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from batchfc.domain.window import Cut
-from batchfc.forecasting.spec import Setup
+from batchfc.domain.window import TrainingWindow
+from batchfc.forecasting.spec import FitSpec
 from batchfc.models import kernels
-from batchfc.models.base import Drivers, History, Sees, State
+from batchfc.models.base import Drivers, History, InputKind, State
 from batchfc.models.pooled import WEEK
 from batchfc.models.support.seasonal import profile
 from batchfc.periods.calendar import HOUR
@@ -35,7 +35,7 @@ class Restore(NamedTuple):
 class Prepared:
     """Models work on a grid of `n` values and the horizon. `at` gives each grid point's position in the cut."""
 
-    def __init__(self, setup: Setup, cut: Cut, effects: State | None, refit: bool) -> None:
+    def __init__(self, setup: FitSpec, cut: TrainingWindow, effects: State | None, refit: bool) -> None:
         """With `refit` the effects are estimated again, on the scale of those given."""
         cadence, self.setup, self.origin, self.steps = setup.calendar.cadence, setup, cut.origin, cut.steps
         if np.isnan(cut.y[-1]):
@@ -54,7 +54,7 @@ class Prepared:
             self.open = 1.0 - self.character.closed[(self.at[self.n :] - closed_from) % cadence.season]
         self.raw = self._history(cut.y[self.at[: self.n]], cadence.season)
         self.cleaned = self._clean()
-        self._versions: dict[Sees, tuple[History, Restore]] = {}
+        self._versions: dict[InputKind, tuple[History, Restore]] = {}
 
     def _lay_grid(self, begin: int) -> None:
         """Hourly seasons follow the local clock, so the grid drops the repeated hour and repeats the skipped one."""
@@ -101,31 +101,31 @@ class Prepared:
     def shifted_at(self) -> int | None:
         return None if self.cleaned.shifted_at < 0 else self.raw.start + self.cleaned.shifted_at
 
-    def version(self, sees: Sees) -> tuple[History, Restore]:
-        if sees not in self._versions:
-            self._versions[sees] = self._version(sees)
-        return self._versions[sees]
+    def version(self, input_kind: InputKind) -> tuple[History, Restore]:
+        if input_kind not in self._versions:
+            self._versions[input_kind] = self._version(input_kind)
+        return self._versions[input_kind]
 
-    def _version(self, sees: Sees) -> tuple[History, Restore]:
+    def _version(self, input_kind: InputKind) -> tuple[History, Restore]:
         n, y, season = self.n, self.cleaned.y, self.raw.season
-        if sees is Sees.RAW:
+        if input_kind is InputKind.RAW:
             return self.raw, Restore(1.0, 0.0, self.take)
-        kinds = (KNOWN, CALENDAR) if sees is Sees.WITH_PAST_DRIVERS else (KNOWN, PAST, CALENDAR)
+        kinds = (KNOWN, CALENDAR) if input_kind is InputKind.WITH_PAST_DRIVERS else (KNOWN, PAST, CALENDAR)
         factor, offset = (part[n:] for part in self._map(*kinds)) if self.effects else (1.0, 0.0)
         drivers = None
-        if sees is Sees.WITH_PAST_DRIVERS:
+        if input_kind is InputKind.WITH_PAST_DRIVERS:
             drivers = self._drivers()
             if self.effects:
                 past_factor, past_offset = self._map(PAST)
                 y = y * past_factor[:n] + past_offset[:n]
-        elif sees is Sees.WITHOUT_LONG_SEASON and not self.sparse and _repeats_its_first_season(y, season):
+        elif input_kind is InputKind.WITHOUT_LONG_SEASON and not self.sparse and _repeats_its_first_season(y, season):
             # Too young for a seasonal model, it is forecast as its change on the season before.
             filled = History(y, 1, season).filled
             offset = offset + factor * filled[n - season + np.arange(len(self.at) - n) % season]
             y, season = filled[season:] - filled[:-season], 1
-        elif sees is Sees.WITHOUT_LONG_SEASON and season == 52:
+        elif input_kind is InputKind.WITHOUT_LONG_SEASON and season == 52:
             season = 1
-        elif sees is Sees.WITHOUT_LONG_SEASON and self.setup.calendar.hourly and n >= 2 * WEEK:
+        elif input_kind is InputKind.WITHOUT_LONG_SEASON and self.setup.calendar.hourly and n >= 2 * WEEK:
             week_factor, week_offset = _week_pattern(History(y, 1, WEEK), len(self.at))
             y = (y - week_offset[:n]) / week_factor[:n]
             factor, offset = week_factor[n:] * factor, week_offset[n:] * factor + offset

@@ -13,7 +13,7 @@ from batchfc.ingest.parsing.stamps import NO_STAMP, to_stamps
 from batchfc.ingest.sources.cells import matches
 from batchfc.periods.calendar import DAY, Calendar, first_day, month_number
 from batchfc.store.datasets import Override
-from batchfc.store.series import Stretch
+from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import window
 from batchfc.util.wording import excerpt, number
 
@@ -42,7 +42,7 @@ def read_overrides(table: PlanTable) -> list[Override]:
     return [chosen[key] for key in sorted(chosen)]
 
 
-def less_actuals(overrides: Sequence[Override], actuals: Mapping[str, Stretch], edge: int) -> list[Override]:
+def less_actuals(overrides: Sequence[Override], actuals: Mapping[str, PeriodSeries], edge: int) -> list[Override]:
     """A total for a stretch that is under way becomes what is left of it, for the periods that are left."""
     left = []
     for override in overrides:

@@ -7,7 +7,7 @@ import numpy as np
 
 from batchfc.config import Dataset
 from batchfc.errors import SourceError
-from batchfc.ingest.limits import MOST_PERIODS, MOST_SERIES
+from batchfc.ingest.limits import MAX_PERIODS, MAX_SERIES
 from batchfc.ingest.load.arrivals import Arrival
 from batchfc.ingest.parsing.entries import Reading
 from batchfc.ingest.sources.locations import natural
@@ -97,15 +97,15 @@ class Recorder:
     def _check_limits(self, reading: Reading, streams: list[tuple[str, str]]) -> None:
         known = self.ledger.names.key_of
         new = [stream for stream in streams if stream not in known]
-        if new and sum(driver == VALUE for driver, _ in [*known, *new]) > MOST_SERIES:
-            raise SourceError(f"with it the dataset would have over {MOST_SERIES:,} series, which is the limit")
+        if new and sum(driver == VALUE for driver, _ in [*known, *new]) > MAX_SERIES:
+            raise SourceError(f"with it the dataset would have over {MAX_SERIES:,} series, which is the limit")
         if len(reading.stamps):
             standing = self.ledger.standing
             low = min([int(reading.stamps[0]), *(one.low_stamp for one in standing)])
             high = max([int(reading.stamps[-1]), *(one.high_stamp for one in standing)])
             calendar = self.ledger.dataset.calendar
-            if calendar.period(high) - calendar.period(low) >= MOST_PERIODS:
-                raise SourceError(f"with it the dataset would span over {MOST_PERIODS:,} periods, which is the limit")
+            if calendar.period(high) - calendar.period(low) >= MAX_PERIODS:
+                raise SourceError(f"with it the dataset would span over {MAX_PERIODS:,} periods, which is the limit")
 
     def _with_unreadable(self, arrival: Arrival, rows: Rows) -> Rows:
         """A cell that cannot be read erases nothing: the value that was observed there stands in for it."""

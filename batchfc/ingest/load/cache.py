@@ -14,7 +14,7 @@ from batchfc.store import datasets, series
 from batchfc.store.bulk import batches
 from batchfc.store.datasets import RejectedStray
 from batchfc.store.deliveries import Rows
-from batchfc.store.series import Stretch
+from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import Floats, Ints, starts_of, trim, window
 
 from .arrivals import sources_by_role
@@ -111,7 +111,7 @@ def _refresh_series(ledger: Ledger, aggregate: str | None, rows: Rows, first: in
         periods = calendar.period(part["stamp"])
         for key, begin, end in zip(batch, (begins - begins[0]).tolist(), (ends - begins[0]).tolist(), strict=True):
             stream = ledger.names.streams[key]
-            old, old_stamp = cached.get(key, (Stretch(low, np.empty(0)), NO_STAMP))
+            old, old_stamp = cached.get(key, (PeriodSeries(low, np.empty(0)), NO_STAMP))
             impact.count_history(stream, old, ledger.dataset.facts.flags)
             if begin == end and (not len(old.values) or old.last < low or old.first > high):
                 continue
@@ -132,7 +132,7 @@ def _refresh_series(ledger: Ledger, aggregate: str | None, rows: Rows, first: in
         series.save_as_read(ledger.connection, changed)
 
 
-def _replaced(old: Stretch, low: int, high: int, periods: Ints, rows: Rows, aggregate: str | None) -> Stretch:
+def _replaced(old: PeriodSeries, low: int, high: int, periods: Ints, rows: Rows, aggregate: str | None) -> PeriodSeries:
     """With the periods from low to high worked out anew from these rows."""
     start = min(old.first, low)
     stop = max(old.last, int(periods[-1]) if len(periods) else low)
@@ -141,7 +141,7 @@ def _replaced(old: Stretch, low: int, high: int, periods: Ints, rows: Rows, aggr
     if len(periods):
         starts = np.flatnonzero(starts_of(periods))
         values[periods[starts] - start] = _combined(rows, starts, aggregate)
-    return Stretch(*trim(values, start))
+    return PeriodSeries(*trim(values, start))
 
 
 def _combined(rows: Rows, starts: Ints, aggregate: str | None) -> Floats:

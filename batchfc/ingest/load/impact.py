@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from batchfc.store.series import VALUE, Stream, Stretch
+from batchfc.store.series import VALUE, PeriodSeries, Stream
 from batchfc.util.arrays import Floats, ratio, window
 
 
@@ -49,7 +49,7 @@ class Impact:
     """Values in the history of series that had none."""
     deliveries_in_use: set[int] = field(default_factory=set)
 
-    def count_history(self, stream: Stream, old: Stretch, flags: Mapping[str, bool]) -> None:
+    def count_history(self, stream: Stream, old: PeriodSeries, flags: Mapping[str, bool]) -> None:
         if self.edge is None or not len(old.values) or flags.get(stream.driver):
             return
         past = old.values[: max(self.edge - old.first + 1, 0)]
@@ -60,7 +60,7 @@ class Impact:
         else:
             self.to_drivers.history += count
 
-    def compare(self, stream: Stream, old: Stretch, new: Stretch, flags: Mapping[str, bool]) -> None:
+    def compare(self, stream: Stream, old: PeriodSeries, new: PeriodSeries, flags: Mapping[str, bool]) -> None:
         is_value = stream.driver == VALUE
         self.drivers_changed |= not is_value
         if not len(old.values):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from batchfc.config import Source
 from batchfc.domain import ids
 from batchfc.errors import SourceError
-from batchfc.ingest.limits import MOST_SERIES
+from batchfc.ingest.limits import MAX_SERIES
 from batchfc.ingest.sources.cells import Texts, distinct, matches
 from batchfc.periods.calendar import Calendar
 from batchfc.util.arrays import Bools, Ints
@@ -28,7 +28,7 @@ TOTAL = re.compile(
 )
 PERCENT = "percent"
 """The hint that a source's values are written with a percent sign."""
-MOST_REJECTS_KEPT = 10_000
+MAX_REJECTS_KEPT = 10_000
 LONGEST_ID = 500
 
 
@@ -81,8 +81,8 @@ class Body:
 
     def reject(self, rows: Ints, reason: Callable[[int], str]) -> None:
         """`reason` is given a position in `rows`."""
-        new = [i for i, row in enumerate(rows[:MOST_REJECTS_KEPT].tolist()) if row + 1 not in self.rejects]
-        self.bad_count += len({rows[i] for i in new}) + max(len(rows) - MOST_REJECTS_KEPT, 0)
+        new = [i for i, row in enumerate(rows[:MAX_REJECTS_KEPT].tolist()) if row + 1 not in self.rejects]
+        self.bad_count += len({rows[i] for i in new}) + max(len(rows) - MAX_REJECTS_KEPT, 0)
         for i in new:
             self.rejects.setdefault(int(rows[i]) + 1, reason(i))
 
@@ -121,7 +121,7 @@ class Body:
         for position in values:
             filled |= matches(self.column(position).take(undated), r"\d")
         suspects, bad = undated[filled], []
-        examined = suspects[: 2 * MOST_REJECTS_KEPT]
+        examined = suspects[: 2 * MAX_REJECTS_KEPT]
         cells, labels = self.grid.rows(self.rows[examined]), times.take(examined).to_pylist()
         for at, row, label in zip(examined.tolist(), cells, labels, strict=True):
             named = bool(id_columns) and all(row[j].strip() for j in id_columns)
@@ -184,8 +184,8 @@ def _dense(codes: Ints) -> tuple[Ints, Ints]:
 
 
 def _check_count(series: int) -> None:
-    if series > MOST_SERIES:
-        raise SourceError(f"it has over {MOST_SERIES:,} series, which is the limit for a dataset; check `id`")
+    if series > MAX_SERIES:
+        raise SourceError(f"it has over {MAX_SERIES:,} series, which is the limit for a dataset; check `id`")
 
 
 def _why_undated(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from batchfc.errors import SourceError
-from batchfc.ingest.limits import MOST_PERIODS, MOST_SERIES
+from batchfc.ingest.limits import MAX_PERIODS, MAX_SERIES
 from batchfc.periods.calendar import DAY, Calendar
 from batchfc.util.arrays import Bools, Floats, Ints, starts_of
 from batchfc.util.wording import number
@@ -153,7 +153,7 @@ def _spread_over_periods(reading: Reading, calendar: Calendar) -> Reading:
 
 
 def _check_limits(streams: list[tuple[str, str]], stamps: Ints, calendar: Calendar) -> None:
-    if sum(driver == "" for driver, _ in streams) > MOST_SERIES:
-        raise SourceError(f"it has over {MOST_SERIES:,} series, which is the limit for a dataset")
-    if calendar.period(stamps.max()) - calendar.period(stamps.min()) >= MOST_PERIODS:
-        raise SourceError(f"it spans over {MOST_PERIODS:,} periods, which is the limit for a series; check its dates")
+    if sum(driver == "" for driver, _ in streams) > MAX_SERIES:
+        raise SourceError(f"it has over {MAX_SERIES:,} series, which is the limit for a dataset")
+    if calendar.period(stamps.max()) - calendar.period(stamps.min()) >= MAX_PERIODS:
+        raise SourceError(f"it spans over {MAX_PERIODS:,} periods, which is the limit for a series; check its dates")

@@ -22,7 +22,7 @@ from .layouts.wide import wide_blocks, wide_header
 from .layouts.year_rows import has_year_rows, year_rows_blocks, year_rows_header
 from .request import Block, Request
 
-MOST_BAD = 0.05
+MAX_BAD = 0.05
 SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
@@ -65,7 +65,7 @@ def read_table(groups: list[list[Table]], request: Request, context: Context) ->
     reading.row_hashes = row_hashes
     # In a wide table a bad cell spoils one period of a series, so its share is that of the cells.
     judged = max(rows, body.bad_count, len(blocks[0].values) if layout in (WIDE, YEAR_ROWS) else 0)
-    if body.bad_count > MOST_BAD * judged:
+    if body.bad_count > MAX_BAD * judged:
         row, reason = reading.rejects[0]
         share = f"{body.bad_count:,} of its {counted(judged, 'row')} could not be used, which is over 5%"
         raise Refused(f"{share}, so none was loaded. Row {row}: {reason}", reading.rejects)

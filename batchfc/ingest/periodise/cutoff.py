@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from batchfc.store.series import Stretch
+from batchfc.store.series import PeriodSeries
 
 
-def find_edge(stretches: Collection[Stretch], retire_after: int, fills_zeros: bool) -> int:
+def find_edge(stretches: Collection[PeriodSeries], retire_after: int, fills_zeros: bool) -> int:
     first, lasts = min(one.first for one in stretches), np.sort([one.last for one in stretches])
     present = np.zeros(lasts[-1] - first + 1, dtype=np.int64)
     for one in stretches:

@@ -15,7 +15,7 @@ from batchfc.periods.holidays import closed_days
 from batchfc.store import datasets, series
 from batchfc.store.bulk import batches
 from batchfc.store.datasets import StoredDataset
-from batchfc.store.series import Stretch
+from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import trim, window
 from batchfc.util.packing import fingerprint
 
@@ -23,7 +23,7 @@ from .coverage import Coverage
 from .cutoff import find_edge
 from .totals import totals_of
 
-NOTHING = Stretch(0, np.empty(0))
+NOTHING = PeriodSeries(0, np.empty(0))
 
 
 def check_clock(dataset: StoredDataset, now: datetime) -> None:
@@ -73,8 +73,10 @@ def release(connection: Connection, dataset: StoredDataset, settings: Dataset, r
     stretches = {}
     for key, (one, _) in series.as_read(connection, list(names)).items():
         begin = max(first, one.first)
-        stretches[key] = Stretch(begin, one.values[begin - one.first : max(lasts[key] - one.first + 1, 0)])
-    known = [one for one in (Stretch(*trim(one.values, one.first)) for one in stretches.values()) if len(one.values)]
+        stretches[key] = PeriodSeries(begin, one.values[begin - one.first : max(lasts[key] - one.first + 1, 0)])
+    known = [
+        one for one in (PeriodSeries(*trim(one.values, one.first)) for one in stretches.values()) if len(one.values)
+    ]
     old_edge, facts.edge = facts.edge, find_edge(known, settings.retirement, settings.fills_zeros) if known else None
     facts.held_back = newest if summary and newest > last else None
     facts.newest = max((one.last for one in known), default=None)
@@ -90,7 +92,7 @@ def release(connection: Connection, dataset: StoredDataset, settings: Dataset, r
     if facts.edge is not None and settings.fills_zeros:
         gaps = _unknown_periods(calendar, facts.shortfalls, closed - set(coverage.days.tolist()))
         stretches = {key: _with_zeros(one, min(facts.edge, lasts[key]), gaps) for key, one in stretches.items()}
-    stretches = {key: Stretch(*trim(one.values, one.first)) for key, one in stretches.items()}
+    stretches = {key: PeriodSeries(*trim(one.values, one.first)) for key, one in stretches.items()}
     parts = set(stretches)
     if settings.hierarchy and facts.edge is not None:
         named = {names[key]: one for key, one in stretches.items() if len(one.values)}
@@ -116,16 +118,16 @@ def _unknown_periods(calendar: Calendar, shortfalls: Mapping[int, float], closed
     return np.array(unknown, dtype=np.int64)
 
 
-def _with_zeros(one: Stretch, last: int, gaps: np.ndarray) -> Stretch:
+def _with_zeros(one: PeriodSeries, last: int, gaps: np.ndarray) -> PeriodSeries:
     values = window(one.values, one.first, one.first, max(last, one.last))
     filled = values[: max(last - one.first + 1, 0)]
     filled[np.isnan(filled)] = 0
     values[gaps[(gaps >= one.first) & (gaps < one.first + len(values))] - one.first] = np.nan
-    return Stretch(one.first, values)
+    return PeriodSeries(one.first, values)
 
 
 def _save(
-    connection: Connection, dataset: StoredDataset, stretches: Mapping[int, Stretch], parts: set[int], run_id: int
+    connection: Connection, dataset: StoredDataset, stretches: Mapping[int, PeriodSeries], parts: set[int], run_id: int
 ) -> bool:
     revisions, any_change = [], False
     for batch in batches(sorted({*stretches, *(one.key for one in series.listed(connection, dataset.id))})):

@@ -7,13 +7,13 @@ import numpy as np
 from batchfc.config import Dataset
 from batchfc.domain import ids
 from batchfc.errors import SourceError
-from batchfc.store.series import Stretch
+from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import trim
 
 
 def totals_of(
-    parts: Mapping[str, Stretch], settings: Dataset, edge: int, ends: Mapping[str, int]
-) -> dict[str, Stretch]:
+    parts: Mapping[str, PeriodSeries], settings: Dataset, edge: int, ends: Mapping[str, int]
+) -> dict[str, PeriodSeries]:
     """A part is 0 before its first period and once it has retired or ended. Its gaps and lateness are the total's."""
     levels = settings.hierarchy_positions
     if ids.ANY in parts:
@@ -31,4 +31,4 @@ def totals_of(
             begins[total] = min(begins.get(total, part.first), part.first)
             if late:
                 sums[total][part.last + 1 - first : max(min(edge, ends.get(name, edge)) + 1 - first, 0)] = np.nan
-    return {name: Stretch(*trim(values[begins[name] - first :], begins[name])) for name, values in sums.items()}
+    return {name: PeriodSeries(*trim(values[begins[name] - first :], begins[name])) for name, values in sums.items()}

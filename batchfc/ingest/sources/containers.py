@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from batchfc.config import Source
 from batchfc.errors import SourceError
-from batchfc.ingest.limits import MOST_BYTES, TOO_BIG
+from batchfc.ingest.limits import MAX_BYTES, TOO_BIG
 
 from .arrow import arrow_table
 from .cells import Table
@@ -27,7 +27,7 @@ def tables_in(data: bytes, source: Source) -> list[list[Table]]:
         if data.startswith(b"\x1f\x8b"):
             with gzip.open(io.BytesIO(data)) as stream:
                 # Seeking unpacks without keeping anything, so a huge file is refused before it fills the memory.
-                if stream.seek(MOST_BYTES + 1) > MOST_BYTES:
+                if stream.seek(MAX_BYTES + 1) > MAX_BYTES:
                     raise SourceError(TOO_BIG)
             data = gzip.decompress(data)
         return list(_opened(data, source))
@@ -49,7 +49,7 @@ def _opened(data: bytes, source: Source) -> Iterator[list[Table]]:
 
 def _archive(data: bytes) -> zipfile.ZipFile:
     archive = zipfile.ZipFile(io.BytesIO(data))
-    if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
         raise SourceError(TOO_BIG)
     return archive
 
@@ -83,6 +83,6 @@ def _parquet(data: bytes) -> Table:
 
     file = pq.ParquetFile(io.BytesIO(data))
     sizes = sum(file.metadata.row_group(i).total_byte_size for i in range(file.metadata.num_row_groups))
-    if max(sizes, 4 * file.metadata.num_rows * file.metadata.num_columns) > MOST_BYTES:
+    if max(sizes, 4 * file.metadata.num_rows * file.metadata.num_columns) > MAX_BYTES:
         raise SourceError(TOO_BIG)
     return arrow_table(file.read())

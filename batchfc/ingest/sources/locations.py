@@ -14,7 +14,7 @@ from typing import TypeVar
 from batchfc.config import Config, Source
 from batchfc.config.fields import seconds
 from batchfc.errors import SourceError
-from batchfc.ingest.limits import MOST_BYTES, TOO_BIG
+from batchfc.ingest.limits import MAX_BYTES, TOO_BIG
 from batchfc.util import secrets
 from batchfc.util.wording import duration
 
@@ -101,7 +101,7 @@ def fetch(file: Located, source: Source, allowed: float = MAX_DEFAULT_TIMEOUT) -
         from batchfc.util import web
 
         try:
-            return web.request("GET", source.source, MOST_BYTES, source.headers, seconds=allowed)
+            return web.request("GET", source.source, MAX_BYTES, source.headers, seconds=allowed)
         except web.WebError as error:
             raise SourceError(f"it cannot be fetched: {error}") from None
     try:
@@ -116,7 +116,7 @@ def fetch(file: Located, source: Source, allowed: float = MAX_DEFAULT_TIMEOUT) -
 
 
 def _read(path: Path) -> bytes:
-    if path.stat().st_size > MOST_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise SourceError(TOO_BIG)
     return path.read_bytes()
 

@@ -10,7 +10,7 @@ from sqlalchemy import URL, Connection, CursorResult, Date, NullPool, bindparam,
 from sqlalchemy.exc import NoSuchModuleError, SQLAlchemyError
 
 from batchfc.errors import SourceError
-from batchfc.ingest.limits import MOST_BYTES, TOO_BIG
+from batchfc.ingest.limits import MAX_BYTES, TOO_BIG
 
 from .cell_text import cell_text
 
@@ -109,6 +109,6 @@ def _batches(result: CursorResult) -> list[bytes]:
         columns = [list(map(cell_text, values)) for values in zip(*rows, strict=True)]
         batches.append(pickle.dumps(columns))
         size += len(batches[-1])
-        if size > MOST_BYTES:
+        if size > MAX_BYTES:
             raise SourceError(TOO_BIG)
     return batches

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from batchfc.models.base import CannotFit, Drivers, History, Model, Sees, State
+from batchfc.models.base import CannotFit, Drivers, History, InputKind, LocalModel, State
 from batchfc.util.arrays import Floats
 
 from .seasonal import without_season
@@ -43,8 +43,8 @@ def independent_columns(x: Floats) -> list[int]:
     return kept
 
 
-class LagModel(Model):
-    sees = Sees.WITH_PAST_DRIVERS
+class LagModel(LocalModel):
+    input_kind = InputKind.WITH_PAST_DRIVERS
 
     lags: Lag | Annotated[list[Lag], Field(min_length=1)] | None = None
     """How many of the series' own lags, or a list of them. Left out, they follow the season."""

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from batchfc.errors import SourceError
-from batchfc.ingest.limits import MOST_PERIODS
+from batchfc.ingest.limits import MAX_PERIODS
 from batchfc.ingest.parsing.body import Body, Context
 from batchfc.ingest.parsing.header import Header, find_header, fold
 from batchfc.ingest.parsing.request import Block, Request, block_of, find_ids, only_driver, series_of, stream_names
@@ -51,8 +51,8 @@ def span_blocks(body: Body, request: Request) -> list[Block]:
     if not drivers or (request.flag and request.flag not in drivers):
         read[request.flag or only_driver(request)] = np.ones(len(first))
     names, codes = series_of(body, find_ids(request, header))
-    if (last - first + 1).sum() * (24 if calendar.hourly else 1) > 20 * MOST_PERIODS:
-        raise SourceError(f"its spans cover over {20 * MOST_PERIODS:,} periods in all, which is the limit")
+    if (last - first + 1).sum() * (24 if calendar.hourly else 1) > 20 * MAX_PERIODS:
+        raise SourceError(f"its spans cover over {20 * MAX_PERIODS:,} periods in all, which is the limit")
     unit = (
         calendar
         if calendar.hourly
