@@ -21,7 +21,7 @@ from batchfc.forecasting.stage import forecast as forecast_stage
 from batchfc.ingest.sources.arrow import arrow_table
 from batchfc.ingest.sources.cells import Table, cell_texts
 from batchfc.ingest.stage import ingest
-from batchfc.periods.calendar import FrequencyName
+from batchfc.periods.frequency import FrequencyName
 from batchfc.run import run
 from batchfc.store.database import open_store
 from batchfc.util.clock import system_clock

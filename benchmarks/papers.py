@@ -16,7 +16,7 @@ from statsmodels.tsa.arima.model import ARIMA
 from threadpoolctl import threadpool_limits
 
 from batchfc.models import KINDS
-from batchfc.models.base import Drivers, History
+from batchfc.models.history import Drivers, History
 from batchfc.models.support.damping import CV_GRID, RidgePath
 from batchfc.models.support.lags import LagTable, Standardised
 

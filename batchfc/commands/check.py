@@ -12,7 +12,7 @@ from batchfc.errors import BatchfcError
 from batchfc.ingest.preview import Preview, preview
 from batchfc.notify import direct, smtp, webhook
 from batchfc.notify.errors import Undelivered
-from batchfc.periods.calendar import FREQUENCIES
+from batchfc.periods.frequency import frequency_named
 from batchfc.store import datasets, migrate
 from batchfc.store.database import open_store
 from batchfc.store.datasets import Facts
@@ -108,7 +108,7 @@ def _database(config: Config, facts: dict[str, Facts]) -> str:
 
 def _growth(config: Config, name: str, series: int, rows_a_value: float) -> float:
     settings, cron = config.datasets[name], config.cron_of(name)
-    periods = FREQUENCIES[settings.frequency].per_year
+    periods = frequency_named(settings.frequency).per_year
     runs = fires_a_year(cron) if cron else max(periods, 365)
     issues = min(periods, runs)
     # Periods that arrive between two runs get a forecast of one step each.

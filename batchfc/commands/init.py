@@ -9,10 +9,10 @@ from typing import Any
 
 from batchfc.config import Source
 from batchfc.errors import SourceError, UsageError
+from batchfc.periods.frequency import frequency_named
 from batchfc.util import shipped
 from batchfc.util.packing import to_json
 
-HORIZONS = {"hourly": 48, "daily": 28, "business-daily": 20, "weekly": 13, "monthly": 12, "quarterly": 8, "yearly": 5}
 COMMENTS = {
     "source": 'A glob such as "exports/*.csv" reads many files.',
     "horizon": "How many periods to forecast.",
@@ -61,7 +61,8 @@ def _dataset(folder: Path, file: Path, now: datetime) -> str:
         raise SourceError(f"{file}: {error}. Run `batchfc init` alone for a config to fill in by hand.") from None
     inside = file.resolve().is_relative_to(folder.resolve())
     source = os.path.relpath(file.resolve(), folder.resolve()) if inside else str(file.resolve())
-    settings = {"source": source, "frequency": found["frequency"], "horizon": HORIZONS[found["frequency"]]} | found
+    horizon = frequency_named(found["frequency"]).usual_horizon
+    settings = {"source": source, "frequency": found["frequency"], "horizon": horizon} | found
     name = re.sub(r"[^a-z0-9]+", "_", file.name.partition(".")[0].lower()).strip("_") or "data"
     lines = [f"# {COMMENTS[key]}\n{key} = {_toml(key, value)}" for key, value in settings.items()]
     return "\n".join([f"[datasets.{name}]", *lines]) + "\n\n"

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from batchfc.periods.calendar import DAY, FREQUENCIES, FrequencyName
+from batchfc.periods.frequency import DAY, FrequencyName, frequency_named
 
 from .fields import Addresses, Columns, Cron, Day, Duration, Names, Section, Zone, listed, seconds
 from .stages import EVERY_RUN, FIT, MONITOR, PUBLISH, READ, READ_DRIVERS, RELEASE, REPORT
@@ -233,15 +233,15 @@ class Dataset(Source):
     def stale_seconds(self) -> float:
         if self.stale_after:
             return seconds(self.stale_after)
-        return max(3 * 365.25 / FREQUENCIES[self.frequency].per_year, 4) * DAY
+        return max(3 * 365.25 / frequency_named(self.frequency).per_year, 4) * DAY
 
     @property
     def retirement(self) -> int:
-        return self.retire_after or max(self.horizon, FREQUENCIES[self.frequency].season, 3)
+        return self.retire_after or max(self.horizon, frequency_named(self.frequency).season, 3)
 
     @property
     def window(self) -> int:
-        return self.accuracy_window or FREQUENCIES[self.frequency].accuracy_window
+        return self.accuracy_window or frequency_named(self.frequency).accuracy_window
 
     @property
     def id_width(self) -> int:

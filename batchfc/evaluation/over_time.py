@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from batchfc.periods.calendar import Calendar
+from batchfc.periods.frequency import frequency_named
 from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import Floats, window
 
@@ -29,7 +30,7 @@ class Total(NamedTuple):
 
 
 def coarser(calendar: Calendar, unit: str) -> Calendar:
-    return Calendar(UNITS[unit], year_start=calendar.year_start)
+    return Calendar(frequency_named(UNITS[unit]), year_start=calendar.year_start)
 
 
 def persistence(spread: Floats) -> float:
@@ -53,7 +54,7 @@ def totals(
     calendar: Calendar, unit: str, actuals: PeriodSeries, origin: int, path: Floats, bounds: Floats, ends: bool
 ) -> Iterator[Total]:
     """`bounds` is by bound and step. A week counts in the month of its date. `ends`: the series is delisted."""
-    reach = int(calendar.cadence.per_year) + 8
+    reach = int(calendar.frequency.per_year) + 8
     periods = np.arange(origin - reach, origin + len(path) + 2)
     groups = coarser(calendar, unit).period(calendar.dated(periods).astype(np.int64))
     known, ahead = window(actuals.values, actuals.first, origin - reach, origin), groups[reach + 1 : -1]

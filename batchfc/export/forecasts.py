@@ -13,7 +13,7 @@ from batchfc.domain.batch import COMBINED, PUBLISHED, ForecastBatch, stored_shee
 from batchfc.errors import UsageError
 from batchfc.evaluation import over_time
 from batchfc.forecasting.publish import published_rows
-from batchfc.periods.calendar import FREQUENCIES, Calendar
+from batchfc.periods.calendar import Calendar
 from batchfc.store import forecasts, series, vintages
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.tables import BANDS
@@ -110,7 +110,7 @@ def _summed(
     names: Mapping[int, str],
 ) -> pd.DataFrame:
     calendar, coarse = dataset.calendar, over_time.coarser(dataset.calendar, by)
-    if calendar.cadence.per_year < FREQUENCIES[coarse.frequency].per_year:
+    if calendar.frequency.per_year < coarse.frequency.per_year:
         raise UsageError(
             f"{dataset.name} is {calendar.frequency}, so it has no totals by {by}. Choose a dataset with --dataset."
         )

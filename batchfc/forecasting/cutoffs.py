@@ -17,12 +17,12 @@ class Cutoff(NamedTuple):
 
 def error_memory(calendar: Calendar, horizon: int, series: int) -> int:
     """How many recent periods' errors calibrate the intervals. Few series need a longer past to have enough."""
-    return max(calendar.cadence.accuracy_window, horizon + horizon // 2, 36 if series < FEW_SERIES else 18)
+    return max(calendar.frequency.accuracy_window, horizon + horizon // 2, 36 if series < FEW_SERIES else 18)
 
 
 def first_backtests(calendar: Calendar, edge: int, horizon: int, series: int) -> list[Cutoff]:
     """Three fits with whole horizons, and between them one-step forecasts for the last dozen periods or so."""
-    checks = {"hourly": 24, "yearly": 8}.get(calendar.frequency, 12)
+    checks = {"hourly": 24, "yearly": 8}.get(calendar.frequency.name, 12)
     depth = max(horizon, checks)
     fits = {depth + (depth + 1) // 2, depth, (depth + 1) // 2}
     if series >= FEW_SERIES:
@@ -40,5 +40,5 @@ def first_backtests(calendar: Calendar, edge: int, horizon: int, series: int) ->
 def catch_up(calendar: Calendar, after: int, edge: int) -> list[Cutoff]:
     """When several periods arrive at once, each gets a one-step forecast, so that each is checked."""
     periods = range(max(after + 1, edge - MAX_CHECKS), edge)
-    every = max(12, 7 * calendar.cadence.season if calendar.hourly else 0, len(periods) // 4)
+    every = max(12, 7 * calendar.frequency.season if calendar.frequency.sub_daily else 0, len(periods) // 4)
     return [Cutoff(period, 1, (period - after) % every == 0) for period in periods]

@@ -35,8 +35,8 @@ MEMBERS = {
 def default_members(calendar: Calendar, horizon: int, series: int) -> tuple[list[str], list[str]]:
     """For dense series, and for sparse ones. A member that a series is too short for sits out by itself."""
     if series >= ENOUGH_TO_POOL and horizon <= 2 * MAX_STEPS:
-        return MEMBERS[calendar.frequency] + POOLED, ["intermittent", "pooled_rate"]
-    return MEMBERS[calendar.frequency] + ["theta"] * calendar.hourly, ["intermittent"]
+        return MEMBERS[calendar.frequency.name] + POOLED, ["intermittent", "pooled_rate"]
+    return MEMBERS[calendar.frequency.name] + ["theta"] * calendar.frequency.sub_daily, ["intermittent"]
 
 
 @dataclass
@@ -81,9 +81,9 @@ def fit_version(config: Config, dataset: StoredDataset) -> str:
 
 
 def history_needed(config: Config, name: str, calendar: Calendar) -> int:
-    settings, cadence = config.datasets[name], calendar.cadence
-    has_effects = settings.all_drivers or settings.holidays or settings.events or not calendar.hourly
-    return cadence.effects_window if has_effects else cadence.fit_window
+    settings, frequency = config.datasets[name], calendar.frequency
+    has_effects = settings.all_drivers or settings.holidays or settings.events or not calendar.frequency.sub_daily
+    return frequency.effects_window if has_effects else frequency.fit_window
 
 
 def build_setup(

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from batchfc.util.arrays import Floats, Ints
 
-from .base import History, Prediction, State
+from .base import Prediction, State
+from .history import History
 from .support.damping import RidgePath
 from .support.lags import LagModel, LagTable, Standardised, standardise
 

@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from . import kernels
-from .base import CannotFit, History, LocalModel, Prediction, State
+from .base import LocalModel, Prediction, State
+from .history import CannotFit, History
 from .support.sarima import Sarima, Terms, difference, label, terms_of
 from .support.stationarity import differences_needed, ljung_box, prefers_logs
 

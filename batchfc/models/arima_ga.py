@@ -10,7 +10,8 @@ from batchfc.util.arrays import Floats
 
 from . import kernels
 from .arima import Arima, Order, SeasonalOrder
-from .base import CannotFit, History, LocalModel, Prediction, State
+from .base import LocalModel, Prediction, State
+from .history import CannotFit, History
 from .support.sarima import Sarima, terms_of
 
 

@@ -1,133 +1,122 @@
-"""What a model is given, and what it must do."""
+"""The one interface of all models: a batch of histories in, a prediction for each out."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from batchfc.util.arrays import Floats
 
-from . import kernels
+from .history import History
 
 State: TypeAlias = dict[str, Any]
+"""What a model has estimated for one series, as plain JSON. It is stored, and only the model looks inside."""
+
+T = TypeVar("T")
 
 # Raise this when a change alters forecasts, so that the next run refits unchanged data.
 MODELS_VERSION = 1
 
 
-class CannotFit(Exception):
-    """The model does not apply to this series, which is no fault of either."""
-
-
 class InputKind(Enum):
-    """The version of a series that a model is given. Whatever was removed is restored to its forecast."""
+    """How a series is preprocessed for a model. Whatever was taken out is put back into its forecast."""
 
     RAW = auto()
+    """As it was recorded."""
     WITH_PAST_DRIVERS = auto()
     """Cleaned, and without the effects of known drivers and the calendar."""
     WITHOUT_EFFECTS = auto()
+    """Also without the effects of past-only drivers."""
     WITHOUT_LONG_SEASON = auto()
-
-
-@dataclass(frozen=True)
-class Drivers:
-    """`known` columns and `effect` run to the end of the horizon; `past` columns stop with the series."""
-
-    known: Mapping[str, Floats]
-    past: Mapping[str, Floats]
-    effect: Floats
-    """What the known drivers add to the series, in logs if `log_shift` is set."""
-    log_shift: float | None = None
-
-
-@dataclass
-class History:
-    """One series up to a cutoff. NaN marks a gap, but never the first or last value."""
-
-    y: Floats
-    horizon: int
-    season: int = 1
-    start: int = 0
-    """The period number of y[0]."""
-    per_year: float = 12.0
-    """How many periods make a year."""
-    seed: int = 0
-    drivers: Drivers | None = None
-    calendar: Callable[[], Mapping[str, Floats]] = dict
-    """Gives calendar features, such as the month, from y[0] to the end of the horizon."""
-
-    @cached_property
-    def observed(self) -> Floats:
-        return self.y[~np.isnan(self.y)]
-
-    @cached_property
-    def scale(self) -> float:
-        return float(np.abs(self.observed).mean()) or 1.0
-
-    @cached_property
-    def positive(self) -> bool:
-        return bool(self.observed.min() > 0)
-
-    @cached_property
-    def filled(self) -> Floats:
-        return self.y if len(self.observed) == len(self.y) else kernels.seasons.fill_gaps(self.y, self.season)
-
-    @property
-    def usable_season(self) -> int:
-        """The season, or 1 until two whole ones have been seen."""
-        return self.season if len(self.y) >= 2 * self.season and len(self.observed) > 1.5 * self.season else 1
-
-    def require(self, count: int) -> None:
-        if len(self.observed) < count:
-            raise CannotFit(f"needs {count} observations and has {len(self.observed)}")
+    """Also without a season that is too long to fit, such as the week of hourly data."""
 
 
 class Prediction(NamedTuple):
+    """One series' forecast, by step."""
+
     mean: Floats
     sd: Floats | None = None
+    quantiles: Floats | None = None
+    """By probability, as they were asked for, and step."""
 
 
 class Model(BaseModel):
-    """A model's fields are the keys of its `[models.NAME]` table."""
+    """A forecasting method. Its fields are the keys of its `[models.NAME]` table.
+
+    Where one series fails, its exception takes the place of its result, so that the rest of the batch goes on.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
     input_kind: ClassVar[InputKind] = InputKind.WITHOUT_LONG_SEASON
 
-
-class LocalModel(Model):
-    @abstractmethod
-    def fit(self, data: History, previous: State | None) -> State:
-        """Estimate, and return plain JSON. With `previous`, keep its orders, forms or features and start from it."""
+    def fit_batch(self, histories: Sequence[History], previous: Sequence[State | None]) -> list[State | Exception]:
+        """Estimates each series' state. By default there is nothing to estimate."""
+        return [{} for _ in histories]
 
     @abstractmethod
-    def predict(self, state: State, data: History) -> Prediction:
-        """Forecast from data that may be longer than what was fitted, or revised, without estimating again."""
+    def predict_batch(
+        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
+    ) -> Sequence[Prediction | Exception]:
+        """Forecasts from histories that may be longer than those fitted, or revised, without estimating again."""
 
     def explain(self, state: State, data: History) -> State:
-        """The working that a series' page shows. It may be slow, as few series need it."""
+        """The diagnostics that a series' page shows. It may be slow, as few series need it."""
         return {}
 
 
-class Trained(Protocol):
-    count: int
-    """How many windows it learnt from."""
+class LocalModel(Model):
+    """A model that is fitted to one series at a time."""
 
-    def predict(self, windows: Sequence[Any], horizons: Sequence[int]) -> list[Floats]: ...
+    @abstractmethod
+    def fit(self, data: History, previous: State | None) -> State:
+        """With `previous`, it keeps that state's orders, forms or features, and starts from it."""
+
+    @abstractmethod
+    def predict(self, state: State, data: History) -> Prediction: ...
+
+    def fit_batch(self, histories: Sequence[History], previous: Sequence[State | None]) -> list[State | Exception]:
+        return [_attempt(self.fit, data, state) for data, state in zip(histories, previous, strict=True)]
+
+    def predict_batch(
+        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
+    ) -> list[Prediction | Exception]:
+        return [_attempt(self.predict, state, data) for data, state in zip(histories, states, strict=True)]
+
+
+class Trained(Protocol):
+    """What a global model has learnt."""
+
+    count: int
+    """How many examples it learnt from."""
+
+    def predict_batch(
+        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
+    ) -> Sequence[Prediction | Exception]: ...
 
 
 class GlobalModel(Model):
-    """A model that learns from all of a dataset's series. It lives for one run: the same data train it again."""
+    """A model that learns across series. A run trains it once on a sample of the dataset, not on each batch."""
 
     input_kind = InputKind.WITHOUT_EFFECTS
 
     @abstractmethod
-    def window(self, data: History) -> Any:
-        """The little of a series that its forecast needs."""
-
-    @abstractmethod
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> Trained: ...
+
+    def tail(self, data: History) -> History:
+        """As much of a history as a prediction needs, since workers send that to where the trained model is."""
+        return data
+
+    def predict_batch(
+        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
+    ) -> Sequence[Prediction | Exception]:
+        trained = self.train(histories, max(data.horizon for data in histories), histories[0].seed)
+        return trained.predict_batch(histories, states, probabilities)
+
+
+def _attempt(function: Callable[..., T], *arguments: Any) -> T | Exception:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        return error

@@ -5,7 +5,8 @@ import numpy as np
 from batchfc.util.arrays import Floats
 
 from . import kernels
-from .base import History, LocalModel, Prediction, State
+from .base import LocalModel, Prediction, State
+from .history import History
 from .support.seasonal import adjust, seasonal_kind
 
 SEASON_MEMORY = 0.8

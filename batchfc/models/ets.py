@@ -10,7 +10,8 @@ import numpy as np
 from batchfc.util.arrays import Floats, Ints
 
 from . import kernels
-from .base import CannotFit, History, LocalModel, Prediction, State
+from .base import LocalModel, Prediction, State
+from .history import CannotFit, History
 
 CODES = {"N": 0, "A": 1, "M": 2}
 LETTERS = {"none": "N", "additive": "A", "multiplicative": "M"}

@@ -6,9 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
+from batchfc.periods.frequency import Frequency
 from batchfc.util.arrays import Floats
 
-from .base import History, Prediction, State
+from .base import Prediction, State
+from .history import History
 from .support.lags import LagModel, LagTable
 from .support.seasonal import without_season
 from .support.stationarity import adf
@@ -28,8 +30,8 @@ class Forest(LagModel):
     min_leaf: int = Field(default=2, ge=1)
     """The fewest rows in a leaf."""
 
-    def default_lags(self, season: int) -> list[int]:
-        return list(range(1, {52: 54, 24: 24}.get(season, 12) + 1))
+    def default_lags(self, frequency: Frequency) -> list[int]:
+        return list(range(1, frequency.forest_lags + 1))
 
     def needs_difference(self, y: Floats) -> bool:
         return adf(y)[1] >= 0.05

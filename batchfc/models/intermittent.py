@@ -8,7 +8,8 @@ from pydantic import Field
 from batchfc.util.arrays import Floats
 
 from . import kernels
-from .base import History, InputKind, LocalModel, Prediction, State
+from .base import InputKind, LocalModel, Prediction, State
+from .history import History
 from .support.seasonal import profile
 
 
@@ -44,7 +45,7 @@ class Intermittent(LocalModel):
 
 
 def usual_alpha(data: History) -> float:
-    return float(np.clip(0.2 * (12 / data.per_year) ** 0.5, 0.02, 0.2))
+    return float(np.clip(0.2 * (12 / data.frequency.per_year) ** 0.5, 0.02, 0.2))
 
 
 def seasonal_factors(data: History) -> Floats:

@@ -3,7 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from .base import History, Prediction, State
+from .base import Prediction, State
+from .history import History
 from .support.damping import Damping, RidgePath
 from .support.lags import LagModel, LagTable, Standardised, standardise
 

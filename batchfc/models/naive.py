@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .base import History, InputKind, LocalModel, Prediction, State
+from .base import InputKind, LocalModel, Prediction, State
+from .history import History
 
 
 class Naive(LocalModel):

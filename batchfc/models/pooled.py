@@ -1,28 +1,20 @@
 """Models that learn from the lag windows of all a dataset's series, and predict every step directly."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from batchfc.util.arrays import Floats
 
-from .base import CannotFit, GlobalModel, History
+from .base import GlobalModel, Prediction, State
+from .history import CannotFit, History
 
-LAGS = {1: 10, 4: 16, 5: 40, 7: 56, 12: 36, 24: 192, 52: 106}
 MIN_WINDOWS = 200
 MAX_STEPS = 200
 SOFTNESS = 0.5
 LEAST_DAMPING = 0.001
-WEEK = 168
-
-
-class Window(NamedTuple):
-    """The end of one series, and how much of it is not padding."""
-
-    lags: Floats
-    length: int
 
 
 class PooledRidge(GlobalModel):
@@ -35,19 +27,20 @@ class PooledRidge(GlobalModel):
     damping: float | None = Field(default=None, gt=0)
     """The ridge penalty, relative to the lags' variance. Left out, it is larger for short, noisy windows."""
 
-    def window_length(self, season: int) -> int:
-        return max(self.lags or LAGS.get(season, 3 * season), season + 3)
+    def window_length(self, data: History) -> int:
+        return max(self.lags or data.frequency.global_lags, data.season + 3)
 
-    def window(self, data: History) -> Window:
-        length = self.window_length(data.season)
-        return Window(self._padded(data)[-length:].copy(), min(len(data.y), length))
+    def tail(self, data: History) -> History:
+        y = data.filled[-self.window_length(data) :]
+        return History(y, data.horizon, data.season, frequency=data.frequency)
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> "Pool":
         season, steps, random = histories[0].season, min(horizon, MAX_STEPS), np.random.default_rng(seed)
-        length, sizes = self.window_length(season), np.array([len(data.y) for data in histories])
+        length, sizes = self.window_length(histories[0]), np.array([len(data.y) for data in histories])
         # A window must hold a real season, or its padding would give away its future; for hours, a week if possible.
-        has_weeks = season == 24 and np.maximum(sizes - steps - WEEK, 0).sum() >= MIN_WINDOWS
-        shortest = max(WEEK if has_weeks else season, 4) + 1
+        week = histories[0].frequency.long_season
+        has_weeks = week and np.maximum(sizes - steps - week, 0).sum() >= MIN_WINDOWS
+        shortest = max(week if has_weeks else season, 4) + 1
         counts = np.maximum(sizes - steps - shortest + 1, 0)
         if counts.sum() < MIN_WINDOWS:
             raise CannotFit(f"needs {MIN_WINDOWS} lag windows, and the dataset's series give {counts.sum()}")
@@ -59,7 +52,7 @@ class PooledRidge(GlobalModel):
         for data, count in zip(histories, counts, strict=True):
             if count:
                 ends = shortest + random.choice(len(data.y) - steps - shortest + 1, count, replace=False)
-                rows.append(self._padded(data)[ends[:, None] + np.arange(length + steps)])
+                rows.append(_padded(data, length)[ends[:, None] + np.arange(length + steps)])
                 lengths.append(np.minimum(ends, length))
         pool = Pool(np.concatenate(rows), np.concatenate(lengths), length, season)
         pool.fit(self.damping, self.booster(seed, threads))
@@ -68,10 +61,11 @@ class PooledRidge(GlobalModel):
     def booster(self, seed: int, threads: int) -> Any:
         return None
 
-    def _padded(self, data: History) -> Floats:
-        """The series after a window's worth of its own first season, so that short series have whole windows."""
-        y, cycle = data.filled, data.season if len(data.y) >= data.season else 1
-        return np.concatenate([y[np.arange(-self.window_length(data.season), 0) % cycle], y])
+
+def _padded(data: History, length: int) -> Floats:
+    """The series after a window's worth of its own first season, so that short series have whole windows."""
+    cycle = data.season if len(data.y) >= data.season else 1
+    return np.concatenate([data.filled[np.arange(-length, 0) % cycle], data.filled])
 
 
 class PooledForest(PooledRidge):
@@ -138,8 +132,12 @@ class Pool:
             # Threads would add up the trees in a different order each time.
             booster.set_params(n_jobs=1)
 
-    def predict(self, windows: Sequence[Window], horizons: Sequence[int]) -> list[Floats]:
-        lags, lengths = np.array([w.lags for w in windows]), np.array([w.length for w in windows], dtype=float)
+    def predict_batch(
+        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
+    ) -> list[Prediction]:
+        lags = np.array([_padded(data, self.length)[-self.length :] for data in histories])
+        lengths = np.array([min(len(data.y), self.length) for data in histories], dtype=float)
+        horizons = [data.horizon for data in histories]
         scaled = _Scaled(lags, lengths, self.length, self.season)
         x = self._regressors(scaled)
         # Unlike a BLAS product, einsum gives a row the same last bits whichever other rows share its chunk.
@@ -150,7 +148,7 @@ class Pool:
         # Steps beyond those it learnt repeat the last season.
         steps, known = self.length + np.arange(max(horizons)), paths.shape[1]
         steps = np.where(steps < known, steps, known - self.season + (steps - known) % self.season)
-        return [path[steps[:horizon]] for path, horizon in zip(paths, horizons, strict=True)]
+        return [Prediction(path[steps[:horizon]]) for path, horizon in zip(paths, horizons, strict=True)]
 
     def _unit(self, scaled: _Scaled) -> Floats:
         return scaled.volatility + 0.2 * self.typical

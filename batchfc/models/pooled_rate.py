@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from batchfc.util.arrays import Floats
 
 from . import kernels
-from .base import CannotFit, GlobalModel, History
+from .base import GlobalModel, Prediction, State
+from .history import CannotFit, History
 from .intermittent import seasonal_factors, usual_alpha
 from .pooled import MIN_WINDOWS
 
@@ -19,16 +19,11 @@ MIN_SERIES, SHORTEST_HISTORY = 10, 10
 MAX_GROWTH = 10
 
 
-class Rates(NamedTuple):
-    averages: Floats
-    seasonal_factors: Floats
-
-
 class PooledRate(GlobalModel):
     """A mix of short and long averages of sparse demand, with weights learnt from all of a dataset's series."""
 
-    def window(self, data: History) -> Rates:
-        return Rates(_averages(data)[-1].copy(), seasonal_factors(data))
+    def tail(self, data: History) -> History:
+        return History(data.y, data.horizon, data.season, frequency=data.frequency)
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> "Mix":
         """One regression for each span of steps: 1 to 2, 3 to 6, 7 to 14 and so on."""
@@ -65,13 +60,16 @@ class Mix:
     """At each of `steps`, by average."""
     count: int
 
-    def predict(self, windows: Sequence[Any], horizons: Sequence[int]) -> list[Floats]:
-        ahead = np.arange(1, max(horizons) + 1)
+    def predict_batch(
+        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
+    ) -> list[Prediction]:
+        ahead = np.arange(1, max(data.horizon for data in histories) + 1)
         weights = np.column_stack([np.interp(ahead, self.steps, column) for column in self.weights.T])
-        return [
-            (weights[:horizon] * rates.averages).sum(axis=1) * rates.seasonal_factors
-            for rates, horizon in zip(windows, horizons, strict=True)
-        ]
+        predictions = []
+        for data in histories:
+            rate = (weights[: data.horizon] * _averages(data)[-1]).sum(axis=1)
+            predictions.append(Prediction(rate * seasonal_factors(data)))
+        return predictions
 
 
 def _averages(data: History) -> Floats:

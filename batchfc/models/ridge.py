@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .base import History, Prediction, State
+from .base import Prediction, State
+from .history import History
 from .support.damping import Damping, RidgePath
 from .support.lags import LagModel, LagTable, Standardised, standardise
 

@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from . import kernels
-from .base import History, LocalModel, Prediction, State
+from .base import LocalModel, Prediction, State
+from .history import History
 from .support.seasonal import adjust, seasonal_kind
 
 

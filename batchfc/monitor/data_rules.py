@@ -58,7 +58,7 @@ def absences(
     calendar: Calendar, settings: Dataset, listed: Sequence[SeriesInfo], edge: int, ends: Mapping[str, int]
 ) -> Iterator[Finding]:
     expected = [one for one in listed if not one.is_total and ends.get(one.name, one.last + 1) > one.last]
-    names, retire_after, noun = {one.key: one.name for one in expected}, settings.retirement, calendar.cadence.noun
+    names, retire_after, noun = {one.key: one.name for one in expected}, settings.retirement, calendar.frequency.noun
     active = [one for one in expected if one.last > edge - retire_after]
     late = [one for one in active if one.last < edge]
     if len(late) >= max(SHOCK_SERIES, SHOCK_SHARE * len(active)):
@@ -112,7 +112,7 @@ def _frozen(dataset: StoredDataset) -> Iterator[Finding]:
         return
     calendar = dataset.calendar
     periods = facts.newest - facts.newest_when_edge_moved
-    if periods >= MAX_FROZEN_PERIODS and periods * 365.25 / calendar.cadence.per_year >= MAX_FROZEN_DAYS:
+    if periods >= MAX_FROZEN_PERIODS and periods * 365.25 / calendar.frequency.per_year >= MAX_FROZEN_DAYS:
         newest_name, edge_name = calendar.names([facts.newest, dataset.edge])
         message = (
             f"The forecast is stuck at {edge_name}: data up to {newest_name} has come, but for too few of the series. "
@@ -125,7 +125,7 @@ def silent_days(dataset: StoredDataset) -> Iterator[Finding]:
     calendar, days = dataset.calendar, dataset.facts.silent_days
     if days:
         dates = some([str(EPOCH + timedelta(day)) for day in days[::-1]])
-        noun = calendar.cadence.noun
+        noun = calendar.frequency.noun
         if min(dataset.facts.shortfalls.values(), default=1) < 1:
             message = f"There is no row at all for {dates}. The {noun} keeps its sum, and the models allow for the day."
         else:
@@ -166,7 +166,7 @@ def jumps(
                 "refitting, settings or overrides": row.refit,
             }
             share = f" ({percent(100 * row.total / row.earlier, signed=True)})" if row.earlier > 0 else ""
-            ahead = counted(row.period_count, calendar.cadence.noun)
+            ahead = counted(row.period_count, calendar.frequency.noun)
             message = f"The forecast for the next {ahead} moved by {number(row.total, signed=True)}{share}"
             cause = max(causes, key=lambda name: abs(causes[name]))
             findings.append(Finding("forecast_jump", f"{message}, mostly from {cause}.", key, edge, abs(row.total)))

@@ -67,7 +67,7 @@ class DriftWatch:
         span = np.arange(episode.since, episode.start + 1)
         span = span[~np.isnan(errors.z[row, span])]
         actual, forecast = errors.actuals.values[row, span], errors.forecast[row, span]
-        when, noun = self.calendar.name(period), self.calendar.cadence.noun
+        when, noun = self.calendar.name(period), self.calendar.frequency.noun
         came, expected, side = number(actual.sum()), number(forecast.sum()), against(actual.sum(), forecast.sum())
         if episode.rule == SUDDEN_MISS:
             message = f"{when} came in at {came}, {side} the forecast of {expected}."

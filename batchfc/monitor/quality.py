@@ -51,7 +51,7 @@ class QualityWatch:
 
     def _judged(self, key: int, sums: Sequence[float], limit: float, most_outside: float) -> Iterator[Finding]:
         n, size, naive, outside, earlier_n, earlier_size = sums
-        error, last = size / n, f"the last {counted(RECENT, self.calendar.cadence.noun)}"
+        error, last = size / n, f"the last {counted(RECENT, self.calendar.frequency.noun)}"
         if earlier_n >= 2 * n / 3 and size > 0.8 * limit * n * (before := earlier_size / earlier_n) > 0:
             message = f"Errors over {last} averaged {number(error)}, {error / before:.1f} times what they were before."
             yield Finding("accuracy_drop", message, key, self.edge, error, may_open=error > limit * before)

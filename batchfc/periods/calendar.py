@@ -6,42 +6,18 @@ wall clock for everything else.
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from batchfc.util.arrays import Floats, Ints
 
-FrequencyName: TypeAlias = Literal["hourly", "daily", "business-daily", "weekly", "monthly", "quarterly", "yearly"]
-HOUR, DAY = 3600, 86_400
+from .frequency import BUSINESS_DAILY, DAILY, DAY, HOUR, MONTHLY, YEARLY, Frequency
+
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 EPOCH = date(1970, 1, 1)
-
-
-class Frequency(NamedTuple):
-    noun: str
-    season: int
-    per_year: float
-    months: int
-    """The length of a period, or 0 if it is not whole months."""
-    fit_window: int
-    """The most periods that a model is fitted to."""
-    effects_window: int
-    """The most that drivers, holidays and the yearly season are estimated from."""
-    accuracy_window: int
-
-
-FREQUENCIES: dict[str, Frequency] = {
-    "hourly": Frequency("hour", 24, 8766.0, 0, 1008, 17_532, 168),
-    "daily": Frequency("day", 7, 365.25, 0, 364, 1827, 28),
-    "business-daily": Frequency("business day", 5, 260.893, 0, 390, 1305, 20),
-    "weekly": Frequency("week", 52, 52.1786, 0, 520, 520, 13),
-    "monthly": Frequency("month", 12, 12.0, 1, 240, 240, 12),
-    "quarterly": Frequency("quarter", 4, 4.0, 3, 120, 120, 8),
-    "yearly": Frequency("year", 1, 1.0, 12, 80, 80, 6),
-}
 
 
 def weekday(days: Any) -> Any:
@@ -70,7 +46,7 @@ def zone_offsets(instants: Ints, zone: str) -> Ints:
 
 @dataclass(frozen=True)
 class Calendar:
-    frequency: str
+    frequency: Frequency
     timezone: str | None = None
     week_start: int = 0
     week_label: int = 0
@@ -80,41 +56,33 @@ class Calendar:
     """(instant, offset) at each change that hourly timestamps showed, for data that has offsets but no named zone."""
 
     @property
-    def cadence(self) -> Frequency:
-        return FREQUENCIES[self.frequency]
-
-    @property
-    def hourly(self) -> bool:
-        return self.frequency == "hourly"
-
-    @property
     def zoned(self) -> bool:
         """Whether stamps are real instants, and so differ from the wall clock."""
-        return self.hourly and bool(self.timezone or self.offsets)
+        return self.frequency.sub_daily and bool(self.timezone or self.offsets)
 
     def period(self, stamps: Any) -> Any:
         """A weekend belongs to the business day after it."""
-        if self.hourly:
+        if self.frequency.sub_daily:
             return (stamps + self._hour_phase) // HOUR
         days = stamps // DAY
-        if self.frequency == "daily":
+        if self.frequency is DAILY:
             return days
-        if self.frequency == "business-daily":
+        if self.frequency is BUSINESS_DAILY:
             return (days + 3) // 7 * 5 + np.minimum(weekday(days), 5)
-        if self.frequency == "weekly":
+        if self.frequency.in_weeks:
             return (days + 3 - self.week_start) // 7
-        return (month_number(days) - self._month_phase) // self.cadence.months
+        return (month_number(days) - self._month_phase) // self.frequency.months
 
     def start(self, periods: Any) -> Any:
-        if self.hourly:
+        if self.frequency.sub_daily:
             return periods * HOUR - self._hour_phase
-        if self.frequency == "daily":
+        if self.frequency is DAILY:
             return periods * DAY
-        if self.frequency == "business-daily":
+        if self.frequency is BUSINESS_DAILY:
             return (periods // 5 * 7 + periods % 5 - 3) * DAY
-        if self.frequency == "weekly":
+        if self.frequency.in_weeks:
             return (periods * 7 - 3 + self.week_start) * DAY
-        return first_day(periods * self.cadence.months + self._month_phase) * DAY
+        return first_day(periods * self.frequency.months + self._month_phase) * DAY
 
     def wall(self, stamps: Any) -> Any:
         """Seconds on the local clock."""
@@ -139,7 +107,7 @@ class Calendar:
         return wall - (self.wall(guess) - guess)
 
     def last_of_day(self, days: Any) -> Any:
-        if self.hourly or self.frequency == "business-daily":
+        if self.frequency.sub_daily or self.frequency is BUSINESS_DAILY:
             return self.first_of_day(np.asarray(days) + 1) - 1
         return self.first_of_day(days)
 
@@ -160,7 +128,7 @@ class Calendar:
         """ISO dates; for hourly data timestamps, with their offset when the zone is known."""
         unique, positions = np.unique(np.asarray(periods, dtype=np.int64), return_inverse=True)
         dated = self.dated(unique)
-        texts = np.datetime_as_string(dated, unit="s" if self.hourly else "D").tolist()
+        texts = np.datetime_as_string(dated, unit="s" if self.frequency.sub_daily else "D").tolist()
         if self.zoned:
             minutes = ((dated.astype(np.int64) - self.start(unique)) // 60).tolist()
             texts = [
@@ -178,30 +146,30 @@ class Calendar:
 
     def _name(self, when: datetime) -> str:
         month = f"{MONTHS[when.month - 1]} {when.year}"
-        if self.cadence.months == 0:
-            return f"{when.day} {month}" + (f" {when:%H:%M}" if self.hourly else "")
-        if self.frequency == "monthly":
+        if self.frequency.months == 0:
+            return f"{when.day} {month}" + (f" {when:%H:%M}" if self.frequency.sub_daily else "")
+        if self.frequency is MONTHLY:
             return month
         year = when.year - (when.month < self.year_start)
         text = str(year) if self.year_start == 1 else f"{year}–{(year + 1) % 100:02}"
-        return text if self.frequency == "yearly" else f"{text} Q{(when.month - self.year_start) % 12 // 3 + 1}"
+        return text if self.frequency is YEARLY else f"{text} Q{(when.month - self.year_start) % 12 // 3 + 1}"
 
     def features(self, wall: Ints) -> dict[str, Floats]:
         """What a tree can use of the calendar, for periods that start at these wall-clock seconds."""
         days = wall // DAY
         months = month_number(days)
-        columns = {} if self.frequency == "yearly" else {"month": months % 12 + 1}
-        if self.cadence.months == 0:
-            columns["start of month"] = days - first_day(months) < (7 if self.frequency == "weekly" else 3)
-        if self.cadence.per_year > 200:
+        columns = {} if self.frequency is YEARLY else {"month": months % 12 + 1}
+        if self.frequency.months == 0:
+            columns["start of month"] = days - first_day(months) < (7 if self.frequency.in_weeks else 3)
+        if self.frequency.within_a_day:
             columns |= {"weekday": weekday(days) + 1, "weekend": weekday(days) >= 5}
-        if self.hourly:
+        if self.frequency.sub_daily:
             columns["hour"] = wall % DAY // HOUR
         return {name: column.astype(float) for name, column in columns.items()}
 
     @property
     def _month_phase(self) -> int:
-        return (self.year_start - 1) % self.cadence.months
+        return (self.year_start - 1) % self.frequency.months
 
     @property
     def _hour_phase(self) -> int:

@@ -48,7 +48,7 @@ def dataset_page(pages: SeriesPages, order: Sequence[int]) -> dict[str, Any]:
         "leaderboard": {kind: [row for row in scores if row.kind == kind and not row.step] for kind in kinds},
         "charts": _over_time(pages) | _by_step(by_step),
         "window": pages.settings.window,
-        "noun": calendar.cadence.noun,
+        "noun": calendar.frequency.noun,
         "knew_drivers": bool(pages.settings.known_drivers),
         "listing": _listing(pages, order[:MAX_LISTED], kinds[0] if kinds else LIVE),
         "listed_kind": kinds[0] if kinds else LIVE,

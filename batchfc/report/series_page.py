@@ -19,6 +19,7 @@ from batchfc.evaluation.one_step import OneStep
 from batchfc.forecasting.diagnostics import Workings
 from batchfc.monitor.drift import LIMITS
 from batchfc.monitor.stage import WATCHED
+from batchfc.periods.frequency import YEARLY
 from batchfc.store import accuracy, alerts, datasets, forecasts, series, vintages
 from batchfc.store.bulk import batches
 from batchfc.store.history import Actuals, Exclusions, scored, stored_sheets
@@ -132,7 +133,7 @@ class SeriesPages:
                 yield page
 
     def _page(self, one: SeriesInfo, actuals: PeriodSeries, rows: Sequence[Any]) -> SeriesPage:
-        calendar, origin, cadence = self.calendar, rows[0].origin, self.calendar.cadence
+        calendar, origin, frequency = self.calendar, rows[0].origin, self.calendar.frequency
         first = min(max(one.first, origin - MAX_HISTORY + 1), origin)
         periods, y = np.arange(first, origin + len(rows) + 1), window(actuals.values, actuals.first, first, origin)
         table = np.array([(row.forecast, *(getattr(row, band) for band in BANDS)) for row in rows]).T
@@ -155,7 +156,7 @@ class SeriesPages:
             if high >= first and low <= origin
         ]
         edges = calendar.dated(np.array(spans, dtype=int).reshape(-1, 2) + np.array([0, 1])).astype(np.int64) * 1000
-        half = int(0.5 * 365.25 * 86_400_000 / cadence.per_year)
+        half = int(0.5 * 365.25 * 86_400_000 / frequency.per_year)
         shaded = [
             {"t": t - half, "t2": t2 - half, "age": origin - span[1]}
             for (t, t2), span in zip(edges.tolist(), spans, strict=True)
@@ -166,13 +167,16 @@ class SeriesPages:
             for name, ds, row in zip(calendar.names(ahead), calendar.labels(ahead), rows, strict=True)
         ]
         chart = charts.forecast_chart(
-            data, shaded, max(4 * len(rows), 3 * cadence.season, 168 * calendar.hourly, 20), cadence.noun
+            data,
+            shaded,
+            max(4 * len(rows), 3 * frequency.season, 168 * calendar.frequency.sub_daily, 20),
+            frequency.noun,
         )
         page = SeriesPage(
             self.view.name, one.key, one.name, calendar.name(origin), y[-1], steps, chart, _download(one.name, steps)
         )
         page.alerts, page.has_exclusions = [alert for alert in self.view.alerts if alert.key == one.key], bool(shaded)
-        if calendar.frequency != "yearly":
+        if calendar.frequency is not YEARLY:
             ends, years = ahead[-1] < self.issue.cutoff + self.issue.steps, over_time.coarser(calendar, "year")
             sums = over_time.totals(calendar, "year", actuals, origin, table[0], table[1:], bool(ends))
             page.outlook = [self._outlook(total) | {"year": years.name(total.period)} for total in sums]

@@ -168,7 +168,7 @@ class _DatasetSite:
         key_of = {one.name: key for key, one in pages.listed.items()}
         shared = {"dataset": self.view, "links": {self.view.name: links}, "root": "../", "bundle": self.bundle}
         shared |= {
-            "noun": pages.calendar.cadence.noun,
+            "noun": pages.calendar.frequency.noun,
             "window": pages.settings.window,
             "knew_drivers": bool(pages.settings.known_drivers),
         }

@@ -8,7 +8,7 @@ from statsmodels.tsa.stattools import kpss as statsmodels_kpss
 from support.project import cycle, noise
 
 from batchfc.models.arima import Arima
-from batchfc.models.base import CannotFit, History
+from batchfc.models.history import CannotFit, History
 from batchfc.models.support.sarima import Sarima
 from batchfc.models.support.stationarity import kpss
 
@@ -40,7 +40,7 @@ def test_estimates_and_forecasts_agree_with_r(from_r, name):
         constant=bool({"intercept", "drift"} & case["coefficients"].keys()),
     )
     state = model.fit(data, None)
-    mean, sd = model.predict(state, data)
+    mean, sd, _ = model.predict(state, data)
     assert state["coefficients"][: len(expected)] == pytest.approx(expected, rel=2e-3, abs=2e-3)
     assert state["loglik"] == pytest.approx(case["loglik"], abs=0.005)
     assert state["sigma2"] == pytest.approx(case["sigma2"], rel=1e-3)
@@ -78,7 +78,7 @@ def test_differenced_forecast_across_gaps_agrees_with_statsmodels():
     state = model.fit(data, None)
     oracle = SARIMAX(y, order=(1, 1, 0), seasonal_order=(0, 1, 1, 12), use_exact_diffuse=True)
     expected = oracle.filter([*state["coefficients"][:2], state["sigma2"]]).get_forecast(14)
-    mean, sd = model.predict(state, data)
+    mean, sd, _ = model.predict(state, data)
     assert mean == pytest.approx(expected.predicted_mean, rel=1e-5)
     assert sd == pytest.approx(expected.se_mean, rel=1e-4)
 

@@ -7,7 +7,7 @@ from support.project import noise, seasonal
 from batchfc.models import kernels
 from batchfc.models.arima import Arima
 from batchfc.models.arima_ga import ArimaGa, gene_bits
-from batchfc.models.base import History
+from batchfc.models.history import History
 
 Y = 100 + np.cumsum(np.convolve(noise(60), [1, 0.8, 0.4, 0.2], "same"))
 SHAPE = {"order": (1, 1, 1), "constant": False}

@@ -5,7 +5,7 @@ from support.project import assert_near, series
 
 import batchfc
 from batchfc.models import kernels
-from batchfc.models.base import CannotFit, History
+from batchfc.models.history import CannotFit, History
 from batchfc.models.intermittent import Intermittent
 from batchfc.models.pooled_rate import PooledRate
 
@@ -17,9 +17,8 @@ def sales(rates):
 
 
 def pooled_forecasts(rows, horizon):
-    model, histories = PooledRate(), [History(y, horizon) for y in rows]
-    windows = [model.window(one) for one in histories]
-    return np.array(model.train(histories, horizon, 0).predict(windows, [horizon] * len(rows)))
+    histories = [History(y, horizon) for y in rows]
+    return np.array([one.mean for one in PooledRate().predict_batch(histories, [{}] * len(rows), [])])
 
 
 def test_the_running_averages_agree_with_pandas():

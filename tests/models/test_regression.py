@@ -9,7 +9,7 @@ from support.project import cycle, noise, seasonal
 
 from batchfc.models import KINDS, LocalModel
 from batchfc.models.anfis import Rules
-from batchfc.models.base import Drivers, History
+from batchfc.models.history import Drivers, History
 from batchfc.models.support.damping import CV_GRID, RidgePath
 
 
@@ -61,7 +61,7 @@ def test_cross_validation_is_ordered_in_time():
 
 def test_ols_is_an_autoregression():
     y, model = 50 + np.convolve(noise(90), [1, 0.7, 0.4], "same"), KINDS["ols"](lags=3)
-    mean, sd = model.predict(model.fit(History(y, 5), None), History(y, 5))
+    mean, sd, _ = model.predict(model.fit(History(y, 5), None), History(y, 5))
     expected = AutoReg(y, 3).fit().get_prediction(90, 94)
     assert mean == pytest.approx(expected.predicted_mean)
     assert sd == pytest.approx(expected.se_mean * np.sqrt(87 / 83))
@@ -140,5 +140,6 @@ def test_a_state_is_plain_json_and_predicts_from_longer_data(kind):
 def test_a_pooled_model_teaches_a_short_series_what_the_long_ones_show(kind):
     histories = [History(size * 1.1 ** np.arange(30) * (1 + noise(30, 0.005, size)), 4) for size in range(1, 31)]
     model = KINDS[kind]()
-    (path,) = model.train(histories, 4, seed=0).predict([model.window(History(1e6 * 1.1 ** np.arange(7), 4))], [4])
+    trained = model.train(histories, 4, seed=0)
+    path = trained.predict_batch([model.tail(History(1e6 * 1.1 ** np.arange(7), 4))], [{}], [])[0].mean
     assert path == pytest.approx(1e6 * 1.1 ** np.arange(7, 11), rel=0.03)

@@ -7,9 +7,9 @@ from statsmodels.tsa.seasonal import seasonal_decompose
 from support.project import cycle, noise, seasonal
 
 from batchfc.models import kernels
-from batchfc.models.base import History
 from batchfc.models.ces import Ces
 from batchfc.models.ets import Ets
+from batchfc.models.history import History
 from batchfc.models.intermittent import Intermittent
 from batchfc.models.naive import Drift
 from batchfc.models.theta import Theta

@@ -25,6 +25,7 @@ from batchfc.ingest.parsing.table import read_table
 from batchfc.ingest.sources.arrow import arrow_table
 from batchfc.ingest.sources.containers import tables_in
 from batchfc.periods.calendar import Calendar
+from batchfc.periods.frequency import frequency_named
 
 MONTHS = pd.date_range("2021-01-01", periods=36, freq="MS")
 CLEAN = {f"{month:%F}": 100.0 + i for i, month in enumerate(MONTHS)}
@@ -34,7 +35,7 @@ ROWS = [["unique_id", "ds", "y"], *(["a", month.to_pydatetime(), 100 + i] for i,
 def read(data, frequency="monthly", **settings):
     """The values by period, and the rejects by row."""
     dataset = Dataset(source="file", frequency=frequency, horizon=1, **settings)
-    context = Context(Calendar(frequency, dataset.timezone), datetime(2026, 1, 1, tzinfo=UTC))
+    context = Context(Calendar(frequency_named(frequency), dataset.timezone), datetime(2026, 1, 1, tzinfo=UTC))
     groups = [[_table(data)]] if isinstance(data, pd.DataFrame) else tables_in(data, dataset)
     reading = read_table(groups, Request("d", dataset, dataset), context)
     labels = context.calendar.labels(context.calendar.period(reading.stamps))

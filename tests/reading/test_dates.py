@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from batchfc.errors import SourceError
 from batchfc.ingest.parsing.dates import read_dates
 from batchfc.periods.calendar import Calendar
+from batchfc.periods.frequency import frequency_named
 
 
 def read(texts, frequency="daily", year_start=1, **options):
-    dates = read_dates(pa.array(texts), Calendar(frequency, year_start=year_start), 2026, **options)
+    dates = read_dates(pa.array(texts), Calendar(frequency_named(frequency), year_start=year_start), 2026, **options)
     walls = np.datetime_as_string(dates.wall[dates.index].astype("M8[s]"), "m")
     return [
         wall.removesuffix("T00:00") if valid else None for wall, valid in zip(walls.tolist(), dates.valid, strict=True)

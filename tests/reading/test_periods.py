@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from batchfc.domain import ids
-from batchfc.periods.calendar import DAY, FREQUENCIES, MONTHS, WEEKDAYS, Calendar, day_number
+from batchfc.periods.calendar import MONTHS, WEEKDAYS, Calendar, day_number
+from batchfc.periods.frequency import BUSINESS_DAILY, DAY, FREQUENCIES, HOURLY, MONTHLY, frequency_named
 
 DAYS = st.dates(date(1800, 1, 1), date(2200, 1, 1))
 ZONES = st.sampled_from(["Europe/Berlin", "America/St_Johns", "Asia/Kolkata", "Asia/Kathmandu", "Australia/Adelaide"])
@@ -22,14 +23,17 @@ def test_periods_start_where_pandas_says(day, week_start, year_start):
         "quarterly": f"Q-{last_month}",
         "yearly": f"Y-{last_month}",
     }.items():
-        calendar, expected = Calendar(frequency, week_start=week_start, year_start=year_start), pd.Period(day, alias)
+        calendar, expected = (
+            Calendar(frequency_named(frequency), week_start=week_start, year_start=year_start),
+            pd.Period(day, alias),
+        )
         period = calendar.period(day_number(day) * DAY)
         assert calendar.labels([period, period + 5]) == [f"{p.start_time:%Y-%m-%d}" for p in (expected, expected + 5)]
 
 
 @given(DAYS, st.integers(-400, 400))
 def test_business_days_count_as_numpy_does(day, steps):
-    calendar = Calendar("business-daily")
+    calendar = Calendar(BUSINESS_DAILY)
     assert calendar.labels([calendar.period(day_number(day) * DAY) + steps]) == [
         str(np.busday_offset(day, steps, roll="forward"))
     ]
@@ -37,14 +41,14 @@ def test_business_days_count_as_numpy_does(day, steps):
 
 @given(st.integers(-100_000, 100_000), st.sampled_from(list(FREQUENCIES)))
 def test_a_period_holds_its_own_first_and_last_second(period, frequency):
-    calendar = Calendar(frequency, week_start=6, year_start=4)
+    calendar = Calendar(frequency_named(frequency), week_start=6, year_start=4)
     assert calendar.period(calendar.start(period)) == period == calendar.period(calendar.start(period) + 3599)
     assert calendar.start(period + 1) > calendar.start(period)
 
 
 @given(ZONES, st.dates(date(1995, 1, 1), date(2030, 1, 1)))
 def test_local_days_have_the_hours_that_pandas_gives_them(zone, day):
-    calendar = Calendar("hourly", zone)
+    calendar = Calendar(HOURLY, zone)
     hours = pd.date_range(day, day + pd.Timedelta(days=200), freq="h", tz=zone, inclusive="left")
     periods = np.arange(calendar.first_of_day(day_number(day)), calendar.last_of_day(day_number(day) + 199) + 1)
     assert len(periods) == len(hours)
@@ -53,7 +57,7 @@ def test_local_days_have_the_hours_that_pandas_gives_them(zone, day):
 
 @pytest.mark.parametrize(("zone", "finished"), [("Pacific/Auckland", "2024-01-01"), ("America/Denver", "2023-12-01")])
 def test_a_month_is_finished_on_the_local_clock(zone, finished):
-    calendar = Calendar("monthly", zone)
+    calendar = Calendar(MONTHLY, zone)
     assert calendar.labels([calendar.last_finished(datetime(2024, 1, 31, 20, tzinfo=UTC))]) == [finished]
 
 

@@ -21,6 +21,7 @@ from batchfc.ingest.parsing.table import read_table
 from batchfc.ingest.sources import containers
 from batchfc.ingest.sources.containers import tables_in
 from batchfc.periods.calendar import Calendar
+from batchfc.periods.frequency import frequency_named
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 CLEAN = pd.concat(
@@ -35,7 +36,7 @@ BY_COLUMN = CLEAN.pivot(index="ds", columns="unique_id", values="y")
 
 def read(data, frequency="monthly", **settings):
     dataset = Dataset(source="file", frequency=frequency, horizon=1, **settings)
-    context = Context(Calendar(frequency, dataset.timezone), NOW)
+    context = Context(Calendar(frequency_named(frequency), dataset.timezone), NOW)
     reading = read_table(
         tables_in(data.encode() if isinstance(data, str) else data, dataset), Request("d", dataset, dataset), context
     )

@@ -13,7 +13,8 @@ from batchfc.forecasting.preprocess.prepare import Prepared, Restore
 from batchfc.forecasting.preprocess.profile import STICKY
 from batchfc.forecasting.spec import FALLBACK, FitSpec
 from batchfc.models import LocalModel
-from batchfc.models.base import CannotFit, GlobalModel, History, InputKind, Prediction, State
+from batchfc.models.base import GlobalModel, InputKind, Prediction, State
+from batchfc.models.history import CannotFit, History
 from batchfc.models.naive import repeat
 from batchfc.models.theta import Theta
 from batchfc.util.arrays import Floats
@@ -128,9 +129,9 @@ def prepared_for_fit(setup: FitSpec, cut: TrainingWindow, warm: State | None) ->
 
 
 def _search_is_due(setup: FitSpec, cut: TrainingWindow, state: State) -> bool:
-    cadence, age, n = setup.calendar.cadence, cut.origin - state["searched"], len(cut.y)
-    season = cadence.season
-    interval = max(season, cadence.accuracy_window, 12) if season > 1 else 1
+    frequency, age, n = setup.calendar.frequency, cut.origin - state["searched"], len(cut.y)
+    season = frequency.season
+    interval = max(season, frequency.accuracy_window, 12) if season > 1 else 1
     return age >= min(interval, max(n // 5, 1)) or n - age < 2 * season <= n
 
 
@@ -174,9 +175,9 @@ def draft(setup: FitSpec, one: SeriesInput, prepared: Prepared, state: State) ->
         data, restore = prepared.version(model.input_kind)
         try:
             if isinstance(model, GlobalModel):
-                pending[name] = Pending(model.window(data), data.horizon, restore)
+                pending[name] = Pending(model.tail(data), data.horizon, restore)
             elif isinstance(model, LocalModel):
-                mean, sd = model.predict(fit["state"], data)
+                mean, sd, _ = model.predict(fit["state"], data)
                 if not np.isfinite(mean).all():
                     raise ArithmeticError("its forecast is not finite")
                 paths[name] = restore.mean(mean)

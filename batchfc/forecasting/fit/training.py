@@ -6,7 +6,8 @@ import numpy as np
 
 from batchfc.domain.window import SeriesInput
 from batchfc.forecasting.spec import FitSpec
-from batchfc.models.base import CannotFit, History, Trained
+from batchfc.models.base import Trained
+from batchfc.models.history import CannotFit, History
 from batchfc.util.packing import seed_from
 
 from .fitting import prepared_for_fit

@@ -65,9 +65,9 @@ def _add_pooled(drafts: Sequence[Draft], models: list[str], pools: Pools, states
             outcome = setback(pool)
         else:
             outcome, inputs = {"status": OK, "state": {"windows": pool.count}}, [one.pending[name] for one in own]
-            paths = pool.predict([p.window for p in inputs], [p.horizon for p in inputs]) if inputs else []
+            paths = pool.predict_batch([p.window for p in inputs], [], []) if inputs else []
             for one, pending, path in zip(own, inputs, paths, strict=True):
-                one.lines[models.index(name)] = pending.restore.mean(path)
+                one.lines[models.index(name)] = pending.restore.mean(path.mean)  # type: ignore[union-attr]
         for one in own:
             if one.key in states:
                 states[one.key]["models"][name] |= outcome

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from batchfc.models import kernels
-from batchfc.models.base import History
+from batchfc.models.history import History
 from batchfc.util.arrays import Floats
 
 SIGMAS = 5.0

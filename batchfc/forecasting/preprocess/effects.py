@@ -10,7 +10,7 @@ from batchfc.domain.window import TrainingWindow
 from batchfc.forecasting.spec import FitSpec
 from batchfc.models.base import State
 from batchfc.models.support.lags import continue_driver, independent_columns, lagged
-from batchfc.periods.calendar import HOUR
+from batchfc.periods.frequency import HOUR
 from batchfc.util.arrays import Floats
 
 from .regressors import YEAR
@@ -104,11 +104,17 @@ def _candidates(setup: FitSpec, cut: TrainingWindow, yearly: bool) -> Iterator[t
 def _nuisance(setup: FitSpec, cut: TrainingWindow, yearly: bool, sparse: bool) -> Floats:
     calendar, n, count = setup.calendar, len(cut.y), np.count_nonzero(~np.isnan(cut.y))
     season = (
-        168 if calendar.hourly and count > 500 else 1 if calendar.frequency == "weekly" else calendar.cadence.season
+        168
+        if calendar.frequency.sub_daily and count > 500
+        else 1
+        if calendar.frequency.in_weeks
+        else calendar.frequency.season
     )
-    spacing = TREND_SPACING.get(calendar.frequency, (max(2 * season, 10),) * 2)[not yearly]
+    spacing = TREND_SPACING.get(calendar.frequency.name, (max(2 * season, 10),) * 2)[not yearly]
     clock = (
-        setup.timeline.wall[setup.timeline.rows(cut.start, n)] // HOUR if calendar.hourly else cut.start + np.arange(n)
+        setup.timeline.wall[setup.timeline.rows(cut.start, n)] // HOUR
+        if calendar.frequency.sub_daily
+        else cut.start + np.arange(n)
     )
     dummies = clock[:, None] % season == np.arange(1, season if count >= 2 * season and not sparse else 1)
     return np.column_stack([trend_basis(n, spacing), dummies])
@@ -118,7 +124,7 @@ def fit_effects(setup: FitSpec, cut: TrainingWindow, sparse: bool, previous: Sta
     """None where there is nothing to estimate. With `previous`, the scale stays what it was."""
     if not (cut.known or cut.past or setup.timeline.regressors):
         return None
-    y, per_year = cut.y, setup.calendar.cadence.per_year
+    y, per_year = cut.y, setup.calendar.frequency.per_year
     seen = y[~np.isnan(y)]
     if len(seen) < 6 or not np.ptp(seen):
         return None
@@ -139,7 +145,9 @@ def fit_effects(setup: FitSpec, cut: TrainingWindow, sparse: bool, previous: Sta
     for scale in [previous["scale"]] if previous and previous["scale"] in scales else scales:
         z = np.log((y + shift) / size) if scale == PROPORTIONAL else y / size
         # Hour to hour, differences would show only the quick part of a slow driver's effect, such as temperature's.
-        found = estimate(z, (x - centres) / units, groups, strict, nuisance, 0.0 if setup.calendar.hourly else 0.98)
+        found = estimate(
+            z, (x - centres) / units, groups, strict, nuisance, 0.0 if setup.calendar.frequency.sub_daily else 0.98
+        )
         jacobian = np.nanmean(z) if scale == PROPORTIONAL else 0
         results.append((found.log_error + jacobian, scale, found.coefficients / units))
     _, scale, coefficients = min(results, key=lambda result: result[0])

@@ -9,15 +9,17 @@ import numpy as np
 from batchfc.domain.window import TrainingWindow
 from batchfc.forecasting.spec import FitSpec
 from batchfc.models import kernels
-from batchfc.models.base import Drivers, History, InputKind, State
-from batchfc.models.pooled import WEEK
+from batchfc.models.base import InputKind, State
+from batchfc.models.history import Drivers, History
 from batchfc.models.support.seasonal import profile
-from batchfc.periods.calendar import HOUR
+from batchfc.periods.frequency import HOUR
 from batchfc.util.arrays import Floats, Ints, trim
 
 from .cleaning import Cleaned, clean
 from .effects import CALENDAR, KNOWN, PAST, PROPORTIONAL, RATE, apply_effects, fit_effects
 from .profile import SPARSE, STICKY, characterise
+
+WEEK = 168
 
 
 class Restore(NamedTuple):
@@ -37,11 +39,11 @@ class Prepared:
 
     def __init__(self, setup: FitSpec, cut: TrainingWindow, effects: State | None, refit: bool) -> None:
         """With `refit` the effects are estimated again, on the scale of those given."""
-        cadence, self.setup, self.origin, self.steps = setup.calendar.cadence, setup, cut.origin, cut.steps
+        frequency, self.setup, self.origin, self.steps = setup.calendar.frequency, setup, cut.origin, cut.steps
         if np.isnan(cut.y[-1]):
             cut = cut.until(cut.start + int(np.flatnonzero(~np.isnan(cut.y))[-1]))
-        begin, recent = trim(cut.y[-cadence.fit_window :], max(len(cut.y) - cadence.fit_window, 0))
-        self.character = characterise(recent, cadence.season)
+        begin, recent = trim(cut.y[-frequency.fit_window :], max(len(cut.y) - frequency.fit_window, 0))
+        self.character = characterise(recent, frequency.season)
         closed_from, begin = begin, begin + self.character.launch
         if self.character.launch:
             cut = replace(cut, y=np.where(np.arange(len(cut.y)) < begin, np.nan, cut.y))
@@ -51,8 +53,8 @@ class Prepared:
         self._lay_grid(begin)
         self.open: Floats | float = 1.0
         if self.character.closed is not None and not cut.known:
-            self.open = 1.0 - self.character.closed[(self.at[self.n :] - closed_from) % cadence.season]
-        self.raw = self._history(cut.y[self.at[: self.n]], cadence.season)
+            self.open = 1.0 - self.character.closed[(self.at[self.n :] - closed_from) % frequency.season]
+        self.raw = self._history(cut.y[self.at[: self.n]], frequency.season)
         self.cleaned = self._clean()
         self._versions: dict[InputKind, tuple[History, Restore]] = {}
 
@@ -76,9 +78,7 @@ class Prepared:
         calendar, timeline = self.setup.calendar, self.setup.timeline
         features = partial(calendar.features, timeline.wall[self.cut.start - timeline.first + self.at])
         start = self.cut.start + int(self.at[0])
-        return History(
-            y, len(self.at) - self.n, season, start, calendar.cadence.per_year, drivers=drivers, calendar=features
-        )
+        return History(y, len(self.at) - self.n, season, start, calendar.frequency, drivers=drivers, calendar=features)
 
     def _map(self, *kinds: str) -> tuple[Floats, Floats]:
         assert self.effects
@@ -93,7 +93,7 @@ class Prepared:
         if self.sparse:
             return Cleaned(y)
         # A weekend morning is no outlier among weekdays, and under two years of weeks have no season to go by.
-        season = WEEK if self.setup.calendar.hourly else 1 if season == 52 and self.n < 104 else season
+        season = WEEK if self.setup.calendar.frequency.sub_daily else 1 if season == 52 and self.n < 104 else season
         data = self.raw if y is self.raw.y and season == self.raw.season else History(y, 1, season)
         return clean(data, sticky=self.character.kind == STICKY)
 
@@ -125,7 +125,7 @@ class Prepared:
             y, season = filled[season:] - filled[:-season], 1
         elif input_kind is InputKind.WITHOUT_LONG_SEASON and season == 52:
             season = 1
-        elif input_kind is InputKind.WITHOUT_LONG_SEASON and self.setup.calendar.hourly and n >= 2 * WEEK:
+        elif input_kind is InputKind.WITHOUT_LONG_SEASON and self.setup.calendar.frequency.sub_daily and n >= 2 * WEEK:
             week_factor, week_offset = _week_pattern(History(y, 1, WEEK), len(self.at))
             y = (y - week_offset[:n]) / week_factor[:n]
             factor, offset = week_factor[n:] * factor, week_offset[n:] * factor + offset

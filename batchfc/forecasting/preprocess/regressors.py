@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from dateutil.easter import easter
 
-from batchfc.periods.calendar import DAY, HOUR, Calendar, day_number, first_day, month_number, weekday
+from batchfc.periods.calendar import Calendar, day_number, first_day, month_number, weekday
+from batchfc.periods.frequency import DAY, HOUR
 from batchfc.periods.holidays import Event, public_holidays
 from batchfc.util.arrays import Floats, Ints
 from batchfc.util.packing import fingerprint
@@ -43,21 +44,21 @@ def build_timeline(calendar: Calendar, first: int, last: int, region: str | None
     columns: dict[Regressor, Floats] = {}
     holidays = public_holidays(region, int(days[0]), int(days[-1]))
     by_day = (
-        (_daily_holidays if calendar.cadence.per_year > 200 else _holiday_counts)(calendar, days, holidays)
+        (_daily_holidays if calendar.frequency.within_a_day else _holiday_counts)(calendar, days, holidays)
         if region
         else []
     )
     for regressor, flags in [*by_day, *_events(calendar, days, events)]:
-        if calendar.cadence.per_year > 200:
+        if calendar.frequency.within_a_day:
             columns[regressor] = flags[wall[:-1] // DAY - days[0]]
         else:
             columns[regressor] = np.diff(np.r_[0, np.cumsum(flags)][wall // DAY - days[0]])
-        if calendar.hourly and regressor.group == regressor.name:
+        if calendar.frequency.sub_daily and regressor.group == regressor.name:
             for hour in range(6, 24, 3):
                 part = Regressor(f"{regressor.name} from {hour}:00", regressor.source, f"{regressor.group} by hour")
                 columns[part] = columns[regressor] * (wall[:-1] % DAY // HOUR // 3 == hour // 3)
     angle = 2 * np.pi * (wall[:-1] / DAY) / 365.2425
-    for k in range(1, HARMONICS.get(calendar.frequency, 0) + 1):
+    for k in range(1, HARMONICS.get(calendar.frequency.name, 0) + 1):
         # High harmonics make sharp peaks together, so they are judged together.
         group = f"year {k if k < 4 else 4 * (k // 4)}"
         columns |= {Regressor(f"year {wave.__name__} {k}", YEAR, group): wave(k * angle) for wave in (np.sin, np.cos)}
@@ -89,7 +90,7 @@ def _holiday_counts(
     """Days are counted into their periods. What falls in the same period every year is left to the season."""
     any_holiday = np.isin(days, [day for own in holidays.values() for day in own])
     yield Regressor("holidays on weekdays", HOLIDAYS, "holiday"), 1.0 * (any_holiday & (weekday(days) < 5))
-    if calendar.cadence.months:
+    if calendar.frequency.months:
         # Young (1965): working days against weekend days, which cancel over a whole week.
         yield Regressor("working days", TRADING_DAYS, "working days"), np.where(weekday(days) < 5, 1, -2.5)
         for day in range(6):
@@ -106,7 +107,7 @@ def _holiday_counts(
     )
     for name, own in (holidays | {"Easter": [day_number(easter(year)) for year in years]}).items():
         flags = np.isin(days, own)
-        if calendar.frequency == "weekly" or len(set((month_number(own) % 12).tolist())) > 1:
+        if calendar.frequency.in_weeks or len(set((month_number(own) % 12).tolist())) > 1:
             yield Regressor(name, HOLIDAYS, name), 1.0 * flags
             lead_in = sum(np.roll(flags, -shift) / 7 for shift in range(1, 8))
             yield Regressor(f"week before {name}", HOLIDAYS, f"week before {name}"), np.asarray(lead_in)
@@ -128,6 +129,6 @@ def _events(calendar: Calendar, days: Ints, events: Sequence[Event]) -> Iterator
                     Regressor(label, name, label),
                     1.0 * np.isin(days, [day for dates in around.values() for day in dates]),
                 )
-            if len(around) > 1 and calendar.cadence.per_year > 200:
+            if len(around) > 1 and calendar.frequency.within_a_day:
                 for shift, dates in sorted(around.items()):
                     yield Regressor(f"event {name} {shift:+}", name, f"around event {name}"), 1.0 * np.isin(days, dates)

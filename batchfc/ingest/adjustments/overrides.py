@@ -11,7 +11,8 @@ from batchfc.ingest.parsing.date_forms import Grain
 from batchfc.ingest.parsing.dates import GRAINS
 from batchfc.ingest.parsing.stamps import NO_STAMP, to_stamps
 from batchfc.ingest.sources.cells import matches
-from batchfc.periods.calendar import DAY, Calendar, first_day, month_number
+from batchfc.periods.calendar import Calendar, first_day, month_number
+from batchfc.periods.frequency import DAY
 from batchfc.store.datasets import Override
 from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import window
@@ -82,8 +83,8 @@ class _OverrideRows:
             raise _Unclear(f"{text} is not a date")
         entry = self.dates.index[i]
         day = self.dates.wall[entry] // DAY
-        is_coarser = self.dates.grain[entry] > GRAINS.get(calendar.frequency, Grain.DAY)
-        if is_coarser or (calendar.hourly and not self.has_clock):
+        is_coarser = self.dates.grain[entry] > GRAINS.get(calendar.frequency.name, Grain.DAY)
+        if is_coarser or (calendar.frequency.sub_daily and not self.has_clock):
             last_day = self.last_days[entry]
             periods = np.arange(calendar.first_of_day(day), calendar.last_of_day(last_day) + 1)
             days = calendar.dated(periods).astype(np.int64) // DAY
@@ -92,7 +93,7 @@ class _OverrideRows:
         period = int(calendar.period(self.stamps[i]))
         # A spreadsheet turns 2020-03 into the month's first day.
         is_a_first = self.dates.grain[entry] == Grain.DAY and day == first_day(month_number(day))
-        if calendar.frequency == "weekly" and is_a_first and calendar.dated(period).astype(np.int64) // DAY != day:
+        if calendar.frequency.in_weeks and is_a_first and calendar.dated(period).astype(np.int64) // DAY != day:
             week = calendar.labels([period])[0]
             month = np.datetime64(int(day), "D").astype("M8[M]")
             raise _Unclear(f"{text} could be a week or a month; write {week} for one, or {month} as text for the other")

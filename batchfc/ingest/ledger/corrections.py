@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from batchfc.periods.calendar import DAY
+from batchfc.periods.frequency import DAY
 from batchfc.store.deliveries import MAIN, Delivery, Rows
 from batchfc.util.arrays import Ints, starts_of
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from batchfc.config import Dataset
 from batchfc.ingest.parsing.entries import Reading
-from batchfc.periods.calendar import DAY, Calendar
+from batchfc.periods.calendar import Calendar
+from batchfc.periods.frequency import DAY, YEARLY
 from batchfc.util.arrays import Bools, Ints, starts_of
 
 # At each end of a file, no more than these can be slips.
@@ -46,7 +47,7 @@ def span_of_file(reading: Reading, counted: Bools, settings: Dataset, calendar: 
     ends = np.r_[starts[1:], len(stamps)] - 1
     days = calendar.wall(stamps[starts]) // DAY
     rows = np.add.reduceat(counts, starts)
-    period_days = 365.25 / calendar.cadence.per_year
+    period_days = 365.25 / calendar.frequency.per_year
     low, high = _attached(days, rows, 1 if settings.aggregate else period_days)
     # After a closure, the first day's rows stand apart too. They are as new as the clock, which a slip seldom is.
     if now // DAY - max(2 * period_days, MIN_DAYS_APART) <= days[-1] <= now // DAY:
@@ -54,13 +55,13 @@ def span_of_file(reading: Reading, counted: Bools, settings: Dataset, calendar: 
 
     first = int(stamps[starts[low]])
     last = int(stamps[ends[high]])
-    whole_days = not (calendar.hourly or (stamps % DAY).any())
+    whole_days = not (calendar.frequency.sub_daily or (stamps % DAY).any())
     covers = []
     for begin, end in _stretches(days, rows, low, high):
         covers.append((int(stamps[starts[begin]]), _end_of(int(stamps[ends[end]]), settings, calendar, whole_days)))
 
     # Any other row that stands apart by less than a wrong year is a late revision, or follows a gap.
-    far = DAYS_OF_A_WRONG_DECADE if calendar.frequency == "yearly" else DAYS_OF_A_WRONG_YEAR
+    far = DAYS_OF_A_WRONG_DECADE if calendar.frequency is YEARLY else DAYS_OF_A_WRONG_YEAR
     is_part_of_a_day = bool(settings.aggregate) and (settings.load_mode == "append" or counts.mean() >= 2)
     before = first if is_part_of_a_day else first - far * DAY
     after = last if settings.aggregate or settings.fills_zeros else last + far * DAY

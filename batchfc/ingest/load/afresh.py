@@ -22,7 +22,9 @@ from .calendars import changed_meaning
 def can_carry_over(settings: Dataset, facts: Facts) -> bool:
     """Whether the stored rows still mean the same: they are finer than any period, or only the zone has changed."""
     changed = changed_meaning(settings, facts)
-    keeps_stamps = facts.calendar is not None and not (facts.calendar.hourly or settings.frequency == "hourly")
+    keeps_stamps = facts.calendar is not None and not (
+        facts.calendar.frequency.sub_daily or settings.frequency == "hourly"
+    )
     return changed.keys() == {"timezone"} or ("id" not in changed and facts.finer_rows and keeps_stamps)
 
 
@@ -65,7 +67,9 @@ def _carry_over(old: Ledger, new: Ledger, settings: Dataset) -> None:
     old_keys = np.array(list(streams))
     new_keys = new.keys_for([(stream.driver, stream.written) for stream in streams.values()])
     # Without offsets, the files' times were those of the wall clock, and stay so in the new zone.
-    on_wall_clock = old.dataset.calendar.hourly and old.dataset.facts.hints[MAIN].get("stamps") != "with offsets"
+    on_wall_clock = (
+        old.dataset.calendar.frequency.sub_daily and old.dataset.facts.hints[MAIN].get("stamps") != "with offsets"
+    )
 
     def keyed(keys: Ints) -> Ints:
         return new_keys[np.searchsorted(old_keys, keys)]

@@ -19,7 +19,8 @@ from batchfc.ingest.sources.cells import Table
 from batchfc.ingest.sources.containers import tables_in
 from batchfc.ingest.sources.locations import Located, StillChanging, fetch, locate, time_allowed
 from batchfc.ingest.sources.query import run_query
-from batchfc.periods.calendar import DAY, EPOCH, Calendar
+from batchfc.periods.calendar import EPOCH, Calendar
+from batchfc.periods.frequency import DAY
 from batchfc.store.datasets import Facts
 from batchfc.store.deliveries import MAIN
 from batchfc.store.files import UNREAD, FileState
@@ -201,7 +202,7 @@ class SourceReader:
         if source.overlap:
             overlap = seconds(source.overlap)
         else:
-            overlap = max(MIN_OVERLAP_DAYS, OVERLAP_PERIODS * 366 / calendar.cadence.per_year) * DAY
+            overlap = max(MIN_OVERLAP_DAYS, OVERLAP_PERIODS * 366 / calendar.frequency.per_year) * DAY
         if overlap > MAX_OVERLAP_DAYS * DAY:
             return None
         newest = min(self.newest_stamps[role], int(calendar.start(edge)))

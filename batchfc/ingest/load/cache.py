@@ -76,7 +76,7 @@ def _whole_periods(calendar: Calendar, first: int, last: int) -> tuple[int, int]
     """The stamps that bound the whole periods, and whole local days, from first to last."""
     low = int(calendar.period(first))
     high = int(calendar.period(last))
-    if calendar.hourly:
+    if calendar.frequency.sub_daily:
         low = int(calendar.first_of_day(calendar.days(low)))
         high = int(calendar.last_of_day(calendar.days(high)))
     return int(calendar.start(low)), int(calendar.start(high + 1)) - 1

@@ -5,12 +5,13 @@ from typing import Any
 
 from batchfc.config import Dataset
 from batchfc.periods.calendar import WEEKDAYS, Calendar
+from batchfc.periods.frequency import frequency_named
 from batchfc.store.datasets import Facts
 
 
 def calendar_for(settings: Dataset) -> Calendar:
     week_start = WEEKDAYS.index(settings.week_start or "monday")
-    return Calendar(settings.frequency, settings.timezone, week_start, year_start=settings.year_start)
+    return Calendar(frequency_named(settings.frequency), settings.timezone, week_start, year_start=settings.year_start)
 
 
 def id_columns(settings: Dataset) -> list[str]:
@@ -25,14 +26,14 @@ def changed_meaning(settings: Dataset, facts: Facts) -> dict[str, Any]:
     wanted = calendar_for(settings)
     changed: dict[str, Any] = {}
     if stored.frequency != wanted.frequency:
-        changed["frequency"] = stored.frequency
+        changed["frequency"] = stored.frequency.name
     if facts.id_columns != id_columns(settings):
         changed["id"] = facts.id_columns
-    if stored.cadence.months > 1 and stored.start(0) != wanted.start(0) and "frequency" not in changed:
+    if stored.frequency.months > 1 and stored.start(0) != wanted.start(0) and "frequency" not in changed:
         changed["year_start"] = stored.year_start
-    if settings.week_start and stored.frequency == "weekly" and stored.week_start != wanted.week_start:
+    if settings.week_start and stored.frequency.in_weeks and stored.week_start != wanted.week_start:
         changed["week_start"] = WEEKDAYS[stored.week_start]
-    if stored.hourly and stored.timezone != wanted.timezone:
+    if stored.frequency.sub_daily and stored.timezone != wanted.timezone:
         changed["timezone"] = stored.timezone
     return changed
 

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from batchfc.errors import SourceError
 from batchfc.ingest.sources.cells import Texts, distinct
-from batchfc.periods.calendar import DAY, HOUR, Calendar, day_number, first_day, month_number
+from batchfc.periods.calendar import Calendar, day_number, first_day, month_number
+from batchfc.periods.frequency import DAILY, DAY, HOUR, YEARLY
 from batchfc.util.arrays import Bools, Floats, Ints
 
 from .date_forms import CERTAIN, DAY_FIRST, MONTH_FIRST, YEAR_FIRST, DateReader, Grain, Moment
@@ -148,7 +149,7 @@ def _settle(
     whole = [form for form in forms if counts[form] == most]
     moments = {form: [found[form] for found in options if form in found] for form in forms}
     if family is not ORDERS:
-        wanted = GRAINS.get(calendar.frequency, Grain.DAY)
+        wanted = GRAINS.get(calendar.frequency.name, Grain.DAY)
         return next((form for form in whole if moments[form][0].grain == wanted), whole[0])
     days = {form: np.array([moment.day for moment in moments[form]], dtype=np.int64) for form in forms}
     fits = {form: _regularity(days[form], calendar, finer_rows) for form in forms}
@@ -176,14 +177,14 @@ def _settle(
 def _regularity(days: Ints, calendar: Calendar, finer_rows: bool) -> float:
     """From 0 to 1, how well these dates suit the frequency."""
     days = np.unique(days)
-    frequency = "daily" if calendar.hourly else calendar.frequency
+    frequency = DAILY if calendar.frequency.sub_daily else calendar.frequency
     steps = np.diff(
         Calendar(frequency, week_start=calendar.week_start, year_start=calendar.year_start).period(days * DAY)
     )
     regular = float(np.mean(steps == 1)) if len(steps) else 0.0
     if finer_rows and len(steps):
         return max(regular, float(np.mean(np.diff(days) <= 3)))
-    if calendar.cadence.months and not (steps == 0).any():
+    if calendar.frequency.months and not (steps == 0).any():
         at_an_end = (month_number(days - 1) != month_number(days + 1)).all()
-        return 1.0 if at_an_end else regular * (0.5 if frequency == "yearly" else 1)
+        return 1.0 if at_an_end else regular * (0.5 if frequency is YEARLY else 1)
     return regular

@@ -7,7 +7,8 @@ import numpy as np
 
 from batchfc.errors import SourceError
 from batchfc.ingest.limits import MAX_PERIODS, MAX_SERIES
-from batchfc.periods.calendar import DAY, Calendar
+from batchfc.periods.calendar import Calendar
+from batchfc.periods.frequency import DAY
 from batchfc.util.arrays import Bools, Floats, Ints, starts_of
 from batchfc.util.wording import number
 
@@ -104,7 +105,7 @@ def _resolve_repeats(
 ) -> None:
     """Identical rows count once, and conflicting ones are rejects. Where spans overlap, the later row holds."""
     calendar, counts = body.context.calendar, reading.counts
-    group, unit = np.repeat(np.arange(len(starts)), counts), 1 if calendar.hourly else DAY
+    group, unit = np.repeat(np.arange(len(starts)), counts), 1 if calendar.frequency.sub_daily else DAY
     reading.counts = np.ones_like(counts)
     if spans:
         reading.values = values[starts + counts - 1]
@@ -121,7 +122,9 @@ def _resolve_repeats(
         if not finer[at]:
             otherwise = "keep only the newest issue" if driver else "`aggregate` if they combine"
             fix = f"set `id` or `where` if they are different series, or {otherwise}"
-            fix += ", or `timezone` if the clocks went back" if calendar.hourly and not calendar.zoned else ""
+            fix += (
+                ", or `timezone` if the clocks went back" if calendar.frequency.sub_daily and not calendar.zoned else ""
+            )
         when = calendar.name(calendar.period(reading.stamps[at]))
         both = f"{number(values[bad[i]])} for {when} here and {number(values[other])} in row {rows[other] + 1}"
         return f"{driver or name!r} has {both}; {fix}"
@@ -139,7 +142,7 @@ def _spread_over_periods(reading: Reading, calendar: Calendar) -> Reading:
     periods, stream = keys // size, keys % size
     totals, covered = np.bincount(index, reading.values), np.bincount(index)
     days = (calendar.start(periods + 1) - calendar.start(periods)) // DAY
-    whole = days if calendar.cadence.per_year < 100 else np.ones_like(days)
+    whole = days if calendar.frequency.per_year < 100 else np.ones_like(days)
     for driver in reading.flags:
         own = [np.flatnonzero(stream == i) for i, (name, _) in enumerate(reading.streams) if name == driver]
         unbroken = all((np.diff(periods[at]) == 1).all() and (covered[at] == whole[at])[1:-1].all() for at in own)

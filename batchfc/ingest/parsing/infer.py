@@ -12,7 +12,8 @@ from batchfc.config import Source
 from batchfc.errors import SourceError
 from batchfc.ingest.sources.cells import Table, distinct, matches
 from batchfc.ingest.sources.containers import tables_in
-from batchfc.periods.calendar import DAY, HOUR, Calendar, weekday
+from batchfc.periods.calendar import Calendar, weekday
+from batchfc.periods.frequency import DAILY, DAY, HOUR, frequency_named
 
 from .body import Body, Context
 from .date_forms import Grain
@@ -48,7 +49,7 @@ def infer(data: bytes, now: datetime) -> dict[str, Any]:
 
 class _Guess:
     def __init__(self, table: Table, now: datetime) -> None:
-        self.table, self.context = table, Context(Calendar("daily"), now)
+        self.table, self.context = table, Context(Calendar(DAILY), now)
         self.source = Source(source="-")
 
     def _is_date(self, text: str) -> bool:
@@ -77,7 +78,7 @@ class _Guess:
         """Day and month are told apart by whichever frequency makes the dates the most evenly spaced."""
         found: dict[str | None, Dates] = {}
         for frequency in ("daily", "weekly", "quarterly", "monthly"):
-            body.context.calendar = Calendar(frequency)
+            body.context.calendar = Calendar(frequency_named(frequency))
             with suppress(SourceError):
                 dates = body.dates(texts)
                 found[dates.order] = dates
@@ -151,9 +152,9 @@ class _Guess:
         body.keep(kept)
         codes = [j for j in numeric if ID_WORDS.search(fold(header.names[j])) and len(numeric) > 1]
         texts = [j for j in others if j not in numeric and header.names[j]]
-        calendar = Calendar(frequency)
+        calendar = Calendar(frequency_named(frequency))
         wall = dates.wall[dates.index[kept]] - (
-            np.nan_to_num(dates.offset[dates.index[kept]]).astype(int) if calendar.hourly else 0
+            np.nan_to_num(dates.offset[dates.index[kept]]).astype(int) if calendar.frequency.sub_daily else 0
         )
         labels, unique = self._telling_apart(body, calendar.period(wall), sorted(texts + codes))
         values = [j for j in numeric if j not in codes]

@@ -8,7 +8,8 @@ import numpy as np
 from batchfc.config import Dataset, DriverSource, Source
 from batchfc.domain import ids
 from batchfc.errors import SourceError
-from batchfc.periods.calendar import DAY, weekday
+from batchfc.periods.calendar import weekday
+from batchfc.periods.frequency import BUSINESS_DAILY, DAY, YEARLY
 from batchfc.util.arrays import Bools, Floats, Ints
 
 from . import stamps as stamping
@@ -134,12 +135,12 @@ def misdated(stamps: Ints, filled: Bools, traded: Bools, context: Context) -> li
     """For each fault: the entries that have it, those among them that are worth a reject, and the reason."""
     calendar, skipped = context.calendar, stamps == stamping.NO_STAMP
     far, judged = np.zeros(len(stamps), dtype=bool), filled & ~skipped
-    far[judged] = stamping.far_off(stamps[judged], calendar.stamp_at(context.now), calendar.frequency == "yearly")
+    far[judged] = stamping.far_off(stamps[judged], calendar.stamp_at(context.now), calendar.frequency is YEARLY)
     faults = [
         (skipped, skipped & filled, f"does not exist in {calendar.timezone}, where the clocks skipped it"),
         (far, far, "is far from all the other dates, so its year is probably mistyped"),
     ]
-    if calendar.frequency == "business-daily":
+    if calendar.frequency is BUSINESS_DAILY:
         # An export may list closed weekends as zeros, or with drivers alone, and that is no mistake.
         weekend = weekday(stamps // DAY) >= 5
         faults.append((weekend, weekend & traded, 'is on a weekend, which frequency = "business-daily" does not have'))

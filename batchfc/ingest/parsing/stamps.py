@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from batchfc.errors import SourceError
-from batchfc.periods.calendar import DAY, HOUR, Calendar, month_number, weekday, zone_offsets
+from batchfc.periods.calendar import Calendar, month_number, weekday, zone_offsets
+from batchfc.periods.frequency import DAY, HOUR
 from batchfc.util.arrays import Bools, Ints
 
 from .date_forms import Grain
@@ -23,11 +24,11 @@ def to_stamps(dates: Dates, index: Ints, series: Ints, calendar: Calendar, zone:
     given = ~np.isnan(dates.offset)
     instant = wall - np.nan_to_num(dates.offset).astype(np.int64)
     used = np.bincount(index, minlength=len(wall)) > 0
-    if not calendar.hourly:
+    if not calendar.frequency.sub_daily:
         timed = bool((wall[used] % DAY).any())
         wall = _local_wall(dates, used, calendar, zone)
         on_firsts = (
-            calendar.cadence.months and (month_number(wall[used] // DAY - 1) != month_number(wall[used] // DAY)).all()
+            calendar.frequency.months and (month_number(wall[used] // DAY - 1) != month_number(wall[used] // DAY)).all()
         )
         return (wall - (at_end and (timed or bool(on_firsts))) * (dates.grain == Grain.DAY))[index]
     if not calendar.zoned:
@@ -82,7 +83,7 @@ def _refuse_midnights_in_utc(dates: Dates, used: Bools, calendar: Calendar) -> N
         return
     wall = dates.wall[used]
     early = wall[wall % DAY >= DAY - MAX_ZONE_OFFSET]
-    if calendar.cadence.months:
+    if calendar.frequency.months:
         early = early[calendar.period(early) != calendar.period(early + DAY)]
     if len(early):
         example = str(early[0].astype("M8[s]")).replace("T", " ")
@@ -121,7 +122,7 @@ def learn(calendar: Calendar, dates: Dates, used: Bools, first_load: bool, week_
     """What the config leaves to the data: the day on which weeks start, and the offsets of hourly timestamps."""
     wall = dates.wall[used]
     offset = dates.offset[used]
-    if calendar.frequency == "weekly" and first_load and len(wall):
+    if calendar.frequency.in_weeks and first_load and len(wall):
         days = np.unique(_local_wall(dates, used, calendar, calendar.timezone)[used] // DAY)
         usual = int(np.bincount(weekday(days)).argmax())
         if np.mean(weekday(days) == usual) > 0.75:
@@ -129,7 +130,7 @@ def learn(calendar: Calendar, dates: Dates, used: Bools, first_load: bool, week_
             start = calendar.week_start if week_given else (usual + ends) % 7
             return replace(calendar, week_start=start, week_label=(usual - start) % 7)
     given = ~np.isnan(offset)
-    if calendar.hourly and not calendar.timezone and given.any() and (first_load or calendar.offsets):
+    if calendar.frequency.sub_daily and not calendar.timezone and given.any() and (first_load or calendar.offsets):
         offsets = offset[given].astype(np.int64)
         instants = wall[given] - offsets
         kept = [pair for pair in calendar.offsets if not instants.min() <= pair[0] <= instants.max()]

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from batchfc.periods.calendar import DAY, Calendar, first_day, month_number, weekday
+from batchfc.periods.calendar import Calendar, first_day, month_number, weekday
+from batchfc.periods.frequency import BUSINESS_DAILY, DAY
 from batchfc.util.arrays import Bools, Floats, Ints
 
 BUSY_ROWS = 5
@@ -64,7 +65,7 @@ class Coverage:
         self, calendar: Calendar, wall: int, direction: int, spacing: int, closed: Collection[int] = ()
     ) -> bool:
         """Whether the period that holds this first (-1) or last (+1) row should have more rows beyond it."""
-        if calendar.hourly:
+        if calendar.frequency.sub_daily:
             return 0 <= wall % 3600 + direction * spacing < 3600 and spacing > 0
         day, period = wall // DAY, calendar.period(wall)
         if self.day_spacing >= 27:
@@ -73,7 +74,7 @@ class Coverage:
         others = day + direction * np.arange(1, 367)
         others = others[(calendar.period(others * DAY) == period) & self.trading[weekday(others)]]
         others = others[~np.isin(others, list(closed))]
-        if calendar.frequency != "business-daily" and len(others):
+        if calendar.frequency is not BUSINESS_DAILY and len(others):
             # The last period is only delayed by a doubt, but the first would be lost for good.
             return direction > 0 or not self._may_be_empty(others)
         # Within the day: the same weekday's usual first or last time, less as much as that time varies.
@@ -124,7 +125,7 @@ class Coverage:
 
     def shortfalls(self, calendar: Calendar, silent_days: Ints, usual_rows: Floats) -> dict[int, float]:
         """For each period with silent days, the share of its rows that those would usually have."""
-        if calendar.hourly:
+        if calendar.frequency.sub_daily:
             hours = zip(calendar.first_of_day(silent_days), calendar.last_of_day(silent_days), strict=True)
             return {period: 1.0 for first, last in hours for period in range(first, last + 1)}
         periods, index = np.unique(calendar.first_of_day(silent_days), return_inverse=True)

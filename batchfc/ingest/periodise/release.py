@@ -10,7 +10,8 @@ from batchfc.config import Dataset
 from batchfc.config.stages import RELEASE, settings_version
 from batchfc.domain import ids
 from batchfc.errors import BatchfcError
-from batchfc.periods.calendar import DAY, Calendar, weekday
+from batchfc.periods.calendar import Calendar, weekday
+from batchfc.periods.frequency import BUSINESS_DAILY, DAY
 from batchfc.periods.holidays import closed_days
 from batchfc.store import datasets, series
 from batchfc.store.bulk import batches
@@ -113,7 +114,7 @@ def release(connection: Connection, dataset: StoredDataset, settings: Dataset, r
 def _unknown_periods(calendar: Calendar, shortfalls: Mapping[int, float], closed: set[int]) -> np.ndarray:
     """Where no rows does not mean zero. A holiday is not a business day, so there it is a gap too."""
     unknown = [period for period, share in shortfalls.items() if share == 1]
-    if calendar.frequency == "business-daily":
+    if calendar.frequency is BUSINESS_DAILY:
         unknown += [int(calendar.first_of_day(day)) for day in closed if weekday(day) < 5]
     return np.array(unknown, dtype=np.int64)
 

@@ -6,7 +6,8 @@ import numpy as np
 from statsmodels.tools.numdiff import approx_hess3
 from statsmodels.tsa.stattools import acf, pacf
 
-from batchfc.models.base import History, State
+from batchfc.models.base import State
+from batchfc.models.history import History
 from batchfc.util.arrays import Floats
 
 from .sarima import Sarima, coefficient_names, difference, label, terms_of

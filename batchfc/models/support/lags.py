@@ -6,7 +6,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from batchfc.models.base import CannotFit, Drivers, History, InputKind, LocalModel, State
+from batchfc.models.base import InputKind, LocalModel, State
+from batchfc.models.history import CannotFit, Drivers, History
+from batchfc.periods.frequency import Frequency
 from batchfc.util.arrays import Floats
 
 from .seasonal import without_season
@@ -55,10 +57,8 @@ class LagModel(LocalModel):
     difference: bool | None = None
     """Model the changes, not the levels. Left out, a stationarity test decides."""
 
-    def default_lags(self, season: int) -> list[int]:
-        if season <= 12:
-            return list(range(1, max(season, 2) + 1))
-        return [1, 2, 3, season, season + 1, *([168, 169] if season == 24 else [])]
+    def default_lags(self, frequency: Frequency) -> list[int]:
+        return list(frequency.regression_lags)
 
     def needs_difference(self, y: Floats) -> bool:
         return differences_needed(y) > 0
@@ -68,7 +68,7 @@ class LagModel(LocalModel):
         if previous:
             return {key: previous[key] for key in ("lags", "differenced")}
         if self.lags is None:
-            lags = [lag for lag in self.default_lags(data.season) if lag <= max(1, (len(data.y) - 4) * 0.6)]
+            lags = [lag for lag in self.default_lags(data.frequency) if lag <= max(1, (len(data.y) - 4) * 0.6)]
         else:
             lags = list(range(1, self.lags + 1)) if isinstance(self.lags, int) else sorted(set(self.lags))
         differenced = self.needs_difference(without_season(data)) if self.difference is None else self.difference

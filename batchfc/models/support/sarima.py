@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 
 from batchfc.models import kernels
-from batchfc.models.base import CannotFit, History, Prediction, State
+from batchfc.models.base import Prediction, State
+from batchfc.models.history import CannotFit, History
 from batchfc.util.arrays import Floats, Ints
 
 Terms = tuple[int, int, int, int]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from batchfc.models import kernels
-from batchfc.models.base import History
+from batchfc.models.history import History
 from batchfc.util.arrays import Floats
 
 

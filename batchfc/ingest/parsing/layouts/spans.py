@@ -9,7 +9,8 @@ from batchfc.ingest.parsing.body import Body, Context
 from batchfc.ingest.parsing.header import Header, find_header, fold
 from batchfc.ingest.parsing.request import Block, Request, block_of, find_ids, only_driver, series_of, stream_names
 from batchfc.ingest.sources.cells import Table, matches
-from batchfc.periods.calendar import DAY, Calendar
+from batchfc.periods.calendar import Calendar
+from batchfc.periods.frequency import BUSINESS_DAILY, DAILY, DAY
 from batchfc.util.arrays import Ints
 from batchfc.util.wording import excerpt
 
@@ -51,12 +52,12 @@ def span_blocks(body: Body, request: Request) -> list[Block]:
     if not drivers or (request.flag and request.flag not in drivers):
         read[request.flag or only_driver(request)] = np.ones(len(first))
     names, codes = series_of(body, find_ids(request, header))
-    if (last - first + 1).sum() * (24 if calendar.hourly else 1) > 20 * MAX_PERIODS:
+    if (last - first + 1).sum() * (24 if calendar.frequency.sub_daily else 1) > 20 * MAX_PERIODS:
         raise SourceError(f"its spans cover over {20 * MAX_PERIODS:,} periods in all, which is the limit")
     unit = (
         calendar
-        if calendar.hourly
-        else Calendar("business-daily" if calendar.frequency == "business-daily" else "daily")
+        if calendar.frequency.sub_daily
+        else Calendar(BUSINESS_DAILY if calendar.frequency is BUSINESS_DAILY else DAILY)
     )
     begin, end = unit.first_of_day(first), unit.last_of_day(last)
     lengths = np.maximum(end - begin + 1, 0)
