@@ -73,9 +73,9 @@ def cost(count: int) -> None:
 
         return timed
 
-    workers.fit_chunk, adjust.Adjuster.adjust = (
+    workers.fit_chunk, adjust.Adjuster.reconcile = (
         timing("fitting", workers.fit_chunk),
-        timing("reconciling", adjust.Adjuster.adjust),
+        timing("reconciling", adjust.Adjuster.reconcile),
     )
     workers.Workers.local_count = 1
     levels = ["region", "store", "unique_id"]

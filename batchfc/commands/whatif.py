@@ -5,14 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection
 
 from batchfc.config import Config, DriverSource
-from batchfc.domain.batch import PUBLISHED
+from batchfc.config.schema import Compute
+from batchfc.domain.names import PUBLISHED
+from batchfc.domain.panel import Panel
+from batchfc.domain.series import PeriodSeries
 from batchfc.errors import SourceError, UsageError
 from batchfc.export.forecasts import labelled, sheet_frame
-from batchfc.forecasting.inputs import Inputs, Scenario
-from batchfc.forecasting.whatif import forecast_under
+from batchfc.forecasting import pipeline
+from batchfc.forecasting.fit.workers import Workers
+from batchfc.forecasting.inputs import Scenario, stream_names
+from batchfc.forecasting.plan import plan_run
+from batchfc.forecasting.stored import StoredPast
 from batchfc.ingest.parsing.body import Context
 from batchfc.ingest.parsing.entries import Reading
 from batchfc.ingest.parsing.request import Request
@@ -20,11 +25,10 @@ from batchfc.ingest.parsing.table import read_table
 from batchfc.ingest.sources.cells import Table
 from batchfc.ingest.sources.containers import tables_in
 from batchfc.ingest.sources.locations import Located, fetch
-from batchfc.store import datasets, series, vintages
+from batchfc.store import datasets, history, series, vintages
 from batchfc.store.database import open_store
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.deliveries import MAIN
-from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import ratio
 
 
@@ -37,19 +41,20 @@ def whatif(config: Config, name: str, drivers: Path | Table, now: datetime) -> p
         store.require_data()
         with store.reading() as connection:
             dataset = datasets.find(connection, name)
-            current = vintages.current(connection, vintages.track(connection, dataset.id)) if dataset else None
-            if not dataset or not current:
+            track = vintages.track(connection, dataset.id) if dataset else None
+            current = vintages.current(connection, track)
+            if not dataset or not track or not current:
                 raise UsageError(f"{name} has no forecast yet. Run `batchfc run` first.")
+            panel = history.panel(history.on(connection), dataset, config.datasets[name].all_drivers)
             try:
-                scenario = _scenario(connection, config, dataset, _read(config, dataset, drivers, now), current)
+                scenario = _scenario(config, panel, _read(config, dataset, drivers, now), current)
             except SourceError as error:
                 raise SourceError(f"{drivers if isinstance(drivers, Path) else 'The drivers'}: {error}.") from None
-            finished = forecast_under(connection, config, dataset, current, scenario)
-            frames = [
-                sheet_frame(done.chunk.sheets[0], current.id, PUBLISHED, done.reasons)
-                for done in finished
-                if done.chunk.sheets
-            ]
+            past = StoredPast(history.on(connection), track, current.cutoff, last=current, fitted=current)
+            plan = plan_run(config, panel, current.cutoff, past, refit=False)
+            with Workers(Compute(workers=1)) as workers:
+                chunks = pipeline.forecast(plan, workers, scenario=scenario)
+            frames = [sheet_frame(chunk.live, current.id, PUBLISHED, chunk.reasons) for chunk in chunks if chunk.live]
             frame = labelled(
                 pd.concat(frames), dataset.calendar, {current.id: current}, series.names(connection, dataset.id)
             )
@@ -66,15 +71,13 @@ def _read(config: Config, dataset: StoredDataset, drivers: Path | Table, now: da
     return reading
 
 
-def _scenario(
-    connection: Connection, config: Config, dataset: StoredDataset, reading: Reading, current: vintages.Vintage
-) -> Scenario:
-    inputs = Inputs(connection, dataset, config.datasets[dataset.name], {})
-    applicable = {stream for name in series.keys(connection, dataset.id) for stream in inputs.stream_names(name)}
-    steps = dataset.calendar.period(reading.stamps) - current.cutoff - 1
+def _scenario(config: Config, panel: Panel, reading: Reading, current: vintages.Vintage) -> Scenario:
+    id_width = config.datasets[panel.name].id_width
+    applicable = {stream for info in panel.series for stream in stream_names(info.name, id_width)}
+    steps = panel.calendar.period(reading.stamps) - current.cutoff - 1
     ahead, shape = (steps >= 0) & (steps < current.steps), (len(reading.streams), current.steps)
     if not ahead.any():
-        first, last = dataset.calendar.labels([current.cutoff + 1, current.cutoff + current.steps])
+        first, last = panel.calendar.labels([current.cutoff + 1, current.cutoff + current.steps])
         raise SourceError(f"it has no driver value from {first} to {last}, the periods that are forecast")
     totals, counts = np.zeros(shape), np.zeros(shape)
     np.add.at(totals, (reading.stream[ahead], steps[ahead]), reading.values[ahead])

@@ -1,58 +1,115 @@
-"""A sheet holds one cutoff's forecasts for some series: every model's path, the spread and the intervals."""
+"""The forecasts of some series from one cutoff: every model's path, the published one, and its quantiles."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from batchfc.store.vintages import Vintage
 from batchfc.util.arrays import Bools, Floats, Ints
-from batchfc.util.packing import pack, unpack
 
-COMBINED, PUBLISHED = "combined", "published"
-# Not names of models, and no model can take them: the published forecast before overrides, and the errors' scale.
-STATISTICAL, SPREAD = " statistical", " spread"
-OWN_LINES = [COMBINED, PUBLISHED, STATISTICAL, SPREAD]
+from .names import COMBINED, PUBLISHED
+
+# Stored in this order, so a new field goes at the end.
+PROFILE = np.dtype(
+    [
+        ("floor", float),  # The least that a forecast may be.
+        ("cap", float),  # The most.
+        ("naive_mae", float),  # The divisor of MASE.
+        ("length", float),  # How many observations the models saw.
+        ("range", float),  # From the least of those to the largest.
+        ("intermittent", bool),
+        ("sticky", bool),  # It mostly repeats its last value, as a price does.
+        ("event_size", float),  # A large but routine sale or price change.
+        ("demand_mean", float),  # Of an intermittent series' sales.
+        ("demand_variation", float),  # Their coefficient of variation.
+        ("whole_numbers", bool),  # Whether they are counts.
+    ]
+)
+STANDARD_LEVELS = (80.0, 95.0)
+SERIES_FIELDS = ("keys", "origins", "profiles")
+STEP_FIELDS = ("points", "combined", "statistical", "published", "spread", "quantiles")
+KEY_BITS = 31
+
+Reasons: TypeAlias = dict[tuple[int, int], str]
+"""Why a forecast was overridden, by series key and period."""
 
 
-class Trait(IntEnum):
-    """Stored, so new ones go at the end."""
+class Interval(NamedTuple):
+    low: Floats
+    high: Floats
 
-    FLOOR = 0
-    CAP = 1
-    NAIVE_MAE = 2
-    LENGTH = 3
-    RANGE = 4
-    SPARSE = 5
-    STICKY = 6
-    EVENT_SIZE = 7
-    DEMAND_MEAN = 8
-    DEMAND_VARIATION = 9
-    WHOLE_NUMBERS = 10
+
+def tail_probabilities(level: float) -> tuple[float, float]:
+    """Those of the bounds of a central interval, such as 0.1 and 0.9 for 80."""
+    return round(0.5 - level / 200, 9), round(0.5 + level / 200, 9)
+
+
+def probabilities_of(levels: Sequence[float]) -> list[float]:
+    return sorted(probability for level in levels for probability in tail_probabilities(level))
 
 
 @dataclass
 class ForecastBatch:
+    """Every array has a row for each series. Steps are the last axis, and NaN where a series has no forecast."""
+
     cutoff: int
     kind: str
+    """LIVE or BACKTEST."""
     models: list[str]
     levels: list[float]
     keys: Ints
     origins: Ints
-    traits: Floats
-    lines: Floats
-    """By series, line and step. The lines: the models, OWN_LINES, then `combined`'s two bounds at each level."""
+    """Each series' last period with data. It is before the cutoff for one that is late, which then has more steps."""
+    profiles: NDArray[Any]
+    """Records of PROFILE."""
+    points: Floats
+    """By series, model and step."""
+    combined: Floats
+    statistical: Floats
+    """The published forecast before overrides."""
+    published: Floats
+    spread: Floats
+    """The standard deviation that the members expect of `combined`'s error, before calibration."""
+    quantiles: Floats
+    """Of `combined`, by series, probability and step."""
     widths: Floats | None = None
-    """By model (then `combined` and `published`) and step: how wide its intervals are beside `combined`'s."""
+    """By forecaster and step: how wide its intervals are beside `combined`'s."""
+
+    @classmethod
+    def empty(
+        cls, cutoff: int, kind: str, models: list[str], levels: list[float], keys: Ints, origins: Ints, steps: int
+    ) -> "ForecastBatch":
+        def unknown(*middle_axis: int) -> Floats:
+            return np.full((len(keys), *middle_axis, steps), np.nan)
+
+        return cls(
+            cutoff,
+            kind,
+            models,
+            levels,
+            keys,
+            origins,
+            profiles=np.zeros(len(keys), PROFILE),
+            points=unknown(len(models)),
+            combined=unknown(),
+            statistical=unknown(),
+            published=unknown(),
+            spread=unknown(),
+            quantiles=unknown(2 * len(levels)),
+        )
 
     def __len__(self) -> int:
         return len(self.keys)
 
     @property
     def steps(self) -> int:
-        return self.lines.shape[2]
+        return self.combined.shape[1]
+
+    @property
+    def probabilities(self) -> list[float]:
+        return probabilities_of(self.levels)
 
     @property
     def forecasters(self) -> list[str]:
@@ -60,79 +117,92 @@ class ForecastBatch:
 
     @property
     def targets(self) -> Ints:
+        """The period of each forecast."""
         return self.origins[:, None] + np.arange(1, self.steps + 1)
 
-    def line(self, name: str) -> Floats:
-        return self.lines[:, [*self.models, *OWN_LINES].index(name)]
+    def point(self, forecaster: str) -> Floats:
+        """By series and step. It is a view, so writing to it changes the batch."""
+        if forecaster == COMBINED:
+            return self.combined
+        if forecaster == PUBLISHED:
+            return self.published
+        return self.points[:, self.models.index(forecaster)]
 
-    def trait(self, trait: Trait) -> Floats:
-        return self.traits[:, trait, None]
+    def profile(self, field: str) -> NDArray[Any]:
+        """One field of PROFILE as a column, which broadcasts over the steps."""
+        return self.profiles[field][:, None]
 
     def clip(self, values: Floats) -> Floats:
-        return np.minimum(np.maximum(values, self.trait(Trait.FLOOR)), self.trait(Trait.CAP))
+        return np.minimum(np.maximum(values, self.profile("floor")), self.profile("cap"))
 
-    def bounds(self, name: str, level: float) -> tuple[Floats, Floats]:
-        point, combined = self.line(name), self.line(COMBINED)
-        at = len(self.models) + len(OWN_LINES) + 2 * self.levels.index(level)
-        low, high = self.lines[:, at], self.lines[:, at + 1]
-        if name != COMBINED and self.widths is not None:
-            width = self.widths[
-                self.forecasters.index(name), np.minimum(np.arange(self.steps), self.widths.shape[1] - 1)
-            ]
-            # Intervals for counts come from the sales themselves, so every model has the same, moved by any override.
-            sparse, moved = self.trait(Trait.SPARSE) > 0, (point - self.line(STATISTICAL)) * (name == PUBLISHED)
-            low, high = (self.clip(np.where(sparse, b + moved, point + width * (b - combined))) for b in (low, high))
-        return np.minimum(low, point), np.maximum(high, point)
+    def quantile(self, forecaster: str, probability: float) -> Floats:
+        """Only `combined`'s are kept. Another forecaster's are those, moved to its path and scaled by its errors."""
+        of_combined = self.quantiles[:, self.probabilities.index(probability)]
+        if forecaster == COMBINED or self.widths is None:
+            return of_combined
+        steps = np.minimum(np.arange(self.steps), self.widths.shape[1] - 1)
+        width = self.widths[self.forecasters.index(forecaster), steps]
+        scaled = self.point(forecaster) + width * (of_combined - self.combined)
+        # Quantiles of counts come from the sales themselves, so only an override moves them.
+        of_counts = of_combined
+        if forecaster == PUBLISHED:
+            of_counts = of_combined + (self.published - self.statistical)
+        return self.clip(np.where(self.profile("intermittent"), of_counts, scaled))
 
-    def rows(self, which: Bools | Ints) -> "ForecastBatch":
-        return replace(
-            self, keys=self.keys[which], origins=self.origins[which], traits=self.traits[which], lines=self.lines[which]
+    def interval(self, forecaster: str, level: float) -> Interval:
+        """Widened where needed to hold the forecast, which is a mean."""
+        low, high = tail_probabilities(level)
+        point = self.point(forecaster)
+        return Interval(
+            np.minimum(self.quantile(forecaster, low), point),
+            np.maximum(self.quantile(forecaster, high), point),
         )
 
-    def path_rows(self, issue_id: int) -> list[tuple[Any, ...]]:
-        """A model that did not run takes no room."""
-        lengths, ran = (~np.isnan(self.line(COMBINED))).sum(axis=1).tolist(), ~np.isnan(self.lines[:, :, 0])
-        heads = np.column_stack([self.traits, ran])
-        rows = zip(self.keys.tolist(), self.origins.tolist(), heads, self.lines, ran, lengths, strict=True)
-        return [
-            (issue_id, key, origin, pack(head), pack(lines[kept, :n]))
-            for key, origin, head, lines, kept, n in rows
-            if n
-        ]
+    def rows(self, which: Bools | Ints) -> "ForecastBatch":
+        """A copy with these series only."""
+        arrays: dict[str, Any] = {name: getattr(self, name)[which] for name in (*SERIES_FIELDS, *STEP_FIELDS)}
+        return replace(self, **arrays)
+
+    def erase(self, where: Bools) -> None:
+        """Removes every forecast of these series and steps."""
+        rows, steps = np.nonzero(where)
+        for name in STEP_FIELDS:
+            getattr(self, name)[rows, ..., steps] = np.nan
+
+    def without_models(self) -> "ForecastBatch":
+        """A copy that is small enough to hold for a whole dataset."""
+        slim = replace(self, models=[], levels=[], points=self.points[:, :0], quantiles=self.quantiles[:, :0])
+        return slim.rows(np.arange(len(self)))
 
 
-def line_count(models: Sequence[str], levels: Sequence[float]) -> int:
-    return len(models) + len(OWN_LINES) + 2 * len(levels)
+def stacked(batches: Sequence[ForecastBatch]) -> ForecastBatch:
+    """Batches from one cutoff as one."""
+    steps = max(batch.steps for batch in batches)
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(batch, name) for batch in batches]) for name in SERIES_FIELDS
+    }
+    for name in STEP_FIELDS:
+        arrays[name] = np.concatenate([_padded(getattr(batch, name), steps) for batch in batches])
+    return replace(batches[0], **arrays)
 
 
-def stored_sheet(issue: Vintage, rows: Sequence[Any]) -> ForecastBatch:
-    _, keys, origins, heads, packed = zip(*rows, strict=True)
-    count = line_count(issue.models, issue.levels)
-    head = unpack(b"".join(heads)).reshape(len(rows), -1)
-    ran = head[:, -count:] > 0
-    lengths = np.array([len(one) for one in packed]) // (8 * ran.sum(axis=1))
-    lines = np.full((len(rows), count, lengths.max()), np.nan)
-    lines[ran[:, :, None] & (np.arange(lengths.max()) < lengths[:, None, None])] = unpack(b"".join(packed))
-    widths = unpack(issue.widths or b"").reshape(len(issue.models) + 2, -1)
-    return ForecastBatch(
-        issue.cutoff,
-        issue.kind,
-        issue.models,
-        issue.levels,
-        np.array(keys),
-        np.array(origins),
-        head[:, :-count],
-        lines,
-        widths,
-    )
+def _padded(values: Floats, steps: int) -> Floats:
+    padding = np.full((*values.shape[:-1], steps - values.shape[-1]), np.nan)
+    return np.concatenate([values, padding], axis=-1)
 
 
-def stacked(sheets: Sequence[ForecastBatch]) -> ForecastBatch:
-    steps = max(sheet.steps for sheet in sheets)
-    lines = [
-        np.pad(sheet.lines, ((0, 0), (0, 0), (0, steps - sheet.steps)), constant_values=np.nan) for sheet in sheets
-    ]
-    keys, origins, traits = (
-        np.concatenate([getattr(sheet, name) for sheet in sheets]) for name in ("keys", "origins", "traits")
-    )
-    return replace(sheets[0], keys=keys, origins=origins, traits=traits, lines=np.concatenate(lines))
+def without_superseded(batches: Sequence[ForecastBatch]) -> list[ForecastBatch]:
+    """Of a series' forecasts of one kind from one origin, only the last counts. Takes and gives them oldest first."""
+    kept = []
+    later_by_kind: dict[str, Ints] = {}
+    for batch in reversed(batches):
+        identities = (batch.origins << KEY_BITS) + batch.keys
+        later = later_by_kind.get(batch.kind, np.empty(0, dtype=np.int64))
+        nearby = later[(later >= identities.min()) & (later <= identities.max())]
+        is_last = np.isin(identities, nearby, invert=True)
+        later_by_kind[batch.kind] = np.concatenate([later, identities])
+        if is_last.all():
+            kept.append(batch)
+        elif is_last.any():
+            kept.append(batch.rows(is_last))
+    return kept[::-1]

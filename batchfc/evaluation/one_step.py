@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from batchfc.domain.batch import PUBLISHED, ForecastBatch, Trait
-from batchfc.forecasting.spec import BASELINE
-from batchfc.store.history import Actuals
-from batchfc.store.vintages import LIVE
+from batchfc.domain.batch import ForecastBatch
+from batchfc.domain.names import BASELINE, LIVE, PUBLISHED
+from batchfc.domain.panel import Actuals
 from batchfc.util.arrays import Floats, ratio
 
 Z_80, Z_95 = 1.2816, 1.96
@@ -22,29 +21,29 @@ class OneStep:
         self.step = np.full(shape, np.inf)
         for sheet in sheets:
             columns = sheet.targets - actuals.first
-            rows, steps = np.nonzero((columns >= 0) & (columns < shape[1]) & ~np.isnan(sheet.line(PUBLISHED)))
+            rows, steps = np.nonzero((columns >= 0) & (columns < shape[1]) & ~np.isnan(sheet.point(PUBLISHED)))
             at = actuals.rows(sheet)[rows], columns[rows, steps]
             # At equal steps a live forecast beats a backtest, and a later issue an earlier one.
             nearer = (steps + 1 < self.step[at]) | (
                 (steps + 1 == self.step[at]) & ((sheet.kind == LIVE) | (self.live[at] == 0))
             )
             at, own = (at[0][nearer], at[1][nearer]), (rows[nearer], steps[nearer])
-            (low_80, high_80), (low, high) = (sheet.bounds(PUBLISHED, level) for level in (80, 95))
-            point = sheet.line(PUBLISHED)
+            (low_80, high_80), (low, high) = (sheet.interval(PUBLISHED, level) for level in (80, 95))
+            point = sheet.point(PUBLISHED)
             # The wider side, as a bound may have cut the other short.
             scale = np.maximum(
                 np.maximum(high_80 - point, point - low_80) / Z_80, np.maximum(high - point, point - low) / Z_95
             )
             # A routine sale or price change is half the size that makes a sudden miss, whatever the intervals say.
             scale = np.maximum(
-                scale, np.maximum(sheet.trait(Trait.EVENT_SIZE) / 2, 0.0025 * np.abs(point) * sheet.trait(Trait.STICKY))
+                scale, np.maximum(sheet.profile("event_size") / 2, 0.0025 * np.abs(point) * sheet.profile("sticky"))
             )
-            sale = np.where(sheet.traits[:, Trait.SPARSE] > 0, sheet.traits[:, Trait.DEMAND_MEAN], np.nan)
-            armed = np.where(sheet.trait(Trait.LENGTH) >= 8, scale, np.nan)
+            sale = np.where(sheet.profiles["intermittent"] > 0, sheet.profiles["demand_mean"], np.nan)
+            armed = np.where(sheet.profile("length") >= 8, scale, np.nan)
             for table, values in (
                 (self.forecast, point),
                 (self.scale, armed),
-                (self.naive, sheet.line(BASELINE)),
+                (self.naive, sheet.point(BASELINE)),
                 (self.low, low),
                 (self.high, high),
             ):

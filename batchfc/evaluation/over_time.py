@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from batchfc.domain.series import PeriodSeries
 from batchfc.periods.calendar import Calendar
 from batchfc.periods.frequency import frequency_named
-from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import Floats, window
 
 UNITS = {"month": "monthly", "quarter": "quarterly", "year": "yearly"}

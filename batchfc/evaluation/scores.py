@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from batchfc.domain.batch import ForecastBatch, Trait
+from batchfc.domain.batch import ForecastBatch
+from batchfc.domain.panel import Actuals
 from batchfc.store.accuracy import ALL_STEPS, WHOLE_DATASET
 from batchfc.store.bulk import nullable
-from batchfc.store.history import Actuals
 from batchfc.util.arrays import Floats, ratio
 
 SUMS = 12
@@ -76,10 +76,10 @@ class Scorer:
             if np.isnan(actual).all():
                 continue
             for name in sheet.forecasters:
-                line = sheet.line(name)
+                line = sheet.point(name)
                 at = np.nonzero(np.isfinite(actual - line))
                 if len(at[0]):
-                    y, bounds = actual[at], (sheet.bounds(name, level) for level in (80, 95))
+                    y, bounds = actual[at], (sheet.interval(name, level) for level in (80, 95))
                     slack = 1e-9 * np.abs(y)
                     inside = [(low[at] - slack <= y) & (y <= high[at] + slack) for low, high in bounds]
                     columns = [
@@ -88,12 +88,12 @@ class Scorer:
                         sheet.origins[at[0]] + at[1] + 1,
                         y,
                         line[at],
-                        sheet.traits[at[0], Trait.NAIVE_MAE],
+                        sheet.profiles["naive_mae"][at[0]],
                     ]
                     found.setdefault((name, sheet.kind), []).append(np.array([*columns, *inside]))
-        keys, result = [one.key for one in actuals.listed], []
+        keys, result = [one.key for one in actuals.series], []
         # A total's errors are its parts' over again, so the dataset's own figures leave totals out.
-        is_part = np.array([not one.is_total for one in actuals.listed])
+        is_part = np.array([not one.is_total for one in actuals.series])
         for label, parts in found.items():
             table = np.concatenate(parts, axis=1)
             (rows, steps, targets), addends = table[:3].astype(int), error_sums(*table[3:])

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from batchfc.domain.batch import COMBINED, PUBLISHED, ForecastBatch, stored_sheet
+from batchfc.domain.batch import ForecastBatch
+from batchfc.domain.names import COMBINED, PUBLISHED
 from batchfc.errors import UsageError
 from batchfc.evaluation import over_time
-from batchfc.forecasting.publish import published_rows
 from batchfc.periods.calendar import Calendar
 from batchfc.store import forecasts, series, vintages
+from batchfc.store.codecs import batch_from_paths, forecast_rows
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.tables import BANDS
 from batchfc.store.vintages import Vintage
@@ -56,7 +57,7 @@ def forecast_table(
         frames.append(_framed(forecasts.published(connection, list(chosen)), PUBLISHED))
     if model != PUBLISHED:
         for issue_id, rows in groupby(forecasts.paths(connection, list(chosen)), key=lambda row: row.issue_id):
-            sheet = stored_sheet(chosen[issue_id], list(rows))
+            sheet = batch_from_paths(chosen[issue_id], list(rows))
             frames += [
                 sheet_frame(sheet, issue_id, name) for name in (*sheet.models, COMBINED) if model in (name, "all")
             ]
@@ -72,7 +73,7 @@ def forecast_table(
 def sheet_frame(
     sheet: ForecastBatch, issue_id: int, model: str, reasons: Mapping[tuple[int, int], str] | None = None
 ) -> pd.DataFrame:
-    return _framed(published_rows(sheet, issue_id, dict(reasons or {}), model), model)
+    return _framed(forecast_rows(sheet, issue_id, model, dict(reasons or {})), model)
 
 
 def _framed(rows: Sequence[Any], model: str) -> pd.DataFrame:

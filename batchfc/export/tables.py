@@ -10,7 +10,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from batchfc.config import Config
-from batchfc.domain.batch import COMBINED, PUBLISHED
+from batchfc.domain.names import COMBINED, PUBLISHED
 from batchfc.errors import UsageError
 from batchfc.evaluation.over_time import UNITS
 from batchfc.ingest.ledger.book import Ledger
@@ -61,14 +61,14 @@ def _accuracy(connection: Connection, dataset: StoredDataset) -> Rows:
 def _fits(connection: Connection, dataset: StoredDataset) -> Rows:
     names, rows = series.names(connection, dataset.id), []
     for issue in issues_of(connection, dataset, history=False):
-        states = forecasts.states(connection, issue.id)
+        states = forecasts.fits(connection, issue.id)
         for (key, state), cutoff in zip(
-            states.items(), _labels(dataset, [s["origin"] for s in states.values()]), strict=True
+            states.items(), _labels(dataset, [s.origin for s in states.values()]), strict=True
         ):
-            for model, fit in state["models"].items():
-                details = fit.get("state", {}) | ({"reason": fit["reason"]} if "reason" in fit else {})
-                rows.append((names[key], model, cutoff, fit["status"], to_json(details)))
-            shared = {name: state[name] for name in ("members", "character", "effects")}
+            for model, fit in state.models.items():
+                details = (fit.state or {}) | ({"reason": fit.reason} if fit.reason else {})
+                rows.append((names[key], model, cutoff, fit.status, to_json(details)))
+            shared = {"members": state.members, "character": state.kind, "effects": state.effects}
             rows.append((names[key], COMBINED, cutoff, "ok", to_json(shared)))
     return rows
 

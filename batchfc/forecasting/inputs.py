@@ -1,101 +1,121 @@
-"""Reads what a chunk of series needs from the store: values, drivers, exclusions and states."""
+"""Gathers what a worker needs for some series: values, drivers and exclusions, and what earlier runs left."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection
 
-from batchfc.config import Dataset
 from batchfc.domain import ids
-from batchfc.domain.window import SeriesInput
-from batchfc.store import series
-from batchfc.store.datasets import StoredDataset
-from batchfc.store.history import Exclusions
-from batchfc.store.series import PeriodSeries, SeriesInfo
-from batchfc.util.arrays import Bools, Floats, window
+from batchfc.domain.series import PeriodSeries, SeriesInfo, is_active
+from batchfc.util.arrays import Bools, Floats
+
+from .fit.series_input import SeriesInput
+from .plan import RunPlan
 
 # A sum that lacks more than this share of its rows says too little about the whole.
 MAX_SHORTFALL = 0.5
+# Every subset of an id's parts is looked up, so their number must stay small.
+MAX_ID_PARTS_FOR_SHARING = 7
 
 Scenario = Mapping[tuple[str, str], PeriodSeries]
 """Future values to use instead of the stored ones, by driver and stream name."""
 
 
-class Inputs:
-    def __init__(
-        self, connection: Connection, dataset: StoredDataset, settings: Dataset, plans: Mapping[str, Any]
-    ) -> None:
-        self.dataset, self.settings = dataset, settings
-        self.exclusions = Exclusions(dataset.calendar, plans.get("exclude", []))
-        lifecycle = plans.get("lifecycle", {})
-        self.ends = (
-            dict(zip(lifecycle, dataset.calendar.last_of_day(list(lifecycle.values())).tolist(), strict=True))
-            if lifecycle
-            else {}
+def load_chunk(plan: RunPlan, series: Sequence[SeriesInfo], scenario: Scenario) -> list[SeriesInput]:
+    keys = [info.key for info in series]
+    drifting = plan.past.drifting(keys)
+    windows = plan.past.windows(keys) if plan.spec.live.refit else {}
+    inputs = load_series(plan, series, scenario)
+    for item in inputs:
+        item.checked_to = plan.checked_to.get(item.key)
+        item.drifting = item.key in drifting
+        item.last_window = windows.get(item.key)
+    return inputs
+
+
+def load_series(plan: RunPlan, series: Sequence[SeriesInfo], scenario: Scenario) -> list[SeriesInput]:
+    """With their data up to the latest cutoff, and their last fits."""
+    panel = plan.panel
+    keys = [info.key for info in series]
+    values = panel.read_values(keys)
+    fits = plan.past.fits(keys)
+    drivers = _Drivers(plan, series, scenario)
+    inputs = []
+    for info in series:
+        start = max(plan.spec.regressors.first, info.first)
+        y = values[info.key].between(start, min(plan.cutoff, info.last))
+        excluded = panel.excluded.mask(info.name, start, len(y))
+        if plan.settings.aggregate == "sum":
+            excluded = _make_up_for_silent_days(y, start, panel.shortfalls, excluded)
+        item = SeriesInput(
+            info.key,
+            info.name,
+            info.is_total,
+            start,
+            y,
+            excluded,
+            end=panel.ends.get(info.name),
+            fit=fits.get(info.key),
         )
-        self.streams = {driver: series.keys(connection, dataset.id, driver) for driver in settings.all_drivers}
-        self.scenario: Scenario = {}
-        self.missing: dict[str, set[str]] = {}
-        """For each known driver, the series that lack it for some future period."""
+        drivers.add_to(item, is_active(info.last, plan.cutoff, plan.settings.retirement))
+        inputs.append(item)
+    return inputs
 
-    def stream_names(self, name: str) -> list[str]:
-        """Those that apply to a series, the most specific first."""
-        parts = ids.split(name, self.settings.id_width)
-        subsets = sorted(range(1, (1 << len(parts)) - 1), key=lambda bits: -bits.bit_count()) if len(parts) < 8 else []
-        return [name, *(ids.join([p if bits >> i & 1 else None for i, p in enumerate(parts)]) for bits in subsets), ""]
 
-    @property
-    def has_own_known_drivers(self) -> bool:
-        return any(name for driver in self.settings.known_drivers for name in self.streams[driver])
+def stream_names(series: str, id_width: int) -> list[str]:
+    """The ids under which a driver may be given for a series, the most specific first."""
+    parts = ids.split(series, id_width)
+    names = [series]
+    if len(parts) <= MAX_ID_PARTS_FOR_SHARING:
+        proper_subsets = range(1, 2 ** len(parts) - 1)
+        for bits in sorted(proper_subsets, key=int.bit_count, reverse=True):
+            names.append(ids.join([part if bits >> i & 1 else None for i, part in enumerate(parts)]))
+    return [*names, ""]
 
-    def load(
-        self, connection: Connection, listed: Sequence[SeriesInfo], first: int, edge: int, last: int
-    ) -> list[SeriesInput]:
-        """Values from `first` to `edge`, and known drivers up to `last`."""
-        stretches = series.released(connection, [one.key for one in listed])
-        candidates = {one.key: self.stream_names(one.name) for one in listed} if self.streams else {}
-        wanted = {
-            keys[name]
-            for keys in self.streams.values()
-            for names in candidates.values()
-            for name in names
-            if name in keys
-        }
-        drivers = {key: stretch for key, (stretch, _) in series.as_read(connection, sorted(wanted)).items()}
-        chunk = []
-        for one in listed:
-            start = max(first, one.first)
-            y = window(stretches[one.key].values, one.first, start, min(edge, one.last))
-            excluded = self.exclusions.mask(one.name, start, len(y))
-            if self.settings.aggregate == "sum":
-                excluded = _make_up_for_silent_days(y, start, self.dataset.facts.shortfalls, excluded)
-            item = SeriesInput(
-                one.key,
-                one.name,
-                one.is_total,
-                start,
-                y,
-                excluded,
-                end=self.ends.get(one.name),
-            )
-            for driver, keys in self.streams.items():
-                known = driver in self.settings.known_drivers
-                layers = [
-                    self.scenario[driver, name] for name in candidates[one.key] if (driver, name) in self.scenario
-                ]
-                layers += [drivers[keys[name]] for name in candidates[one.key] if keys.get(name) in drivers]
-                if layers or not one.is_total:
-                    column = _merged(layers, start, last if known else edge)
-                    is_flag = self.dataset.facts.flags.get(driver, False)
-                    needed = column[edge - start + 1 : None if item.end is None else max(item.end - start + 1, 0)]
-                    if known and not is_flag and np.isnan(needed).any():
-                        self.missing.setdefault(driver, set()).add(one.name)
-                    (item.known if known else item.past)[driver] = (
-                        np.nan_to_num(column) if is_flag else _carried(column, layers, start)
-                    )
-            chunk.append(item)
-        return chunk
+
+class _Drivers:
+    def __init__(self, plan: RunPlan, series: Sequence[SeriesInfo], scenario: Scenario) -> None:
+        self.plan = plan
+        self.scenario = scenario
+        self.names: dict[int, list[str]] = {}
+        self.stored: Mapping[int, PeriodSeries] = {}
+        if plan.panel.drivers:
+            self.names = {info.key: stream_names(info.name, plan.settings.id_width) for info in series}
+            applicable = {name for names in self.names.values() for name in names}
+            keys = [
+                driver.streams[name]
+                for driver in plan.panel.drivers.values()
+                for name in applicable & driver.streams.keys()
+            ]
+            self.stored = plan.panel.read_drivers(sorted(keys))
+
+    def add_to(self, item: SeriesInput, is_forecast: bool) -> None:
+        plan = self.plan
+        for name, driver in plan.panel.drivers.items():
+            layers = self._layers(name, item.key)
+            if item.is_total and not layers:
+                continue
+            is_known = name in plan.settings.known_drivers
+            column = _merged(layers, item.start, plan.spec.regressors.last if is_known else plan.cutoff)
+            if driver.is_flag:
+                column = np.nan_to_num(column)
+            else:
+                if is_known and is_forecast and _lacks_future(column, item, plan.cutoff):
+                    item.missing_drivers.append(name)
+                column = _carried_forward(column, layers, item.start)
+            columns = item.known if is_known else item.past
+            columns[name] = column
+
+    def _layers(self, driver: str, key: int) -> list[PeriodSeries]:
+        """The streams that apply to a series, in order of precedence."""
+        streams = self.plan.panel.drivers[driver].streams
+        varied = [self.scenario[driver, name] for name in self.names[key] if (driver, name) in self.scenario]
+        stored = [self.stored[streams[name]] for name in self.names[key] if streams.get(name) in self.stored]
+        return varied + stored
+
+
+def _lacks_future(column: Floats, item: SeriesInput, cutoff: int) -> bool:
+    end = None if item.end is None else max(item.end - item.start + 1, 0)
+    return bool(np.isnan(column[cutoff - item.start + 1 : end]).any())
 
 
 def _make_up_for_silent_days(
@@ -116,16 +136,17 @@ def _make_up_for_silent_days(
 def _merged(layers: Sequence[PeriodSeries], first: int, last: int) -> Floats:
     column = np.full(max(last - first + 1, 0), np.nan)
     for layer in layers:
-        column = np.where(np.isnan(column), window(layer.values, layer.first, first, last), column)
+        column = np.where(np.isnan(column), layer.between(first, last), column)
     return column
 
 
-def _carried(column: Floats, layers: Sequence[PeriodSeries], first: int) -> Floats:
+def _carried_forward(column: Floats, layers: Sequence[PeriodSeries], first: int) -> Floats:
     """A gap holds the value before it. Before the first value there is nothing to learn, so that one stands in."""
-    if len(column) and np.isnan(column[0]):
-        before = np.concatenate([np.empty(0), *(layer.values[: max(first - layer.first, 0)] for layer in layers[::-1])])
-        options = np.r_[before[::-1], column, 0.0]
-        column[0] = options[~np.isnan(options)][0]
-    return (
-        column[np.maximum.accumulate(np.where(np.isnan(column), 0, np.arange(len(column))))] if len(column) else column
-    )
+    if not len(column):
+        return column
+    if np.isnan(column[0]):
+        newest_first = [layer.values[: max(first - layer.first, 0)][::-1] for layer in layers]
+        candidates = np.concatenate([*newest_first, column, [0.0]])
+        column[0] = candidates[~np.isnan(candidates)][0]
+    positions = np.where(np.isnan(column), 0, np.arange(len(column)))
+    return column[np.maximum.accumulate(positions)]

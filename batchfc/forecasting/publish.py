@@ -1,122 +1,144 @@
-"""Writes finished chunks as issues, and makes the last one current. The caller commits all of it at once."""
+"""Stores finished chunks as vintages, and makes the last one current. The caller commits all of it at once."""
 
 import hashlib
 from collections.abc import Iterable
 from datetime import datetime
-from itertools import repeat
-from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.domain.batch import PUBLISHED, ForecastBatch
-from batchfc.store import forecasts, vintages
-from batchfc.store.history import stored_sheets
+from batchfc.domain.batch import STANDARD_LEVELS, ForecastBatch, Reasons
+from batchfc.domain.fits import FAILED
+from batchfc.domain.names import BACKTEST, LIVE, PUBLISHED
+from batchfc.domain.states import FitFailure, MissingDriver
+from batchfc.store import forecasts, history, vintages
+from batchfc.store.codecs import forecast_rows, path_rows
+from batchfc.store.vintages import Track
+from batchfc.util.arrays import Floats
 from batchfc.util.packing import pack, to_json
 
-from .finishing import Finished
-from .fit.fitting import FAILED, SCENARIOS
 from .plan import RunPlan
-from .postprocess.adjust import Reasons
-from .postprocess.changes import explain_changes
+from .postprocess.changes import Change, explain_changes
+from .postprocess.finish import FinishedChunk
 
-STANDARD_LEVELS = (80.0, 95.0)
-
-
-def published_rows(
-    sheet: ForecastBatch, issue_id: int, reasons: Reasons, model: str = PUBLISHED
-) -> list[tuple[Any, ...]]:
-    """As the `forecasts` table has them."""
-    sheet = sheet.rows(np.argsort(sheet.keys))
-    rows, steps = np.nonzero(~np.isnan(sheet.line(model)))
-    keys, origins = sheet.keys[rows].tolist(), sheet.origins[rows].tolist()
-    bounds = {level: [side[rows, steps].tolist() for side in sheet.bounds(model, level)] for level in sheet.levels}
-    standard = [side for level in STANDARD_LEVELS for side in bounds.pop(level)]
-    extra = {
-        f"{name}_{level:g}": side
-        for level, sides in bounds.items()
-        for name, side in zip(("lo", "hi"), sides, strict=True)
-    }
-    others = (
-        (to_json(dict(zip(extra, row, strict=True))) for row in zip(*extra.values(), strict=True))
-        if extra
-        else repeat(None)
-    )
-    why = map(reasons.get, zip(keys, sheet.targets[rows, steps].tolist(), strict=True)) if reasons else repeat(None)
-    points = sheet.line(model)[rows, steps].tolist()
-    return list(zip(repeat(issue_id), keys, (steps + 1).tolist(), origins, points, *standard, others, why))
+MAX_EXAMPLES = 3
 
 
-def issue(
-    connection: Connection, work: RunPlan, finished: Iterable[Finished], run_id: int, now: datetime
-) -> dict[str, Any] | None:
-    """What it found on the way, or None if the forecast is the same as the current one and nothing was written."""
-    setup, track, final = work.setup, work.track, len(work.setup.cutoffs) - 1
-    savepoint, digest = (
-        connection.begin_nested(),
-        hashlib.sha256(to_json([work.edge, list(setup.models), setup.levels]).encode()),
-    )
-    shared = {
-        "track_id": track.id,
-        "run_id": run_id,
-        "issued_at": now,
-        "models": list(setup.models),
-        "levels": setup.levels,
-    }
-    ids = [
-        vintages.add(
-            connection,
-            **shared,
-            kind=track.kind if i == final else vintages.BACKTEST,
-            cutoff=cutoff.period,
-            steps=cutoff.steps,
-            digest="",
-            knew_drivers=bool(setup.known_drivers) and (i < final or track.kind == vintages.BACKTEST),
-        )
-        for i, cutoff in enumerate(setup.cutoffs)
-    ]
-    changes, widths, count = [], {}, 0
-    setbacks: dict[tuple[str, str], dict[str, Any]] = {}
-    for done in finished:
-        chunk = done.chunk
-        for i, sheet in chunk.sheets.items():
-            if i <= final:
-                rows, paths = published_rows(sheet, ids[i], done.reasons if i == final else {}), sheet.path_rows(ids[i])
-                plain = len(sheet.levels) == len(STANDARD_LEVELS) and not (i == final and done.reasons)
-                forecasts.add(connection, (row[:-2] for row in rows) if plain else rows, paths)
-                widths[i] = sheet.widths
-        if (live := chunk.sheets.get(final)) is None or done.unadjusted is None:
-            continue
-        for path in paths:
-            digest.update(b"%d %d" % path[1:3] + path[4])
-        digest.update("".join(repr((row[1:3], row[-1])) for row in rows if row[-1] is not None).encode())
-        count += len(paths)
-        forecasts.add_fits(connection, ((ids[final], *item) for item in chunk.states.items()))
-        forecasts.save_inputs_seen(connection, track.id, chunk.seen)
-        for before in stored_sheets(
-            connection, [work.current] if work.current and work.current.widths else [], live.keys.tolist()
-        ):
-            changes += explain_changes(
-                before, live, done.unadjusted, [chunk.sheets.get(final + 1 + j) for j in range(SCENARIOS)]
-            )
-        for key, model, status, reason in chunk.setbacks:
-            setbacks.setdefault((model, status), {"count": 0, "series": key, "reason": reason})["count"] += 1
-    if work.current and not work.starts_over and work.current.digest == digest.hexdigest():
+def publish(
+    connection: Connection, track: Track, plan: RunPlan, chunks: Iterable[FinishedChunk], run_id: int, now: datetime
+) -> int | None:
+    """How many series were forecast. None if the forecast is the same as the current one, which then stays."""
+    savepoint = connection.begin_nested()
+    writer = _Writer(connection, track, plan, run_id, now)
+    for chunk in chunks:
+        writer.add(chunk)
+    state = track.forecast_state
+    state.missing_drivers = writer.missing_drivers()
+    starts_over = plan.past.cutoff is None
+    if writer.is_same_as_current() and not starts_over:
         savepoint.rollback()
         return None
-    for i, own in widths.items():
-        vintages.complete(connection, ids[i], pack(np.asarray(own)), digest.hexdigest() if i == final else "")
-    forecasts.save_changes(connection, track.id, changes)
+    writer.complete()
     savepoint.commit()
-    track.current_issue_id = ids[final]
-    if work.starts_over and track.kind == vintages.LIVE:
-        vintages.retire_backtests(connection, track, before=ids[0])
-        track.findings["first_issue"] = ids[0]
-    # A default member that does not suit a series is routine. A listed one that suits no series is a mistake.
-    listed = work.settings.models or []
-    failures = {
-        model: found
-        for (model, status), found in setbacks.items()
-        if status == FAILED or (model in (*listed, setup.publish) and found["count"] == count)
-    }
-    return {"series": count, "failures": failures}
+
+    track.current_issue_id = writer.ids[plan.cutoff]
+    if starts_over and track.kind == LIVE:
+        state.first_vintage = min(writer.ids.values())
+        vintages.retire_backtests(connection, track, before=state.first_vintage)
+    state.series = writer.series_count
+    state.failures = writer.failures()
+    return writer.series_count
+
+
+class _Writer:
+    def __init__(self, connection: Connection, track: Track, plan: RunPlan, run_id: int, now: datetime) -> None:
+        self._connection = connection
+        self._track = track
+        self._plan = plan
+        self._current = vintages.current(connection, track)
+        spec = plan.spec
+        self.ids = {}
+        for cutoff in spec.cutoffs:
+            kind = spec.kind if cutoff == spec.live else BACKTEST
+            self.ids[cutoff.period] = vintages.add(
+                connection,
+                track_id=track.id,
+                run_id=run_id,
+                issued_at=now,
+                kind=kind,
+                cutoff=cutoff.period,
+                steps=cutoff.steps,
+                models=list(spec.models),
+                levels=spec.levels,
+                digest="",
+                knew_drivers=kind == BACKTEST and bool(plan.settings.known_drivers),
+            )
+        self.series_count = 0
+        self._digest = hashlib.sha256(to_json([plan.cutoff, list(spec.models), spec.levels]).encode())
+        self._widths: dict[int, Floats] = {}
+        self._changes: list[Change] = []
+        self._problems: dict[tuple[str, str], FitFailure] = {}
+        self._lacking: dict[str, list[str]] = {}
+
+    def add(self, chunk: FinishedChunk) -> None:
+        forecast = chunk.forecast
+        for batch in forecast.batches.values():
+            self._add_batch(batch, chunk.reasons if batch is chunk.live else {})
+        for driver, names in forecast.missing_drivers.items():
+            self._lacking.setdefault(driver, []).extend(names)
+        if chunk.live is None or chunk.unadjusted is None:
+            return
+
+        live_id = self.ids[self._plan.cutoff]
+        forecasts.add_fits(self._connection, ((live_id, key, fit) for key, fit in forecast.fits.items()))
+        forecasts.save_inputs_seen(self._connection, self._track.id, forecast.windows)
+        if self._current:
+            for before in history.batches(self._connection, [self._current], chunk.live.keys.tolist()):
+                self._changes += explain_changes(before, chunk.live, chunk.unadjusted, forecast.attribution)
+        for problem in forecast.problems:
+            first = FitFailure(count=0, series=problem.key, reason=problem.reason)
+            self._problems.setdefault((problem.model, problem.status), first).count += 1
+
+    def _add_batch(self, batch: ForecastBatch, reasons: Reasons) -> None:
+        vintage_id = self.ids[batch.cutoff]
+        rows = forecast_rows(batch, vintage_id, PUBLISHED, reasons)
+        paths = path_rows(batch, vintage_id)
+        if reasons or len(batch.levels) > len(STANDARD_LEVELS):
+            forecasts.add(self._connection, rows, paths)
+        else:
+            # The last two columns are empty, and leaving them out is quicker than binding NULLs.
+            forecasts.add(self._connection, (row[:-2] for row in rows), paths)
+        self._widths[vintage_id] = np.asarray(batch.widths)
+        if batch.cutoff != self._plan.cutoff:
+            return
+        self.series_count += len(paths)
+        for _, key, origin, _, packed in paths:
+            self._digest.update(b"%d %d" % (key, origin) + packed)
+        for _, key, step, *_, reason in rows if reasons else ():
+            if reason is not None:
+                self._digest.update(repr(((key, step), reason)).encode())
+
+    def is_same_as_current(self) -> bool:
+        return self._current is not None and self._current.digest == self._digest.hexdigest()
+
+    def complete(self) -> None:
+        live_id = self.ids[self._plan.cutoff]
+        for vintage_id, widths in self._widths.items():
+            digest = self._digest.hexdigest() if vintage_id == live_id else ""
+            vintages.complete(self._connection, vintage_id, pack(widths), digest)
+        forecasts.save_changes(self._connection, self._track.id, self._changes)
+
+    def failures(self) -> dict[str, FitFailure]:
+        """A default member that does not suit a series is routine. A chosen one that suits no series is a mistake."""
+        chosen = [*(self._plan.settings.models or []), self._plan.spec.publish]
+        return {
+            model: failure
+            for (model, status), failure in self._problems.items()
+            if status == FAILED or (model in chosen and failure.count == self.series_count)
+        }
+
+    def missing_drivers(self) -> dict[str, MissingDriver]:
+        return {
+            driver: MissingDriver(len(names), sorted(names)[:MAX_EXAMPLES])
+            for driver, names in sorted(self._lacking.items())
+        }

@@ -1,118 +1,117 @@
 """Everything about a dataset's run that a worker needs, and which models each kind of series gets."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
-from batchfc.config import Config
-from batchfc.config.stages import FIT, settings_version
-from batchfc.domain.batch import COMBINED
-from batchfc.models import Model
-from batchfc.models.base import GlobalModel
+from batchfc.config import Config, Dataset
+from batchfc.config.dataset import Bounds
+from batchfc.domain.cutoffs import Cutoff
+from batchfc.domain.names import BASELINE, COMBINED, FALLBACK
+from batchfc.domain.panel import Panel
+from batchfc.models.base import GlobalModel, Model
 from batchfc.models.pooled import MAX_STEPS
-from batchfc.periods.calendar import Calendar
-from batchfc.store.datasets import StoredDataset
+from batchfc.periods.frequency import Frequency
 from batchfc.util.packing import fingerprint
 
-from .cutoffs import Cutoff
-from .preprocess.regressors import Timeline, build_timeline
+from .preprocess.regressors import CalendarRegressors, calendar_regressors
 
-BASELINE, FALLBACK = "seasonal_naive", "naive"
-POOLED = ["pooled_ridge", "pooled_forest"]
-ENOUGH_TO_POOL = 20
-MEMBERS = {
-    "hourly": ["arima"],
-    "daily": ["ets", "arima", "theta"],
-    "business-daily": ["ets", "arima", "theta"],
-    "weekly": ["ets", "arima", "ces"],
-    "monthly": ["ets", "arima", "theta"],
-    "quarterly": ["ets", "arima", "theta", "ces"],
-    "yearly": ["arima", "theta", "ces", "drift"],
-}
+MIN_SERIES_FOR_GLOBAL_MODELS = 20
+# Beyond the steps that they learn, global models only repeat their last season.
+MAX_HORIZON_FOR_GLOBAL_MODELS = 2 * MAX_STEPS
 
 
-def default_members(calendar: Calendar, horizon: int, series: int) -> tuple[list[str], list[str]]:
-    """For dense series, and for sparse ones. A member that a series is too short for sits out by itself."""
-    if series >= ENOUGH_TO_POOL and horizon <= 2 * MAX_STEPS:
-        return MEMBERS[calendar.frequency.name] + POOLED, ["intermittent", "pooled_rate"]
-    return MEMBERS[calendar.frequency.name] + ["theta"] * calendar.frequency.sub_daily, ["intermittent"]
+class Members(NamedTuple):
+    """Of the ensemble. One that a series is too short for sits out by itself."""
+
+    regular: list[str]
+    intermittent: list[str]
 
 
-@dataclass
+def ensemble_members(settings: Dataset, frequency: Frequency, series_count: int) -> Members:
+    if settings.models:
+        listed = list(dict.fromkeys(settings.models))
+        return Members(listed, listed)
+    if series_count >= MIN_SERIES_FOR_GLOBAL_MODELS and settings.horizon <= MAX_HORIZON_FOR_GLOBAL_MODELS:
+        return Members([*frequency.members, "pooled_ridge", "pooled_forest"], ["intermittent", "pooled_rate"])
+    return Members([*frequency.members, *frequency.members_without_global], ["intermittent"])
+
+
+@dataclass(frozen=True)
 class FitSpec:
     dataset: str
-    calendar: Calendar
+    kind: str
+    """Of the last forecast: LIVE, or BACKTEST in a replay."""
     models: dict[str, Model]
-    """Every model that may run, in the order of a sheet's lines."""
-    dense: list[str]
-    sparse: list[str]
+    """Every model that may run, in the order of a batch's points."""
+    members: Members
     publish: str
     levels: list[float]
-    bounds: tuple[float | None, float | None]
+    bounds: Bounds
     retire_after: int
-    known_drivers: list[str]
-    timeline: Timeline
-    cutoffs: list[Cutoff] = field(default_factory=list)
-    """Oldest first. The last is the forecast that becomes current."""
+    max_history: int
+    regressors: CalendarRegressors
+    backtests: list[Cutoff]
+    """Oldest first."""
+    live: Cutoff
+
+    @property
+    def frequency(self) -> Frequency:
+        return self.regressors.calendar.frequency
+
+    @property
+    def cutoffs(self) -> list[Cutoff]:
+        return [*self.backtests, self.live]
 
     @cached_property
     def signatures(self) -> dict[str, str]:
-        """A state is reused only under the settings that made it."""
+        """A fingerprint of each model's settings."""
         return {name: fingerprint(type(model).__name__, model)[:8] for name, model in self.models.items()}
 
-    @property
-    def pooled(self) -> dict[str, GlobalModel]:
+    @cached_property
+    def global_models(self) -> dict[str, GlobalModel]:
         return {name: model for name, model in self.models.items() if isinstance(model, GlobalModel)}
 
-    def members(self, sparse: bool) -> list[str]:
-        return self.sparse if sparse else self.dense
+    def members_for(self, intermittent: bool) -> list[str]:
+        return self.members.intermittent if intermittent else self.members.regular
 
-    def running(self, sparse: bool) -> list[str]:
-        return list(dict.fromkeys([*self.members(sparse), BASELINE, *[self.publish] * (self.publish in self.models)]))
-
-
-def fit_version(config: Config, dataset: StoredDataset) -> str:
-    """Changes when earlier backtests no longer describe how the dataset is forecast."""
-    settings = config.datasets[dataset.name]
-    used = [*(settings.models or config.models), settings.publish]
-    models = {name: [type(model).__name__, model] for name in used if (model := config.models.get(name)) is not None}
-    return fingerprint(settings_version(settings, FIT), models, dataset.facts.restated)
+    def models_for(self, intermittent: bool) -> list[str]:
+        """Those that run for such a series: the members, the baseline and the published model."""
+        names = [*self.members_for(intermittent), BASELINE]
+        if self.publish != COMBINED:
+            names.append(self.publish)
+        return list(dict.fromkeys(names))
 
 
-def history_needed(config: Config, name: str, calendar: Calendar) -> int:
-    settings, frequency = config.datasets[name], calendar.frequency
-    has_effects = settings.all_drivers or settings.holidays or settings.events or not calendar.frequency.sub_daily
-    return frequency.effects_window if has_effects else frequency.fit_window
-
-
-def build_setup(
-    config: Config,
-    name: str,
-    calendar: Calendar,
-    plans: Mapping[str, Any],
-    first: int,
-    cutoffs: list[Cutoff],
-    series: int,
+def build_spec(
+    config: Config, panel: Panel, members: Members, kind: str, backtests: list[Cutoff], live: Cutoff, first_period: int
 ) -> FitSpec:
-    """`first` is the dataset's first period, and `series` how many it has."""
-    settings = config.datasets[name]
-    listed = list(dict.fromkeys(settings.models or []))
-    dense, sparse = (listed, listed) if listed else default_members(calendar, settings.horizon, series)
-    names = [*dense, *sparse, *[settings.publish] * (settings.publish != COMBINED), BASELINE, FALLBACK]
-    first = max(first, cutoffs[0].period - settings.retirement - history_needed(config, name, calendar))
+    """`first_period` is the earliest of any series that takes part."""
+    settings = config.datasets[panel.name]
+    cutoffs = [*backtests, live]
+    max_history = _history_needed(settings, panel.calendar.frequency)
     last = max(cutoff.period + cutoff.steps for cutoff in cutoffs)
-    return FitSpec(
-        name,
-        calendar,
-        {model: config.model(model) for model in names},
-        dense,
-        sparse,
-        settings.publish,
-        settings.all_levels,
-        (settings.bounds.min, settings.bounds.max),
-        settings.retirement,
-        settings.known_drivers,
-        build_timeline(calendar, min(first, last), last, settings.holidays, plans.get("events", [])),
-        cutoffs,
+    first = max(first_period, cutoffs[0].period - settings.retirement - max_history)
+    regressors = calendar_regressors(
+        panel.calendar, min(first, last), last, settings.holidays, panel.adjustments.events
     )
+    names = [*members.regular, *members.intermittent, settings.publish, BASELINE, FALLBACK]
+    return FitSpec(
+        dataset=panel.name,
+        kind=kind,
+        models={name: config.model(name) for name in names if name != COMBINED},
+        members=members,
+        publish=settings.publish,
+        levels=settings.all_levels,
+        bounds=settings.bounds,
+        retire_after=settings.retirement,
+        max_history=max_history,
+        regressors=regressors,
+        backtests=backtests,
+        live=live,
+    )
+
+
+def _history_needed(settings: Dataset, frequency: Frequency) -> int:
+    has_effects = settings.all_drivers or settings.holidays or settings.events or frequency.yearly_harmonics
+    return frequency.effects_window if has_effects else frequency.fit_window

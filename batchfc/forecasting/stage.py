@@ -1,24 +1,30 @@
-"""The forecast stage. Finished chunks are kept as they come, so a run that is cut off loses little."""
+"""The forecast stage: decides whether a dataset needs a new forecast, runs the pipeline, and stores the result."""
 
 from datetime import datetime
 
+from sqlalchemy import Connection
+
 from batchfc.config import Config
 from batchfc.config.stages import PUBLISH, settings_version
-from batchfc.domain.window import SeriesInput
+from batchfc.domain.adjustments import Adjustments
+from batchfc.domain.names import BACKTEST, LIVE
+from batchfc.domain.panel import Panel
+from batchfc.domain.states import Drifting, fit_version
 from batchfc.models.base import MODELS_VERSION
-from batchfc.store import datasets, forecasts, vintages
+from batchfc.store import alerts, datasets, forecasts, history, vintages
 from batchfc.store.database import Store
-from batchfc.store.datasets import Override
+from batchfc.store.datasets import StoredDataset
+from batchfc.store.vintages import Track, Vintage
 from batchfc.util.packing import fingerprint
 from batchfc.util.progress import Progress
 
-from .finishing import Finisher
-from .fit.chunks import Chunk, finish_chunk, pack_chunk, unpack_chunk
-from .fit.training import Pools
-from .fit.workers import Workers, announce_compiling
-from .plan import RunPlan
-from .publish import issue
-from .spec import fit_version
+from . import pipeline
+from .checkpoint import CHUNK_FORMAT
+from .fit.workers import Workers
+from .plan import active_series, plan_run
+from .publish import publish
+from .spec import ensemble_members
+from .stored import StoredCheckpoint, StoredPast
 
 
 def forecast(
@@ -33,66 +39,80 @@ def forecast(
     replay_at: int | None = None,
 ) -> int | None:
     """How many series got a new forecast; None if none was needed. `replay_at` is a cutoff on the replay's track."""
-    settings = config.datasets[name]
+    is_live = replay_at is None
     with store.writing() as connection:
         dataset = datasets.get(connection, name)
         if dataset.facts.edge is None:
             return None
-        edge, plans = dataset.edge if replay_at is None else replay_at, datasets.all_plans(connection, dataset.id)
-        track = vintages.ensure_track(connection, dataset.id, vintages.LIVE if replay_at is None else vintages.BACKTEST)
-        # An override of a past period has expired, so tidying it away changes nothing.
-        unexpired = edge - settings.retirement
-        plans["overrides"] = [entry for entry in plans.get("overrides", []) if Override(*entry).last > unexpired]
-        version = fingerprint(
-            dataset.facts.released,
-            edge,
-            plans,
-            fit_version(config, dataset),
-            settings_version(settings, PUBLISH),
-            MODELS_VERSION,
-        )
-        if replay_at is None and not force and dataset.marks.get("forecast") == version:
+        cutoff = dataset.edge if replay_at is None else replay_at
+        track = vintages.ensure_track(connection, dataset.id, LIVE if is_live else BACKTEST)
+        version = _input_version(config, dataset, datasets.adjustments(connection, dataset.id), cutoff)
+        if is_live and not force and dataset.marks.get("forecast") == version:
             return None
-        work = RunPlan(connection, config, dataset, track, edge)
-        attempt = fingerprint(version, track.current_issue_id, sorted(work.drifting))
-        done = forecasts.finished_chunks(connection, track.id, attempt)
-    setup, left = work.setup, [number for number in range(len(work.chunks)) if number not in done]
 
-    def load(number: int) -> list[SeriesInput]:
-        with store.reading() as connection:
-            return work.load(connection, number)
+        panel = history.panel(store.reading, dataset, config.datasets[name].all_drivers)
+        method = _method_version(config, dataset, panel, cutoff)
+        _settle_drifting(connection, track, cutoff)
+        last = _last_made_alike(connection, config.datasets[name].models or [], track, method)
+        past = StoredPast(store.reading, track, cutoff, last, last and _last_fitted(connection, track, cutoff))
+        plan = plan_run(config, panel, cutoff, past, track.kind)
 
-    if left:
-        announce_compiling()
-        with progress(f"{name}: fitting", sum(len(work.chunks[number]) for number in left)) as advance:
-            pools: list[Pools] = []
-            for number, parts in workers.fit(setup, left, load, work.most_history):
-                # Trained only now, so that the workers are busy meanwhile.
-                if not pools:
-                    with store.reading() as connection:
-                        pools = work.train(connection, workers.local_count)
-                packed = pack_chunk(finish_chunk(setup, parts, pools, track.kind))
-                with store.writing() as connection:
-                    forecasts.add_chunk(connection, track.id, number, attempt, packed)
-                advance(len(work.chunks[number]))
-        del pools
-    # Loading is what notices missing drivers, so it is repeated for the chunks that an earlier run finished.
-    for number in done if settings.known_drivers else ():
-        load(number)
+    attempt = fingerprint(version, track.current_issue_id, track.forecast_state.drifting, CHUNK_FORMAT)
+    chunks = pipeline.forecast(plan, workers, StoredCheckpoint(store, track, plan.spec, attempt), progress)
+
     with store.writing() as connection:
-
-        def read(number: int) -> Chunk:
-            return unpack_chunk(setup, forecasts.chunk(connection, track.id, number), track.kind)
-
-        found = issue(connection, work, Finisher(connection, work, read, with_overrides=replay_at is None), run_id, now)
+        series_count = publish(connection, track, plan, chunks, run_id, now)
         forecasts.drop_chunks(connection, track.id)
-        track.findings |= (found or {}) | {
-            "missing_drivers": work.missing_drivers(),
-            "drifting": (edge, sorted(work.drifting)),
-            "method": work.method,
-        }
+        track.forecast_state.method = method
         vintages.save_track(connection, track)
-        if replay_at is None:
+        if is_live:
             dataset.marks["forecast"] = version
             datasets.save(connection, dataset)
-    return found["series"] if found else None
+    return series_count
+
+
+def _input_version(config: Config, dataset: StoredDataset, adjustments: Adjustments, cutoff: int) -> str:
+    """Changes when the forecast may."""
+    settings = config.datasets[dataset.name]
+    # An override of a past period has expired, so tidying it away changes nothing.
+    unexpired = [override for override in adjustments.overrides if override.last > cutoff - settings.retirement]
+    return fingerprint(
+        dataset.facts.released,
+        cutoff,
+        adjustments.model_copy(update={"overrides": unexpired}),
+        fit_version(config, dataset.name, dataset.facts.restated),
+        settings_version(settings, PUBLISH),
+        MODELS_VERSION,
+    )
+
+
+def _method_version(config: Config, dataset: StoredDataset, panel: Panel, cutoff: int) -> str:
+    """Changes when the way of forecasting does, as when a dataset has grown enough for global models."""
+    settings = config.datasets[dataset.name]
+    members = ensemble_members(settings, panel.calendar.frequency, len(active_series(settings, panel, cutoff)))
+    return fingerprint(fit_version(config, dataset.name, dataset.facts.restated), members)
+
+
+def _settle_drifting(connection: Connection, track: Track, cutoff: int) -> None:
+    """Once for each cutoff, so that forecasting again from the same one is not swayed by the alerts since."""
+    state = track.forecast_state
+    if state.drifting is None or state.drifting.cutoff != cutoff:
+        standing = alerts.open_now(connection, track.dataset_id, track.kind)
+        keys = {alert.series_id for alert in standing if alert.rule in alerts.DRIFT_RULES}
+        state.drifting = Drifting(cutoff, sorted(keys))
+
+
+def _last_made_alike(connection: Connection, models: list[str], track: Track, method: str) -> Vintage | None:
+    """The current forecast, if it was made as the next will be."""
+    state = track.forecast_state
+    current = vintages.current(connection, track)
+    if current is None or current.id < state.first_vintage:
+        return None
+    has_the_models = set(models) <= set(current.models)
+    return current if has_the_models and state.method in (None, method) else None
+
+
+def _last_fitted(connection: Connection, track: Track, cutoff: int) -> Vintage | None:
+    """From an earlier cutoff, so that forecasting twice from one cutoff gives the same numbers."""
+    last = vintages.last_fitted_before(connection, track.id, cutoff)
+    return last if last and last.id >= track.forecast_state.first_vintage else None

@@ -7,10 +7,11 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from batchfc.config import Config, Dataset
+from batchfc.domain.adjustments import Adjustments, Override
 from batchfc.errors import SourceError, UsageError
 from batchfc.store import datasets, deliveries, files, series
 from batchfc.store.database import Store
-from batchfc.store.datasets import Facts, Override, StoredDataset
+from batchfc.store.datasets import Facts, StoredDataset
 from batchfc.store.deliveries import MAIN
 
 from .adjustments.overrides import less_actuals
@@ -160,7 +161,7 @@ class _PlanReader:
     def read(self, *names: str) -> None:
         """A plan that cannot be read stays as it last was."""
         dataset = self.dataset
-        stored = datasets.all_plans(self.connection, dataset.id)
+        stored = datasets.adjustments(self.connection, dataset.id)
         context = Context(dataset.calendar, self.now, first_load=False, hints=dataset.facts.hints.get(MAIN, {}))
         for name in names:
             known = series.keys(self.connection, dataset.id) if getattr(self.settings, name) else {}
@@ -173,7 +174,7 @@ class _PlanReader:
                 continue
             if name == "overrides":
                 plan.entries = [list(override) for override in self._what_is_left(plan.entries, known)]
-            if plan.entries != stored.get(name):
+            if getattr(Adjustments(**{name: plan.entries}), name) != getattr(stored, name):
                 datasets.save_plan(self.connection, dataset.id, name, plan.entries)
             for file, rejects in plan.rejects.items():
                 self.present.add((name, file))

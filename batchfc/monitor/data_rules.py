@@ -7,11 +7,12 @@ from typing import Any
 from sqlalchemy import Connection
 
 from batchfc.config import Dataset
+from batchfc.domain.series import SeriesInfo
+from batchfc.domain.states import ForecastState
 from batchfc.periods.calendar import EPOCH, Calendar
 from batchfc.store import files
 from batchfc.store.alerts import WHOLE_DATASET
 from batchfc.store.datasets import StoredDataset
-from batchfc.store.series import SeriesInfo
 from batchfc.util.wording import counted, duration, number, percent, quoted, some
 
 from .drift_alerts import SHOCK_SERIES, SHOCK_SHARE
@@ -173,16 +174,16 @@ def jumps(
     return _one_if_many(findings, names, "have forecasts that moved unusually far")
 
 
-def fitting(findings: Mapping[str, Any], names: Mapping[int, str], edge: int) -> Iterator[Finding]:
-    for model, failure in findings.get("failures", {}).items():
-        message = f"{model} gave no forecast for {counted(failure['count'], 'series')}, and was left out there."
+def fitting(state: ForecastState, names: Mapping[int, str], edge: int) -> Iterator[Finding]:
+    for model, failure in state.failures.items():
+        message = f"{model} gave no forecast for {counted(failure.count, 'series')}, and was left out there."
         yield Finding(
             "model_failed",
-            f"{message} For {names.get(failure['series'])!r}: {failure['reason']}.",
+            f"{message} For {names.get(failure.series)!r}: {failure.reason}.",
             period=edge,
             topic=model,
         )
-    for driver, (count, examples) in findings.get("missing_drivers", {}).items():
+    for driver, (count, examples) in state.missing_drivers.items():
         which = f"{counted(count, 'series')} ({', '.join(examples)}{', …' * (count > len(examples))})"
         message = f"The known driver {driver} lacks future periods for {which}, so its last value was carried forward."
         yield Finding("missing_driver", message, period=edge + 1, topic=driver)

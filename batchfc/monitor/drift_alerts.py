@@ -42,7 +42,7 @@ class DriftWatch:
         self.actual, self.forecast, self.size = np.zeros((3, self.edge - self.first + 1))
 
     def look(self, errors: OneStep) -> None:
-        listed, z = errors.actuals.listed, np.abs(errors.z)
+        listed, z = errors.actuals.series, np.abs(errors.z)
         part = np.array([not one.is_total for one in listed])[:, None] & ~np.isnan(z)
         for total, values in ((self.checked, 1), (self.missed, z > self.limits.miss), (self.unsettled, z > CALM)):
             total += (part * values).sum(axis=0)
@@ -79,7 +79,7 @@ class DriftWatch:
         return Finding(
             episode.rule,
             message,
-            errors.actuals.listed[row].key,
+            errors.actuals.series[row].key,
             period,
             abs(actual.sum() - forecast.sum()),
             ended=ended,

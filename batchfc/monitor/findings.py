@@ -6,9 +6,9 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from batchfc.domain.names import LIVE
 from batchfc.store import alerts
 from batchfc.store.alerts import FAILURE, WHOLE_DATASET
-from batchfc.store.vintages import LIVE
 from batchfc.util import secrets
 
 WARNING, INFO = "warning", "info"

@@ -44,7 +44,7 @@ class QualityWatch:
             (earlier, size),
         ]
         sums = np.column_stack([np.where(chosen, values, 0).sum(axis=1) for chosen, values in pairs])
-        for one, own in zip(errors.actuals.listed, sums.tolist(), strict=True):
+        for one, own in zip(errors.actuals.series, sums.tolist(), strict=True):
             if own[0] >= 8:
                 self.found += self._judged(one.key, own, OWN_RATIO, OWN_OUTSIDE)
                 self.totals += 0 if one.is_total else np.r_[own, 1]

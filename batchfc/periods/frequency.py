@@ -80,6 +80,11 @@ class Frequency:
         return self.seconds >= WEEK
 
     @property
+    def season_is_too_long(self) -> bool:
+        """Whether it has too many positions to estimate each, and is left to the yearly harmonics."""
+        return self.in_weeks and self.yearly_harmonics > 0
+
+    @property
     def average_days(self) -> float:
         """From the start of one period to the start of the next."""
         return 365.25 / self.per_year

@@ -2,12 +2,19 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
+from typing import NamedTuple
 
 from .calendar import EPOCH, day_number
 
-Event = Sequence[Any]
-"""(name, day, days before, days after), as the store keeps it."""
+
+class Event(NamedTuple):
+    """One occurrence of something that recurs on days of the user's choosing."""
+
+    name: str
+    day: int
+    before: int
+    """How many days before it are affected."""
+    after: int
 
 
 def public_holidays(region: str | None, first_day: int, last_day: int) -> dict[str, list[int]]:

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.domain.batch import PUBLISHED
-from batchfc.forecasting.spec import BASELINE
+from batchfc.domain.names import BACKTEST, BASELINE, LIVE, PUBLISHED
+from batchfc.domain.states import ValueAdded
 from batchfc.store import accuracy, alerts, files, forecasts, series, vintages
-from batchfc.store.vintages import BACKTEST, LIVE
 from batchfc.views.overview import AlertView, DatasetView
 
 from . import charts
@@ -57,7 +56,7 @@ def dataset_page(pages: SeriesPages, order: Sequence[int]) -> dict[str, Any]:
         "retired_count": len(retired),
         "held_back": None if dataset.facts.held_back is None else calendar.name(dataset.facts.held_back),
         "revised": (sum(row.revised for row in revised), len(revised)),
-        "value_added": _value_added(pages.track.findings.get("value_added", {})),
+        "value_added": _value_added(pages.track.monitor_state.value_added),
     }
 
 
@@ -137,5 +136,5 @@ def _listing(pages: SeriesPages, keys: Sequence[int], kind: str) -> list[dict[st
     ]
 
 
-def _value_added(by_series: dict[str, list[float]]) -> list[tuple[str, list[float]]]:
+def _value_added(by_series: dict[str, ValueAdded]) -> list[tuple[str, ValueAdded]]:
     return sorted(by_series.items(), key=lambda item: -abs(item[1][1] - item[1][2]))[:MAX_ALERTS]

@@ -8,7 +8,6 @@ from batchfc.domain import ids
 from batchfc.monitor.drift import BIAS, SUDDEN_MISS
 from batchfc.store import forecasts, vintages
 from batchfc.store.bulk import batches
-from batchfc.store.history import Actuals
 
 from .series_page import SeriesPage, SeriesPages
 
@@ -72,7 +71,7 @@ class DrillDown:
             )
             self._parts[period] = {}
             for batch in batches([listed[key] for key in expected if key in listed], 2000):
-                values = Actuals(connection, batch, period, period, None).values[:, 0].tolist()
+                values = self.pages.panel.recorded(batch, period, period)[:, 0].tolist()
                 known = ((one, value) for one, value in zip(batch, values, strict=True) if not np.isnan(value))
                 self._parts[period] |= {
                     one.name: Part(one.key, one.name, value, expected[one.key]) for one, value in known

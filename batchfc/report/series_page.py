@@ -13,17 +13,20 @@ import numpy as np
 from sqlalchemy import Connection
 
 from batchfc.config import Config
-from batchfc.domain.batch import PUBLISHED, STATISTICAL, ForecastBatch
+from batchfc.domain.batch import ForecastBatch, without_superseded
+from batchfc.domain.fits import SeriesFit
+from batchfc.domain.names import PUBLISHED
+from batchfc.domain.series import PeriodSeries, SeriesInfo
+from batchfc.domain.states import ValueAdded
+from batchfc.domain.window import TrainingWindow
 from batchfc.evaluation import over_time
 from batchfc.evaluation.one_step import OneStep
-from batchfc.forecasting.diagnostics import Workings
+from batchfc.forecasting.diagnostics import Diagnoser
 from batchfc.monitor.drift import LIMITS
 from batchfc.monitor.stage import WATCHED
 from batchfc.periods.frequency import YEARLY
-from batchfc.store import accuracy, alerts, datasets, forecasts, series, vintages
+from batchfc.store import accuracy, alerts, forecasts, history, series, vintages
 from batchfc.store.bulk import batches
-from batchfc.store.history import Actuals, Exclusions, scored, stored_sheets
-from batchfc.store.series import PeriodSeries, SeriesInfo
 from batchfc.store.tables import BANDS
 from batchfc.util.arrays import window
 from batchfc.util.packing import from_json
@@ -53,11 +56,11 @@ class SeriesPage:
     error_chart: Spec | None = None
     change: dict[str, Any] | None = None
     accuracy: dict[str, list[Any]] = field(default_factory=dict)
-    state: dict[str, Any] = field(default_factory=dict)
+    state: SeriesFit | None = None
     contributions: dict[str, list[float]] = field(default_factory=dict)
     contribution_chart: Spec | None = None
     workings: dict[str, Any] | None = None
-    value_added: list[float] | None = None
+    value_added: ValueAdded | None = None
     has_exclusions: bool = False
 
     @property
@@ -71,9 +74,8 @@ class SeriesPages:
         self.connection, self.config, self.view, self.now = connection, config, view, now
         self.dataset, self.track, self.issue = view.stored, view.track, view.issue
         self.settings, self.calendar = config.datasets[view.name], view.stored.calendar
-        self.plans = datasets.all_plans(connection, self.dataset.id)
-        self.exclusions = Exclusions(self.calendar, self.plans.get("exclude", []))
-        self.listed = {one.key: one for one in series.listed(connection, self.dataset.id)}
+        self.panel = history.panel(history.on(connection), self.dataset)
+        self.listed = {one.key: one for one in self.panel.series}
         self.sizes = {key: row for key, row in forecasts.sizes(connection, self.issue.id).items() if key in self.listed}
 
     def by_priority(self) -> list[int]:
@@ -93,28 +95,29 @@ class SeriesPages:
         connection, edge = self.connection, self.issue.cutoff
         first, changes = edge - max(self.settings.window, WATCHED) + 1, forecasts.changes(connection, self.track.id)
         standing = vintages.reaching(connection, self.track.id, first, edge)
-        earliest = min((one.first for one in self.listed.values()), default=edge)
-        workings = Workings(self.config, self.dataset, self.plans, self.issue, earliest, self.view.series)
+        workings = Diagnoser(self.config, self.panel, edge)
         for batch in batches(keys, 100):
-            actuals = Actuals(connection, [self.listed[key] for key in batch], first, edge, self.exclusions)
-            sheets = list(scored(stored_sheets(connection, standing, batch)))
+            actuals = self.panel.actuals([self.listed[key] for key in batch], first, edge)
+            sheets = without_superseded(history.batches(connection, standing, batch))
             errors, current = (
                 OneStep(sheets, actuals),
-                stored_sheets(connection, [self.issue] * bool(self.issue.widths), batch),
+                history.batches(connection, [self.issue], batch),
             )
             states, seen = (
-                forecasts.states(connection, self.issue.id, batch),
+                forecasts.fits(connection, self.issue.id, batch),
                 forecasts.inputs_seen(connection, self.track.id, batch),
             )
             for page in self.brief(batch):
                 key = page.key
                 page.state, page.value_added = (
-                    states.get(key, {}),
-                    self.track.findings.get("value_added", {}).get(page.name),
+                    states.get(key),
+                    self.track.monitor_state.value_added.get(page.name),
                 )
                 self._add_record(page, sheets, errors)
                 for step, value in zip(
-                    page.steps, _line_of(current[0], key, STATISTICAL) if current else [], strict=False
+                    page.steps,
+                    current[0].statistical[current[0].keys == key].ravel().tolist() if current else [],
+                    strict=False,
                 ):
                     step["statistical"] = value
                 if change := changes.get(key):
@@ -128,7 +131,9 @@ class SeriesPages:
                 if key in seen and page.state:
                     self._add_contributions(page, workings, seen[key])
                     page.workings = (
-                        with_charts(workings.of_models(seen[key], page.state)) if key in with_working else None
+                        with_charts(workings.of_models(TrainingWindow.unpack(seen[key]), page.state))
+                        if key in with_working
+                        else None
                     )
                 yield page
 
@@ -152,7 +157,7 @@ class SeriesPages:
         data += charts.timed(calendar, ahead, age=(origin - ahead).tolist(), override=overridden, **columns)
         spans = [
             (max(low, first), min(high, origin))
-            for low, high in self.exclusions.of(one.name)
+            for low, high in self.panel.excluded.of(one.name)
             if high >= first and low <= origin
         ]
         edges = calendar.dated(np.array(spans, dtype=int).reshape(-1, 2) + np.array([0, 1])).astype(np.int64) * 1000
@@ -227,16 +232,17 @@ class SeriesPages:
         )
         page.alerts += [AlertView.of(page.dataset, alert) for alert in recorded if alert.resolved_at or alert.muted]
 
-    def _add_contributions(self, page: SeriesPage, workings: Workings, seen: bytes) -> None:
+    def _add_contributions(self, page: SeriesPage, workings: Diagnoser, seen: bytes) -> None:
         statistical = np.array(
             [step["forecast"] if step["statistical"] is None else step["statistical"] for step in page.steps]
         )
-        parts = workings.contributions(seen, page.state, statistical)
+        assert page.state
+        parts = workings.contributions(TrainingWindow.unpack(seen), page.state, statistical)
         parts = {
             name: values for name, values in parts.items() if np.abs(values).max() > 1e-4 * np.abs(statistical).max()
         }
         if parts:
-            periods = page.state["origin"] + 1 + np.arange(len(statistical))
+            periods = page.state.origin + 1 + np.arange(len(statistical))
             page.contributions = {name: values.tolist() for name, values in parts.items()}
             page.contribution_chart = charts.lines_chart(
                 charts.named_lines(self.calendar, periods, parts), "Adds to the forecast"
@@ -244,7 +250,7 @@ class SeriesPages:
 
 
 def _line_of(sheet: ForecastBatch, key: int, name: str) -> list[float]:
-    return sheet.line(name)[sheet.keys == key].ravel().tolist()
+    return sheet.point(name)[sheet.keys == key].ravel().tolist()
 
 
 def _download(name: str, steps: Sequence[dict[str, Any]]) -> str:

@@ -5,10 +5,11 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, select
 
+from batchfc.domain.names import BACKTEST, LIVE
+
 from .bulk import Record, delete_rows, insert_rows
 from .datasets import StoredDataset
 from .tables import accuracy, accuracy_history, tracks
-from .vintages import BACKTEST, LIVE
 
 WHOLE_DATASET, ALL_STEPS = 0, 0
 

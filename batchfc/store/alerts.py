@@ -6,10 +6,12 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, bindparam, func, insert, select, update
 
+from batchfc.domain.names import LIVE
+
 from .bulk import Record, batches, delete_rows
 from .tables import alerts, mutes, series
-from .vintages import LIVE
 
+DRIFT_RULES = ("sudden_miss", "bias", "shock")
 WHOLE_DATASET, EVERY_RULE = 0, ""
 FAILURE = "failure"
 """The severity of an alert that fails the run."""

@@ -48,6 +48,7 @@ class Store:
         self.file = Path(str(self.url.database)) if self.url.get_backend_name() == "sqlite" else None
         self.place = str(self.file) if self.file else secrets.public_url(url)
         self._epoch: int | None = None
+        self._open_write: Connection | None = None
         try:
             options = {"timeout": 60} if self.file else STORE_OPTIONS
             self.engine = create_engine(self.url, connect_args=options, pool_pre_ping=not self.file)
@@ -113,7 +114,10 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """A snapshot: it sees all of another's commit, or none."""
+        """A snapshot: it sees all of another's commit, or none. Within a write, it is that transaction."""
+        if self._open_write is not None:
+            yield self._open_write
+            return
         with self._explained(), self.engine.connect() as connection:
             yield connection if self.file else connection.execution_options(isolation_level="REPEATABLE READ")
 
@@ -126,7 +130,11 @@ class Store:
                 raise Locked(
                     "This run lost the database's lock, and another has taken over. It stopped without writing."
                 )
-            yield connection
+            self._open_write = connection
+            try:
+                yield connection
+            finally:
+                self._open_write = None
 
     @contextmanager
     def _explained(self, *others: type[Exception]) -> Iterator[None]:

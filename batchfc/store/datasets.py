@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 from sqlalchemy import Connection, delete, func, insert, select, update
 
+from batchfc.domain.adjustments import Adjustments
 from batchfc.periods.calendar import Calendar
 
 from .bulk import delete_rows, insert_rows
@@ -27,16 +28,6 @@ class Note(NamedTuple):
 
     rule: str
     message: str
-
-
-class Override(NamedTuple):
-    series: str
-    first: int
-    value: float
-    """The total over the periods from `first` to `last`; for a change, its share, such as 0.2."""
-    reason: str
-    last: int
-    is_change: bool
 
 
 class Listing(BaseModel):
@@ -152,9 +143,9 @@ def save_coverage(connection: Connection, dataset_id: int, packed: bytes) -> Non
     connection.execute(update(datasets).filter_by(id=dataset_id).values(coverage=packed))
 
 
-def all_plans(connection: Connection, dataset_id: int) -> dict[str, Any]:
-    rows = connection.execute(select(plans.c.name, plans.c.entries).filter_by(dataset_id=dataset_id).order_by("name"))
-    return {row.name: row.entries for row in rows}
+def adjustments(connection: Connection, dataset_id: int) -> Adjustments:
+    rows = connection.execute(select(plans.c.name, plans.c.entries).filter_by(dataset_id=dataset_id))
+    return Adjustments(**{row.name: row.entries for row in rows})
 
 
 def save_plan(connection: Connection, dataset_id: int, name: str, entries: Any) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
 
-from batchfc.util.packing import from_json
+from batchfc.domain.fits import SeriesFit
 
 from . import tables as t
 from .bulk import Record, batches, delete_rows, insert_rows, replace_rows
@@ -33,8 +33,9 @@ def paths(connection: Connection, issue_ids: Sequence[int], keys: Sequence[int] 
     return _standing_rows(connection, t.paths, issue_ids, keys)
 
 
-def states(connection: Connection, issue_id: int, keys: Sequence[int] | None = None) -> dict[int, Any]:
-    return {row.series_id: from_json(row.state) for row in _standing_rows(connection, t.fits, [issue_id], keys)}
+def fits(connection: Connection, issue_id: int, keys: Sequence[int] | None = None) -> dict[int, SeriesFit]:
+    rows = _standing_rows(connection, t.fits, [issue_id], keys)
+    return {row.series_id: SeriesFit.from_json(row.state) for row in rows}
 
 
 def inputs_seen(connection: Connection, track_id: int, keys: Sequence[int]) -> dict[int, bytes]:

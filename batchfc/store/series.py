@@ -8,8 +8,8 @@ import numpy as np
 from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, update
 
 from batchfc.domain import ids
+from batchfc.domain.series import PeriodSeries, SeriesInfo
 from batchfc.errors import UsageError
-from batchfc.util.arrays import Floats
 from batchfc.util.packing import from_json, pack, to_json, unpack
 
 from .bulk import Record, batches, insert_rows, replace_rows
@@ -17,23 +17,6 @@ from .tables import datasets, revisions, series, series_read, series_released
 
 VALUE = ""
 """The `driver` of a series that is forecast."""
-
-
-class PeriodSeries(NamedTuple):
-    first: int
-    values: Floats
-
-    @property
-    def last(self) -> int:
-        return self.first + len(self.values) - 1
-
-
-class SeriesInfo(NamedTuple):
-    key: int
-    name: str
-    is_total: bool
-    first: int
-    last: int
 
 
 class Stream(NamedTuple):

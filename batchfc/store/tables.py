@@ -234,7 +234,8 @@ tracks = Table(
     _of("datasets"),
     _required("kind", Text),
     Column("current_issue_id", Integer),
-    _required("findings", Json),
+    _required("forecast_state", Json),
+    _required("monitor_state", Json),
     UniqueConstraint("dataset_id", "kind"),
 )
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, delete, func, select, update
 
+from batchfc.domain.names import BACKTEST, LIVE
+from batchfc.domain.states import ForecastState, MonitorState
+
 from . import tables as t
 from .bulk import delete_rows, insert_one
-
-LIVE, BACKTEST = "live", "backtest"
 
 
 @dataclass
@@ -20,8 +21,8 @@ class Track:
     kind: str
     """LIVE, or BACKTEST for a replay."""
     current_issue_id: int | None
-    findings: dict[str, Any]
-    """What the forecast and monitor stages found, for the stages after them."""
+    forecast_state: ForecastState
+    monitor_state: MonitorState
 
 
 @dataclass(frozen=True)
@@ -39,19 +40,23 @@ class Vintage:
     """Each model's interval width beside the combined forecast's, by step. None once the paths are pruned."""
     digest: str
     knew_drivers: bool
+    """Whether it was made with the known drivers' actual values, as a backtest is."""
     retraction_id: int | None
 
 
 def track(connection: Connection, dataset_id: int, kind: str = LIVE) -> Track | None:
     row = connection.execute(select(t.tracks).filter_by(dataset_id=dataset_id, kind=kind)).first()
-    return Track(*row) if row else None
+    if row is None:
+        return None
+    states = ForecastState(**row.forecast_state), MonitorState(**row.monitor_state)
+    return Track(row.id, row.dataset_id, row.kind, row.current_issue_id, *states)
 
 
 def ensure_track(connection: Connection, dataset_id: int, kind: str = LIVE) -> Track:
     if found := track(connection, dataset_id, kind):
         return found
-    track_id = insert_one(connection, t.tracks, dataset_id=dataset_id, kind=kind, findings={})
-    return Track(track_id, dataset_id, kind, current_issue_id=None, findings={})
+    track_id = insert_one(connection, t.tracks, dataset_id=dataset_id, kind=kind, forecast_state={}, monitor_state={})
+    return Track(track_id, dataset_id, kind, None, ForecastState(), MonitorState())
 
 
 def save_track(connection: Connection, track: Track) -> None:
@@ -65,7 +70,9 @@ def clear_track(connection: Connection, track: Track) -> None:
     for table in (t.issues, t.inputs_seen, t.changes, t.finished_chunks, t.accuracy, t.accuracy_history):
         delete_rows(connection, table, track_id=track.id)
     delete_rows(connection, t.alerts, dataset_id=track.dataset_id, kind=track.kind)
-    track.current_issue_id, track.findings = None, {}
+    track.current_issue_id = None
+    track.forecast_state = ForecastState()
+    track.monitor_state = MonitorState()
     save_track(connection, track)
 
 

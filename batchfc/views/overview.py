@@ -8,13 +8,12 @@ from typing import Any
 from sqlalchemy import Connection
 
 from batchfc.config import Config
-from batchfc.domain.batch import PUBLISHED
-from batchfc.forecasting.spec import BASELINE
+from batchfc.domain.names import BACKTEST, BASELINE, LIVE, PUBLISHED
 from batchfc.monitor.findings import INFO, WARNING
 from batchfc.store import accuracy, alerts, datasets, forecasts, series, vintages
 from batchfc.store.alerts import FAILURE
 from batchfc.store.datasets import StoredDataset
-from batchfc.store.vintages import BACKTEST, LIVE, Track, Vintage
+from batchfc.store.vintages import Track, Vintage
 
 from .health import Problem
 
@@ -162,7 +161,7 @@ def _fill(connection: Connection, view: DatasetView, dataset: StoredDataset, now
     if not view.track or dataset.facts.edge is None:
         view.issue = None
         return
-    view.series, names = view.track.findings.get("series", 0), series.names(connection, dataset.id)
+    view.series, names = view.track.forecast_state.series, series.names(connection, dataset.id)
     for row in forecasts.biggest_changes(connection, view.track.id, MOVERS):
         cause = max(CAUSES, key=lambda name: abs(getattr(row, name)))
         share = 100 * row.total / row.earlier if row.earlier > 0 else None

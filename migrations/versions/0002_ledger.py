@@ -21,6 +21,7 @@ down_revision = "0001"
 
 MAIN = "source"
 ABSENT = -1
+MONITOR_KEYS = ("began", "checked_to", "behind", "value_added")
 KEY_BITS = 27
 ROWS_PER_BLOCK = 50_000
 BEFORE_ALL = -(1 << 62)
@@ -89,6 +90,7 @@ def upgrade() -> None:
     _have_files_read_again()
     _convert_overrides()
     _name_each_runs_datasets()
+    _split_findings()
     _replace_views()
 
 
@@ -178,6 +180,17 @@ def _name_each_runs_datasets() -> None:
     for run in _query("SELECT id, summary FROM runs WHERE summary IS NOT NULL"):
         if names := [outcome["name"] for outcome in json.loads(run.summary)["datasets"]]:
             _execute("UPDATE runs SET datasets = :names WHERE id = :id", names=json.dumps(names), id=run.id)
+
+
+def _split_findings() -> None:
+    """Each stage's state has a column of its own."""
+    op.alter_column("tracks", "findings", new_column_name="forecast_state")
+    op.add_column("tracks", sa.Column("monitor_state", sa.Text(), nullable=False, server_default="{}"))
+    for track in _query("SELECT id, forecast_state FROM tracks"):
+        of_forecast = json.loads(track.forecast_state)
+        of_monitor = {key: of_forecast.pop(key) for key in MONITOR_KEYS if key in of_forecast}
+        statement = "UPDATE tracks SET forecast_state = :forecast, monitor_state = :monitor WHERE id = :id"
+        _execute(statement, forecast=json.dumps(of_forecast), monitor=json.dumps(of_monitor), id=track.id)
 
 
 def _replace_views() -> None:

@@ -8,7 +8,7 @@ import pytest
 from support.project import BANDS, Project, assert_near, cycle, noise, panel, seasonal, series
 
 import batchfc
-from batchfc.forecasting import stage
+from batchfc.forecasting import pipeline
 from batchfc.models.ets import Ets
 from batchfc.models.theta import Theta
 
@@ -118,7 +118,7 @@ def test_row_order_and_the_database_change_no_number(job, project):
 
 def test_a_run_that_is_cut_off_keeps_its_finished_chunks_and_shows_nothing_half_done(job, project, monkeypatch):
     project.dataset(panel(6, 40)).run()
-    finish, calls = stage.finish_chunk, []
+    finish, calls = pipeline.combine_chunk, []
 
     def counted(*arguments):
         calls.append(1)
@@ -126,7 +126,7 @@ def test_a_run_that_is_cut_off_keeps_its_finished_chunks_and_shows_nothing_half_
             raise KeyboardInterrupt
         return finish(*arguments)
 
-    monkeypatch.setattr(stage, "finish_chunk", counted)
+    monkeypatch.setattr(pipeline, "combine_chunk", counted)
     with pytest.raises(KeyboardInterrupt):
         job.dataset(panel(6, 40)).run()
     assert job.export(history=True).empty

@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 from support.project import BANDS, assert_near, cycle, noise, seasonal, series
 
+from batchfc.domain.series import SeriesInfo
 from batchfc.evaluation.over_time import spread_of_sum
 from batchfc.forecasting.postprocess.reconcile import Tree
 
 PARTS = ["n/a", "n/b", "n/c", "s/a", "s/b", "w/a"]
 NODES = [*PARTS, "n/*", "s/*", "w/*", "*/*"]
 SUMMING = np.array([[node in (part, part[0] + "/*", "*/*") for part in PARTS] for node in NODES], dtype=float)
-TREE = Tree(NODES, ["*" in node for node in NODES], 2, [0, 1])
+TREE = Tree([SeriesInfo(key, name, "*" in name, 0, 0) for key, name in enumerate(NODES)], 2, [0, 1])
 LEVELS = {"id": ["region", "product"], "hierarchy": ["region", "product"], "models": "theta"}
 
 

@@ -64,7 +64,7 @@ def test_a_run_that_lost_its_lock_cannot_write(project, server):
 
 def test_postgresql_restarted_in_mid_write_loses_nothing(project, server, monkeypatch):
     project.dataset(panel(3, 40)).run()
-    calm, issue = project.export(history=True)[BANDS], stage.issue
+    calm, issue = project.export(history=True)[BANDS], stage.publish
     project.settings["database"] = {"url": server.create()}
 
     def issue_then_restart(*arguments):
@@ -73,7 +73,7 @@ def test_postgresql_restarted_in_mid_write_loses_nothing(project, server, monkey
         return found
 
     with monkeypatch.context() as patched, pytest.raises(StoreError):
-        patched.setattr(stage, "issue", issue_then_restart)
+        patched.setattr(stage, "publish", issue_then_restart)
         project.run()
     assert project.export(history=True).empty
     project.run()

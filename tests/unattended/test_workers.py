@@ -14,7 +14,7 @@ from support.project import Project, panel
 
 import batchfc
 from batchfc.errors import BatchfcError
-from batchfc.forecasting import stage
+from batchfc.forecasting import pipeline
 from batchfc.forecasting.fit import cluster, workers
 
 
@@ -36,7 +36,7 @@ def alone(tmp_path_factory):
 
 
 def kill_a_worker_in_mid_run(monkeypatch, pids):
-    finish, calls = stage.finish_chunk, []
+    finish, calls = pipeline.combine_chunk, []
 
     def finish_and_kill(*arguments):
         calls.append(1)
@@ -44,11 +44,11 @@ def kill_a_worker_in_mid_run(monkeypatch, pids):
             os.kill(pids()[0], signal.SIGKILL)
         return finish(*arguments)
 
-    monkeypatch.setattr(stage, "finish_chunk", finish_and_kill)
+    monkeypatch.setattr(pipeline, "combine_chunk", finish_and_kill)
 
 
 def test_worker_processes_give_the_same_numbers_though_one_is_killed(project, alone, monkeypatch):
-    monkeypatch.setattr(workers, "START_UP", 0)
+    monkeypatch.setattr(workers, "START_UP_SECONDS", 0)
     kill_a_worker_in_mid_run(
         monkeypatch, lambda: [p.pid for p in psutil.Process().children() if "popen_loky" in " ".join(p.cmdline())]
     )
@@ -115,7 +115,7 @@ def test_a_series_that_breaks_everything_gets_the_naive_forecast_alone(project, 
     monkeypatch.setattr(
         workers,
         "fit_chunk",
-        lambda setup, chunk, most: 1 / 0 if any(one.name == "s01" for one in chunk) else fit_chunk(setup, chunk, most),
+        lambda spec, chunk: 1 / 0 if any(one.name == "s01" for one in chunk) else fit_chunk(spec, chunk),
     )
     project.dataset(panel(3, 44), models="theta").run()
     assert project.export().groupby("unique_id").forecast.nunique().to_dict() == {"s00": 6, "s01": 1, "s02": 6}
@@ -123,9 +123,9 @@ def test_a_series_that_breaks_everything_gets_the_naive_forecast_alone(project, 
 
 
 def test_one_datasets_failure_does_not_stop_the_next(project, monkeypatch):
-    finish = stage.finish_chunk
+    finish = pipeline.combine_chunk
     monkeypatch.setattr(
-        stage, "finish_chunk", lambda setup, *rest: 1 / 0 if setup.dataset == "d" else finish(setup, *rest)
+        pipeline, "combine_chunk", lambda spec, *rest: 1 / 0 if spec.dataset == "d" else finish(spec, *rest)
     )
     assert "ZeroDivisionError" in project.dataset(panel(1, 30)).dataset(panel(1, 30), name="next").failure()
     assert set(project.export().dataset) == {"next"} and "dataset_failed" in set(project.open_alerts().rule)

@@ -1,51 +1,55 @@
-"""Trains the pooled models, once for each cutoff at which models are fitted."""
+"""Trains the global models, once for each cutoff at which models are fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from batchfc.domain.window import SeriesInput
+from batchfc.domain.cutoffs import Cutoff
 from batchfc.forecasting.spec import FitSpec
 from batchfc.models.base import Trained
 from batchfc.models.history import CannotFit, History
 from batchfc.util.packing import seed_from
 
-from .fitting import prepared_for_fit
+from .estimate import prepare_for_refit
+from .series_input import SeriesInput
 
-Pools = dict[str, Trained | Exception]
-"""For each pooled model, what it learnt or why it could not."""
+TrainedModels = Mapping[int, Mapping[str, Trained | Exception]]
+"""By the cutoff's period and the model's name: what it learnt, or why it could not."""
 
 
-def train_pools(setup: FitSpec, sample: Sequence[SeriesInput], most_history: int, threads: int) -> list[Pools]:
-    """One entry for each cutoff. A cutoff without a refit uses the training of an earlier one."""
-    trained: list[Pools] = []
-    for i, cutoff in enumerate(setup.cutoffs):
-        if trained and not cutoff.refit and i < len(setup.cutoffs) - 1:
-            trained.append(trained[-1])
+def train_global_models(spec: FitSpec, sample: Sequence[SeriesInput], threads: int) -> TrainedModels:
+    """A backtest without a refit uses the training of an earlier one."""
+    by_cutoff = {}
+    trained: dict[str, Trained | Exception] = {}
+    with threadpool_limits(1), np.errstate(all="ignore"):
+        for cutoff in spec.cutoffs:
+            if cutoff.refit or cutoff == spec.live or not trained:
+                histories = _histories(spec, sample, cutoff)
+                trained = {name: _train(spec, name, histories[name], cutoff, threads) for name in spec.global_models}
+            by_cutoff[cutoff.period] = trained
+    return by_cutoff
+
+
+def _histories(spec: FitSpec, sample: Sequence[SeriesInput], cutoff: Cutoff) -> dict[str, list[History]]:
+    """What each global model learns from."""
+    histories: dict[str, list[History]] = {name: [] for name in spec.global_models}
+    for series in sample:
+        window = series.window_at(cutoff, spec.retire_after, spec.max_history)
+        if window is None:
             continue
-        histories: dict[str, list[History]] = {name: [] for name in setup.pooled}
-        with np.errstate(all="ignore"):
-            for one in sample:
-                if cut := one.cut(cutoff, setup.retire_after, most_history):
-                    known_then = one.state and one.state["origin"] <= cutoff.period
-                    prepared = prepared_for_fit(setup, cut, one.state if known_then else None)
-                    for name in histories.keys() & setup.running(prepared.sparse):
-                        histories[name].append(prepared.version(setup.models[name].input_kind)[0])
-            trained.append(
-                {
-                    name: _train(setup, name, own, cutoff.period, cutoff.steps, threads)
-                    for name, own in histories.items()
-                }
-            )
-    return trained
+        was_fitted_by_then = series.fit is not None and series.fit.origin <= cutoff.period
+        prepared = prepare_for_refit(spec, window, series.fit if was_fitted_by_then else None)
+        for name in histories.keys() & spec.models_for(prepared.intermittent):
+            histories[name].append(prepared.for_model(spec.models[name].input_kind).history)
+    return histories
 
 
-def _train(
-    setup: FitSpec, name: str, histories: list[History], period: int, steps: int, threads: int
-) -> Trained | Exception:
+def _train(spec: FitSpec, name: str, histories: list[History], cutoff: Cutoff, threads: int) -> Trained | Exception:
+    if not histories:
+        return CannotFit("no series has data to learn from")
+    seed = seed_from(spec.dataset, name, cutoff.period)
     try:
-        if not histories:
-            raise CannotFit("no series has data to learn from")
-        return setup.pooled[name].train(histories, steps, seed_from(setup.dataset, name, period), threads)
+        return spec.global_models[name].train(histories, cutoff.steps, seed, threads)
     except Exception as error:
         return error

@@ -11,21 +11,25 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
+from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
 from batchfc.config.schema import Compute
-from batchfc.domain.window import SeriesInput
+from batchfc.domain.fits import failure_reason
 from batchfc.errors import BatchfcError
 from batchfc.forecasting.spec import FitSpec
 
 from . import cluster
-from .fitting import Fitted, failure_reason, fit_chunk, last_resort
+from .fitting import Fitted, fit_chunk, last_resort
+from .series_input import SeriesInput
 
 log = logging.getLogger(__name__)
 
 # Starting a worker takes about this many seconds, so less work than twice that is done here.
-START_UP = 1.5
+START_UP_SECONDS = 1.5
+CHUNKS_PER_WORKER = 2
+MAX_ATTEMPTS = 2
 # Chunks are many small objects without cycles. At Python's usual threshold, collecting takes a tenth of a run.
 ALLOCATIONS_A_COLLECTION = 100_000
 ONE_THREAD = dict.fromkeys(
@@ -33,10 +37,19 @@ ONE_THREAD = dict.fromkeys(
 )
 
 
-def fit_on_one_thread(setup: FitSpec, chunk: Sequence[SeriesInput], most_history: int) -> Fitted:
+Load = Callable[[int], list[SeriesInput]]
+
+
+class Result(NamedTuple):
+    number: int
+    parts: list[Fitted]
+    """Several, if the chunk's series had to be fitted one by one."""
+
+
+def fit_on_one_thread(spec: FitSpec, chunk: Sequence[SeriesInput]) -> Fitted:
     """BLAS threads would fight the other workers, and change the last bits of the results."""
     with threadpool_limits(1):
-        return fit_chunk(setup, chunk, most_history)
+        return fit_chunk(spec, chunk)
 
 
 def _start_worker(parent: int) -> None:
@@ -103,73 +116,86 @@ class Workers:
         self._stack.close()
         self._executor = None
 
-    def fit(
-        self, setup: FitSpec, numbers: Sequence[int], load: Callable[[int], list[SeriesInput]], most_history: int
-    ) -> Iterator[tuple[int, list[Fitted]]]:
-        """Each chunk's result as it comes. It is in several parts if its series had to be fitted one by one."""
+    def fit(self, spec: FitSpec, numbers: Sequence[int], load: Load) -> Iterator[Result]:
+        """Each chunk's result as it comes."""
         queue = deque(numbers)
-        probe = []
+        held_back = None
         # The first chunk is fitted here. That compiles the kernels once for all, and shows whether workers would pay.
         while queue and not self.compute.dask and not self._executor:
             number = queue.popleft()
             began = time.monotonic()
-            chunk = load(number)
-            try:
-                parts = [fit_on_one_thread(setup, chunk, most_history)]
-            except Exception:
-                parts = [self._alone(setup, one, most_history, remote=False) for one in chunk]
-            if self.local_count > 1 and (time.monotonic() - began) * len(queue) > 2 * START_UP:
-                probe.append((number, parts))
+            result = Result(number, self._fit_here(spec, load(number)))
+            seconds_left = (time.monotonic() - began) * len(queue)
+            if self.local_count > 1 and seconds_left > 2 * START_UP_SECONDS:
+                held_back = result
                 break
-            yield number, parts
+            yield result
+
         running: dict[Future[Fitted], int] = {}
-        suspects: list[int] = []
+        failed = []
         while queue or running:
-            try:
-                pool = self._pool()
-                while queue and len(running) <= 2 * self._count + 1:
-                    running[pool.submit(fit_on_one_thread, setup, load(queue[0]), most_history)] = queue[0]
-                    queue.popleft()
-            except RuntimeError:
-                # The pool broke since the last result. What it was running is about to fail, and is retried.
-                if not running:
-                    self._restart()
-            if probe:
-                yield probe.pop()
-            for future in wait(running, return_when=FIRST_COMPLETED).done if running else ():
+            self._submit(spec, queue, running, load)
+            # The caller takes a while over its first result, so the workers get their chunks before that.
+            if held_back:
+                yield held_back
+                held_back = None
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
                 number = running.pop(future)
                 if future.cancelled() or future.exception():
-                    suspects.append(number)
+                    failed.append(number)
                 else:
-                    yield number, [future.result()]
-        if suspects:
+                    yield Result(number, [future.result()])
+        if failed:
             log.warning("A worker died or failed. Its work is being done again.")
-        for number in suspects:
-            chunk = load(number)
-            try:
-                yield number, [self._remote(setup, chunk, most_history)]
-            except _Died:
-                yield number, [self._alone(setup, one, most_history, remote=True) for one in chunk]
+        for number in failed:
+            yield Result(number, self._fit_again(spec, load(number)))
 
-    def _remote(self, setup: FitSpec, chunk: Sequence[SeriesInput], most_history: int) -> Fitted:
+    def _submit(self, spec: FitSpec, queue: deque[int], running: dict[Future[Fitted], int], load: Load) -> None:
+        try:
+            pool = self._pool()
+            while queue and len(running) < CHUNKS_PER_WORKER * (self._count + 1):
+                future = pool.submit(fit_on_one_thread, spec, load(queue[0]))
+                running[future] = queue.popleft()
+        except RuntimeError:
+            # The pool broke since the last result. What it was running is about to fail, and is retried.
+            if not running:
+                self._restart()
+
+    def _fit_here(self, spec: FitSpec, chunk: Sequence[SeriesInput]) -> list[Fitted]:
+        try:
+            return [fit_on_one_thread(spec, chunk)]
+        except Exception:
+            return [_alone(fit_on_one_thread, spec, series) for series in chunk]
+
+    def _fit_again(self, spec: FitSpec, chunk: Sequence[SeriesInput]) -> list[Fitted]:
+        try:
+            return [self._fit_on_a_worker(spec, chunk)]
+        except _WorkerFailed:
+            return [_alone(self._fit_on_a_worker, spec, series) for series in chunk]
+
+    def _fit_on_a_worker(self, spec: FitSpec, chunk: Sequence[SeriesInput]) -> Fitted:
         cause = ""
-        for _ in range(2):
+        for _ in range(MAX_ATTEMPTS):
             pool = self._pool()
             try:
-                return pool.submit(fit_on_one_thread, setup, chunk, most_history).result()
+                return pool.submit(fit_on_one_thread, spec, chunk).result()
             except Exception as error:
                 self._restart()
                 cause = failure_reason(error)
-        raise _Died(cause)
-
-    def _alone(self, setup: FitSpec, one: SeriesInput, most_history: int, remote: bool) -> Fitted:
-        try:
-            return self._remote(setup, [one], most_history) if remote else fit_on_one_thread(setup, [one], most_history)
-        except BatchfcError:
-            raise
-        except Exception as error:
-            return last_resort(setup, one, most_history, str(error) if remote else failure_reason(error))
+        raise _WorkerFailed(cause)
 
 
-class _Died(Exception):
+class _WorkerFailed(Exception):
     pass
+
+
+def _alone(fit: Callable[[FitSpec, Sequence[SeriesInput]], Fitted], spec: FitSpec, series: SeriesInput) -> Fitted:
+    """So that a series that breaks its chunk costs only its own forecast."""
+    try:
+        return fit(spec, [series])
+    except BatchfcError:
+        raise
+    except _WorkerFailed as error:
+        return last_resort(spec, series, str(error))
+    except Exception as error:
+        return last_resort(spec, series, failure_reason(error))

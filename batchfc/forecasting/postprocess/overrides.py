@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from batchfc.store.datasets import Override
+from batchfc.domain.adjustments import Override
+from batchfc.domain.batch import Reasons
 from batchfc.util.arrays import Floats
 
 
-def overridden(overrides: Sequence[Override], first_period: int, forecast: Floats) -> tuple[Floats, dict[int, str]]:
-    """The numbers, NaN where there is none, and the reason by period. A shorter override holds within a longer one."""
+def apply_overrides(
+    key: int, overrides: Sequence[Override], first_period: int, forecast: Floats, reasons: Reasons
+) -> Floats:
+    """A series' numbers, NaN where there is none. A shorter override holds within a longer one. Adds to `reasons`."""
     periods = first_period + np.arange(len(forecast))
     given = np.full(len(forecast), np.nan)
-    reasons: dict[int, str] = {}
     # Of two for the same periods, the later file's holds.
     longest_first = sorted(overrides, key=lambda one: one.first - one.last)
     for override in reversed(longest_first):
@@ -26,8 +28,8 @@ def overridden(overrides: Sequence[Override], first_period: int, forecast: Float
             rest = override.value - given[within & ~free].sum()
             beyond_horizon = max(override.last - periods[within][-1], 0)
             given[free] = _spread(max(rest, 0) if override.value >= 0 else rest, forecast[free], beyond_horizon)
-        reasons |= dict.fromkeys(periods[free].tolist(), override.reason)
-    return given, reasons
+        reasons |= {(key, period): override.reason for period in periods[free].tolist()}
+    return given
 
 
 def _spread(total: float, forecast: Floats, beyond_horizon: int) -> Floats:

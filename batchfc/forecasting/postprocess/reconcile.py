@@ -5,84 +5,104 @@ pass up pools each subtree's evidence, and one pass down shares out each total's
 """
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from batchfc.domain import ids
+from batchfc.domain.hierarchy import parents_by_depth
+from batchfc.domain.series import SeriesInfo
 from batchfc.util.arrays import Bools, Floats, Ints
 
 MAX_ROUNDS = 25
 
 
-class Tree:
-    def __init__(self, names: Sequence[str], is_total: Sequence[bool], columns: int, levels: Sequence[int]) -> None:
-        """Nodes are numbered as `names` are. A total that has no actuals, and so is not among them, comes after."""
-        self.number = {name: i for i, name in enumerate(names)}
-        edges: list[dict[int, int]] = [{} for _ in range(min(len(levels), columns - 1) + 1)]
-        for i, name in enumerate(names):
-            for depth, total in enumerate([] if is_total[i] else ids.ancestors(name, columns, levels)):
-                edges[depth][i] = i = self.number.setdefault(total, len(self.number))
-        self.size = len(self.number)
-        self.is_part: Bools = np.r_[np.logical_not(is_total), np.zeros(self.size - len(names), dtype=bool)]
-        self.layers: list[tuple[Ints, Ints]] = [
-            (np.array(list(e), dtype=int), np.array(list(e.values()), dtype=int)) for e in edges
-        ]
-        """(children, their parents), from the bottom up."""
+class Layer(NamedTuple):
+    children: Ints
+    parents: Ints
+    """Of each child."""
 
-    def _gathered(self, values: Floats, children: Ints, parents: Ints) -> Floats:
-        return np.column_stack([np.bincount(parents, column, self.size) for column in values[children].T])
+
+class Tree:
+    """Its arrays are by node and period. Nodes are numbered as the series are, and totals without actuals follow."""
+
+    def __init__(self, series: Sequence[SeriesInfo], id_width: int, levels: Sequence[int]) -> None:
+        self.keys = [info.key for info in series]
+        self.node_of = {key: node for node, key in enumerate(self.keys)}
+        nodes = {info.name: node for node, info in enumerate(series)}
+        parts = [info.name for info in series if not info.is_total]
+        self._layers = []
+        for parent_of in parents_by_depth(parts, id_width, levels):
+            children = [nodes[child] for child in parent_of]
+            parents = [nodes.setdefault(parent, len(nodes)) for parent in parent_of.values()]
+            self._layers.append(Layer(np.array(children), np.array(parents)))
+        self.size = len(nodes)
+        self.is_part: Bools = np.zeros(self.size, dtype=bool)
+        self.is_part[[nodes[name] for name in parts]] = True
 
     def summed(self, values: Floats) -> Floats:
         """With each total the sum of its parts."""
         values = values.copy()
-        for children, parents in self.layers:
-            values[parents] = self._gathered(values, children, parents)[parents]
+        for layer in self._layers:
+            values[layer.parents] = self._family_totals(values, layer)
         return values
-
-    def _least_squares(self, base: Floats, variance: Floats) -> Floats:
-        mean, doubt, shares = base.copy(), variance.copy(), []
-        for children, parents in self.layers:
-            total, total_doubt = (self._gathered(values, children, parents)[parents] for values in (mean, doubt))
-            with np.errstate(invalid="ignore"):
-                trust = np.nan_to_num(total_doubt / (total_doubt + variance[parents]))
-                shares.append((np.nan_to_num(doubt[children] / total_doubt), total))
-            mean[parents] = total + trust * np.nan_to_num(base[parents] - total)
-            doubt[parents] = (1 - trust) * total_doubt
-        for (children, parents), (share, total) in zip(self.layers[::-1], shares[::-1], strict=True):
-            mean[children] += share * (mean[parents] - total)
-        return mean
 
     def reconciled(self, base: Floats, variance: Floats, floor: Floats, cap: Floats) -> Floats:
         """A total with no base forecast has NaN. A part that leaves its bounds is held there, and the rest adjust."""
-        base, variance = base.copy(), np.where(np.isnan(base), np.inf, variance)
+        base = base.copy()
+        variance = np.where(np.isnan(base), np.inf, variance)
         for _ in range(MAX_ROUNDS):
             result = self._least_squares(base, variance)
             held = np.clip(result, floor, cap)
-            outside = self.is_part[:, None] & (held != result)
-            if not outside.any():
+            is_outside = self.is_part[:, None] & (held != result)
+            if not is_outside.any():
                 break
-            base[outside], variance[outside] = held[outside], 0
+            base[is_outside] = held[is_outside]
+            variance[is_outside] = 0
         return self.summed(held)
 
-    def overridden(self, values: Floats, overrides: Floats, active: Bools) -> Floats:
+    def overridden(self, values: Floats, overrides: Floats, is_active: Bools) -> Floats:
         """`overrides` is NaN where there is none. A total's is spread in proportion over parts without their own."""
-        given = ~np.isnan(overrides)
-        values = np.where(given & self.is_part[:, None], overrides, values)
-        free = active & self.is_part[:, None] & ~given
-        above = np.arange(self.size)
-        for children, parents in self.layers:
+        is_given = ~np.isnan(overrides)
+        values = np.where(is_given & self.is_part[:, None], overrides, values)
+        is_free = is_active & self.is_part[:, None] & ~is_given
+        ancestor = np.arange(self.size)
+        for layer in self._layers:
             parent_of = np.arange(self.size)
-            parent_of[children] = parents
-            above = parent_of[above]
-            weights = np.abs(values) * free
-            total, weight, count = (self.summed(v)[above] for v in (values, weights, 1.0 * free))
-            spread = given[above] & free
+            parent_of[layer.children] = layer.parents
+            ancestor = parent_of[ancestor]
+
+            weights = np.where(is_free, np.abs(values), 0)
+            total_weight = self.summed(weights)[ancestor]
+            free_count = self.summed(is_free.astype(float))[ancestor]
+            wanted = overrides[ancestor]
             with np.errstate(invalid="ignore", divide="ignore"):
-                share = np.where(weight > 0, weights / weight, 1 / count)
-                moved = values + share * (overrides[above] - total)
+                share = np.where(total_weight > 0, weights / total_weight, 1 / free_count)
+                moved = values + share * (wanted - self.summed(values)[ancestor])
             # Parts that are overridden themselves may already exceed the total, and then they win.
-            values = np.where(
-                spread, np.where((values >= 0) & (overrides[above] >= 0), np.maximum(moved, 0), moved), values
-            )
-            free &= ~spread
+            moved = np.where((values >= 0) & (wanted >= 0), np.maximum(moved, 0), moved)
+            follows = is_given[ancestor] & is_free
+            values = np.where(follows, moved, values)
+            is_free &= ~follows
         return self.summed(values)
+
+    def _family_totals(self, values: Floats, layer: Layer) -> Floats:
+        """For each child, the sum over it and its siblings."""
+        by_period: list[Any] = [np.bincount(layer.parents, column, self.size) for column in values[layer.children].T]
+        return np.column_stack(by_period)[layer.parents]
+
+    def _least_squares(self, base: Floats, variance: Floats) -> Floats:
+        mean = base.copy()
+        doubt = variance.copy()
+        on_the_way_up = []
+        for layer in self._layers:
+            total = self._family_totals(mean, layer)
+            total_doubt = self._family_totals(doubt, layer)
+            with np.errstate(invalid="ignore"):
+                trust_in_parent = np.nan_to_num(total_doubt / (total_doubt + variance[layer.parents]))
+                share = np.nan_to_num(doubt[layer.children] / total_doubt)
+            mean[layer.parents] = total + trust_in_parent * np.nan_to_num(base[layer.parents] - total)
+            doubt[layer.parents] = (1 - trust_in_parent) * total_doubt
+            on_the_way_up.append((layer, share, total))
+        for layer, share, total in reversed(on_the_way_up):
+            mean[layer.children] += share * (mean[layer.parents] - total)
+        return mean

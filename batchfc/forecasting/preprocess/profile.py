@@ -1,4 +1,4 @@
-"""What kind of series this is: dense, sparse like spare parts, or sticky like a price."""
+"""What kind of series this is: regular, intermittent like spare parts, or sticky like a price."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,29 @@ import numpy as np
 
 from batchfc.util.arrays import Bools, Floats
 
-DENSE, SPARSE, STICKY = "dense", "sparse", "sticky"
-SPARSE_ZEROS = 0.3
-STICKY_REPEATS = 0.5
+# As the `fits` export shows them.
+REGULAR = "dense"
+INTERMITTENT = "sparse"
+STICKY = "sticky"
+
+MIN_SHARE_OF_ZEROS = 0.3
+MIN_SALES_TO_BE_REGULAR = 6
+RECENT_SEASONS = 4
+MIN_RECENT_PERIODS = 36
+MIN_ZEROS_TO_BE_CLOSED = 3
+
+MIN_SHARE_OF_REPEATS = 0.5
+MIN_CHANGES_TO_BE_STICKY = 8
+RECENT_VALUES = 200
+LARGE_MOVE_QUANTILE = 0.9
+
+RECENT_SALES = 60
+# A few sales say little of their spread, so they are joined by imagined ones with this coefficient of variation.
+IMAGINED_SALES = 2
+IMAGINED_VARIATION = 0.6
 
 
-class Character(NamedTuple):
+class Profile(NamedTuple):
     kind: str
     launch: int = 0
     """The zeros before this position only say that it was not on sale yet."""
@@ -19,39 +36,59 @@ class Character(NamedTuple):
     """Positions in the season, counted from the first value, at which it is always zero, as on Sundays."""
     event_size: float = 0.0
     """A large but routine sale or price change."""
-    demand: tuple[float, float, bool] = (0.0, 0.0, False)
-    """A sparse series' mean sale, its coefficient of variation, and whether sales are whole numbers."""
+    demand_mean: float = 0.0
+    demand_variation: float = 0.0
+    whole_numbers: bool = False
 
 
-def characterise(y: Floats, season: int) -> Character:
-    seen = y[~np.isnan(y)]
-    launch, closed = 0, None
-    if seen.min() == 0:
+def profile_of(y: Floats, season: int) -> Profile:
+    observed = y[~np.isnan(y)]
+    launch = 0
+    closed = None
+    if observed.min() == 0:
         sold = np.flatnonzero(y > 0)
         if not len(sold):
-            return Character(SPARSE)
-        first = int(sold[0])
-        since = np.arange(max(first, len(y) - max(4 * season, 36)), len(y))
-        since = since[~np.isnan(y[since])]
-        counts, sales = (np.bincount(since % season, weights, season) for weights in (None, y[since]))
-        always_zero = (counts >= 3) & (sales == 0)
-        trading = y[since][~always_zero[since % season]]
-        irregular = len(sold) < 6 or not trading.any() or np.mean(trading == 0) >= SPARSE_ZEROS
-        if irregular and np.mean(seen == 0) >= SPARSE_ZEROS:
-            return _sparse(y[sold][-60:])
-        launch, closed = (
-            first if first >= season else 0,
-            always_zero if always_zero.any() and not always_zero.all() else None,
+            return Profile(INTERMITTENT)
+        always_zero, when_open = _opening_pattern(y, int(sold[0]), season)
+        is_irregular = (
+            len(sold) < MIN_SALES_TO_BE_REGULAR or not when_open.any() or np.mean(when_open == 0) >= MIN_SHARE_OF_ZEROS
         )
-    changes = np.abs(np.diff(seen[-200:]))
+        if is_irregular and np.mean(observed == 0) >= MIN_SHARE_OF_ZEROS:
+            return _intermittent(y[sold][-RECENT_SALES:])
+        if sold[0] >= season:
+            launch = int(sold[0])
+        if always_zero.any() and not always_zero.all():
+            closed = always_zero
+
+    changes = np.abs(np.diff(observed[-RECENT_VALUES:]))
     moves = changes[changes > 0]
-    if closed is None and len(changes) >= 8 and len(moves) <= (1 - STICKY_REPEATS) * len(changes):
-        return Character(STICKY, launch, event_size=float(np.quantile(moves, 0.9)) if len(moves) else 0.0)
-    return Character(DENSE, launch, closed)
+    mostly_repeats = len(moves) <= (1 - MIN_SHARE_OF_REPEATS) * len(changes)
+    if closed is None and len(changes) >= MIN_CHANGES_TO_BE_STICKY and mostly_repeats:
+        large_move = float(np.quantile(moves, LARGE_MOVE_QUANTILE)) if len(moves) else 0.0
+        return Profile(STICKY, launch, event_size=large_move)
+    return Profile(REGULAR, launch, closed)
 
 
-def _sparse(sales: Floats) -> Character:
-    mean, whole = float(sales.mean()), bool((sales == np.round(sales)).all())
-    # A few sales say little of their spread, so they are joined by two imagined ones that vary by 60%.
-    variation = float(np.sqrt((((sales / mean - 1) ** 2).sum() + 2 * 0.36) / (len(sales) + 1)))
-    return Character(SPARSE, event_size=mean * (1 + 2 * variation), demand=(mean, variation, whole))
+def _opening_pattern(y: Floats, first_sale: int, season: int) -> tuple[Bools, Floats]:
+    """The positions in the season that were always zero lately, and the recent values at the others."""
+    recent_count = max(RECENT_SEASONS * season, MIN_RECENT_PERIODS)
+    recent = np.arange(max(first_sale, len(y) - recent_count), len(y))
+    recent = recent[~np.isnan(y[recent])]
+    positions = recent % season
+    counts = np.bincount(positions, minlength=season)
+    sales = np.bincount(positions, y[recent], minlength=season)
+    always_zero = (counts >= MIN_ZEROS_TO_BE_CLOSED) & (sales == 0)
+    return always_zero, y[recent][~always_zero[positions]]
+
+
+def _intermittent(sales: Floats) -> Profile:
+    mean = float(sales.mean())
+    squares = ((sales / mean - 1) ** 2).sum() + IMAGINED_SALES * IMAGINED_VARIATION**2
+    variation = float(np.sqrt(squares / (len(sales) + IMAGINED_SALES - 1)))
+    return Profile(
+        INTERMITTENT,
+        event_size=mean * (1 + 2 * variation),
+        demand_mean=mean,
+        demand_variation=variation,
+        whole_numbers=bool((sales == np.round(sales)).all()),
+    )

@@ -1,23 +1,36 @@
 """What the calendar says about each period: the local clock, holidays, events, trading days and the time of year."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from dateutil.easter import easter
 
 from batchfc.periods.calendar import Calendar, day_number, first_day, month_number, weekday
-from batchfc.periods.frequency import DAY, HOUR
+from batchfc.periods.frequency import DAY, HOUR, Frequency
 from batchfc.periods.holidays import Event, public_holidays
-from batchfc.util.arrays import Floats, Ints
+from batchfc.util.arrays import Bools, Floats, Ints
 from batchfc.util.packing import fingerprint
 
-YEAR, HOLIDAYS, TRADING_DAYS = "Time of year", "Holidays", "Trading days"
-HARMONICS = {"daily": 16, "business-daily": 16, "weekly": 25}
+YEAR = "Time of year"
+HOLIDAYS = "Holidays"
+TRADING_DAYS = "Trading days"
+
+DAYS_PER_YEAR = 365.2425
+# An event reaches up to 60 days to either side, and a holiday a week.
+MARGIN_DAYS = 70
+HOURS_PER_BLOCK = 3
+FIRST_BLOCK_HOUR = 6
+HARMONICS_PER_GROUP = 4
+SATURDAY = 5
+SUNDAY = 6
+# The years for which dateutil knows Easter.
+EASTER_YEARS = range(1583, 4100)
 
 
-@dataclass(frozen=True)
-class Regressor:
+class Regressor(NamedTuple):
     name: str
     source: str
     """What the report credits its effect to."""
@@ -25,110 +38,151 @@ class Regressor:
     """The regressors of a group are shrunk together."""
 
 
-@dataclass
-class Timeline:
+ByDay = Iterator[tuple[Regressor, Floats | Bools]]
+
+
+@dataclass(frozen=True)
+class CalendarRegressors:
+    """For every period that a run touches. All of a dataset's series share them."""
+
+    calendar: Calendar
     first: int
     wall: Ints
-    regressors: list[Regressor]
+    """The local time at which each period starts."""
+    columns: list[Regressor]
     matrix: Floats
+    """By period and regressor."""
     signature: str
     """Of the holidays and events, so that effects are estimated again when those change."""
+
+    @property
+    def last(self) -> int:
+        return self.first + len(self.wall) - 1
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {regressor.name: j for j, regressor in enumerate(self.columns)}
 
     def rows(self, first: int, count: int) -> slice:
         return slice(first - self.first, first - self.first + count)
 
+    def features(self, periods: Ints) -> dict[str, Floats]:
+        return self.calendar.features(self.wall[periods - self.first])
 
-def build_timeline(calendar: Calendar, first: int, last: int, region: str | None, events: Sequence[Event]) -> Timeline:
-    wall = calendar.wall(calendar.start(np.arange(first, last + 2)))
-    days = np.arange(wall[0] // DAY - 70, wall[-1] // DAY + 70)
+
+def calendar_regressors(
+    calendar: Calendar, first: int, last: int, region: str | None, events: Sequence[Event]
+) -> CalendarRegressors:
+    frequency = calendar.frequency
+    boundaries = calendar.wall(calendar.start(np.arange(first, last + 2)))
+    wall = boundaries[:-1]
+    days = np.arange(boundaries[0] // DAY - MARGIN_DAYS, boundaries[-1] // DAY + MARGIN_DAYS)
+    day_positions = boundaries // DAY - days[0]
+
     columns: dict[Regressor, Floats] = {}
-    holidays = public_holidays(region, int(days[0]), int(days[-1]))
-    by_day = (
-        (_daily_holidays if calendar.frequency.within_a_day else _holiday_counts)(calendar, days, holidays)
-        if region
-        else []
-    )
-    for regressor, flags in [*by_day, *_events(calendar, days, events)]:
-        if calendar.frequency.within_a_day:
-            columns[regressor] = flags[wall[:-1] // DAY - days[0]]
+    for regressor, by_day in [*_holidays(frequency, days, region), *_events(frequency, days, events)]:
+        if frequency.within_a_day:
+            columns[regressor] = by_day[day_positions[:-1]].astype(float)
         else:
-            columns[regressor] = np.diff(np.r_[0, np.cumsum(flags)][wall // DAY - days[0]])
-        if calendar.frequency.sub_daily and regressor.group == regressor.name:
-            for hour in range(6, 24, 3):
-                part = Regressor(f"{regressor.name} from {hour}:00", regressor.source, f"{regressor.group} by hour")
-                columns[part] = columns[regressor] * (wall[:-1] % DAY // HOUR // 3 == hour // 3)
-    angle = 2 * np.pi * (wall[:-1] / DAY) / 365.2425
-    for k in range(1, HARMONICS.get(calendar.frequency.name, 0) + 1):
+            running_total = np.concatenate([[0.0], np.cumsum(by_day)])
+            columns[regressor] = np.diff(running_total[day_positions])
+        if frequency.sub_daily and regressor.group == regressor.name:
+            columns |= _by_time_of_day(regressor, columns[regressor], wall)
+    columns |= _time_of_year(frequency, wall)
+    matrix = np.column_stack([np.empty((len(wall), 0)), *columns.values()])
+    return CalendarRegressors(calendar, first, wall, list(columns), matrix, fingerprint(region, events)[:8])
+
+
+def _by_time_of_day(regressor: Regressor, column: Floats, wall: Ints) -> dict[Regressor, Floats]:
+    """How a day's effect differs from what it is at night."""
+    block = wall % DAY // HOUR // HOURS_PER_BLOCK
+    columns = {}
+    for hour in range(FIRST_BLOCK_HOUR, 24, HOURS_PER_BLOCK):
+        part = Regressor(f"{regressor.name} from {hour}:00", regressor.source, f"{regressor.group} by hour")
+        columns[part] = np.where(block == hour // HOURS_PER_BLOCK, column, 0)
+    return columns
+
+
+def _time_of_year(frequency: Frequency, wall: Ints) -> dict[Regressor, Floats]:
+    angle = 2 * np.pi * (wall / DAY) / DAYS_PER_YEAR
+    columns = {}
+    for k in range(1, frequency.yearly_harmonics + 1):
         # High harmonics make sharp peaks together, so they are judged together.
-        group = f"year {k if k < 4 else 4 * (k // 4)}"
-        columns |= {Regressor(f"year {wave.__name__} {k}", YEAR, group): wave(k * angle) for wave in (np.sin, np.cos)}
-    matrix = np.column_stack([np.empty((len(wall) - 1, 0)), *columns.values()])
-    return Timeline(first, wall[:-1], list(columns), matrix, fingerprint(region, events)[:8])
+        group = k if k < HARMONICS_PER_GROUP else k - k % HARMONICS_PER_GROUP
+        columns[Regressor(f"year sin {k}", YEAR, f"year {group}")] = np.sin(k * angle)
+        columns[Regressor(f"year cos {k}", YEAR, f"year {group}")] = np.cos(k * angle)
+    return columns
 
 
-def _daily_holidays(
-    calendar: Calendar, days: Ints, holidays: dict[str, list[int]]
-) -> Iterator[tuple[Regressor, Floats]]:
+def _holidays(frequency: Frequency, days: Ints, region: str | None) -> ByDay:
+    if not region:
+        return
+    holidays = public_holidays(region, int(days[0]), int(days[-1]))
+    is_holiday = np.isin(days, [day for dates in holidays.values() for day in dates])
+    is_weekday = weekday(days) < SATURDAY
+    if frequency.within_a_day:
+        yield from _each_holiday(days, holidays, is_holiday, is_weekday)
+        return
+    yield Regressor("holidays on weekdays", HOLIDAYS, "holiday"), is_holiday & is_weekday
+    if frequency.months:
+        yield from _trading_days(days, is_weekday)
+    yield from _holidays_that_move(frequency, days, holidays)
+
+
+def _each_holiday(days: Ints, holidays: Mapping[str, list[int]], is_holiday: Bools, is_weekday: Bools) -> ByDay:
     """One effect that all holidays share, so that a new one has it too, and each one's own difference from that."""
-    working, any_holiday = weekday(days) < 5, np.isin(days, [day for own in holidays.values() for day in own])
-    for name, flags in (("holiday", any_holiday & working), ("weekend holiday", any_holiday & ~working)):
-        yield Regressor(name, HOLIDAYS, name), 1.0 * flags
-    for name, own in holidays.items():
-        flags = np.isin(days, own)
-        yield Regressor(name, HOLIDAYS, "each holiday"), 1.0 * (flags & working)
-        yield Regressor(f"{name} at a weekend", HOLIDAYS, "each weekend holiday"), 1.0 * (flags & ~working)
-        for side, shift in (("before", -1), ("after", 1)):
-            yield (
-                Regressor(f"day {side} {name}", HOLIDAYS, f"days {side}"),
-                1.0 * (np.roll(flags, shift) & ~any_holiday),
-            )
+    yield Regressor("holiday", HOLIDAYS, "holiday"), is_holiday & is_weekday
+    yield Regressor("weekend holiday", HOLIDAYS, "weekend holiday"), is_holiday & ~is_weekday
+    for name, dates in holidays.items():
+        is_this = np.isin(days, dates)
+        yield Regressor(name, HOLIDAYS, "each holiday"), is_this & is_weekday
+        yield Regressor(f"{name} at a weekend", HOLIDAYS, "each weekend holiday"), is_this & ~is_weekday
+        yield Regressor(f"day before {name}", HOLIDAYS, "days before"), np.roll(is_this, -1) & ~is_holiday
+        yield Regressor(f"day after {name}", HOLIDAYS, "days after"), np.roll(is_this, 1) & ~is_holiday
 
 
-def _holiday_counts(
-    calendar: Calendar, days: Ints, holidays: dict[str, list[int]]
-) -> Iterator[tuple[Regressor, Floats]]:
-    """Days are counted into their periods. What falls in the same period every year is left to the season."""
-    any_holiday = np.isin(days, [day for own in holidays.values() for day in own])
-    yield Regressor("holidays on weekdays", HOLIDAYS, "holiday"), 1.0 * (any_holiday & (weekday(days) < 5))
-    if calendar.frequency.months:
-        # Young (1965): working days against weekend days, which cancel over a whole week.
-        yield Regressor("working days", TRADING_DAYS, "working days"), np.where(weekday(days) < 5, 1, -2.5)
-        for day in range(6):
-            yield (
-                Regressor(f"weekday {day + 1}", TRADING_DAYS, "each weekday"),
-                1.0 * (weekday(days) == day) - (weekday(days) == 6),
-            )
-        yield (
-            Regressor("leap day", TRADING_DAYS, "leap day"),
-            1.0 * ((month_number(days) % 12 == 1) & (days - first_day(month_number(days)) == 28)),
-        )
-    years = range(
-        max(int(month_number(days[0])) // 12 + 1970, 1583), min(int(month_number(days[-1])) // 12 + 1971, 4100)
-    )
-    for name, own in (holidays | {"Easter": [day_number(easter(year)) for year in years]}).items():
-        flags = np.isin(days, own)
-        if calendar.frequency.in_weeks or len(set((month_number(own) % 12).tolist())) > 1:
-            yield Regressor(name, HOLIDAYS, name), 1.0 * flags
-            lead_in = sum(np.roll(flags, -shift) / 7 for shift in range(1, 8))
-            yield Regressor(f"week before {name}", HOLIDAYS, f"week before {name}"), np.asarray(lead_in)
+def _trading_days(days: Ints, is_weekday: Bools) -> ByDay:
+    # Young (1965): working days against weekend days, which cancel over a whole week.
+    yield Regressor("working days", TRADING_DAYS, "working days"), np.where(is_weekday, 1, -5 / 2)
+    is_sunday = weekday(days) == SUNDAY
+    for day in range(SUNDAY):
+        against_sunday = (weekday(days) == day).astype(float) - is_sunday
+        yield Regressor(f"weekday {day + 1}", TRADING_DAYS, "each weekday"), against_sunday
+    months = month_number(days)
+    is_29_february = (months % 12 == 1) & (days - first_day(months) == 28)
+    yield Regressor("leap day", TRADING_DAYS, "leap day"), is_29_february
 
 
-def _events(calendar: Calendar, days: Ints, events: Sequence[Event]) -> Iterator[tuple[Regressor, Floats]]:
-    for name in sorted({event[0] for event in events}):
-        own = [event for event in events if event[0] == name]
-        shifted: dict[int, list[int]] = {}
-        for _, day, before, after in own:
-            for shift in range(-before, after + 1):
-                shifted.setdefault(shift, []).append(day + shift)
-        yield Regressor(f"event {name}", name, f"event {name}"), 1.0 * np.isin(days, shifted.pop(0))
-        for side, sign in (("before", -1), ("after", 1)):
-            around = {shift: dates for shift, dates in shifted.items() if shift * sign > 0}
-            if around:
+def _holidays_that_move(frequency: Frequency, days: Ints, holidays: Mapping[str, list[int]]) -> ByDay:
+    """What falls in the same month every year is left to the season."""
+    first_year, last_year = (month_number(days[[0, -1]]) // 12 + 1970).tolist()
+    easters = [day_number(easter(year)) for year in range(first_year, last_year + 1) if year in EASTER_YEARS]
+    for name, dates in {**holidays, "Easter": easters}.items():
+        months_of_year = set((month_number(dates) % 12).tolist())
+        if frequency.in_weeks or len(months_of_year) > 1:
+            is_this = np.isin(days, dates)
+            week_before = np.sum([np.roll(is_this, -shift) / 7 for shift in range(1, 8)], axis=0)
+            yield Regressor(name, HOLIDAYS, name), is_this
+            yield Regressor(f"week before {name}", HOLIDAYS, f"week before {name}"), week_before
+
+
+def _events(frequency: Frequency, days: Ints, events: Sequence[Event]) -> ByDay:
+    dates_by_shift: dict[str, dict[int, list[int]]] = {}
+    for event in events:
+        for shift in range(-event.before, event.after + 1):
+            dates_by_shift.setdefault(event.name, {}).setdefault(shift, []).append(event.day + shift)
+    for name, by_shift in sorted(dates_by_shift.items()):
+        yield Regressor(f"event {name}", name, f"event {name}"), np.isin(days, by_shift[0])
+        before = sorted(shift for shift in by_shift if shift < 0)
+        after = sorted(shift for shift in by_shift if shift > 0)
+        for side, shifts in (("before", before), ("after", after)):
+            if shifts:
                 label = f"days {side} event {name}"
                 yield (
                     Regressor(label, name, label),
-                    1.0 * np.isin(days, [day for dates in around.values() for day in dates]),
+                    np.isin(days, np.concatenate([by_shift[shift] for shift in shifts])),
                 )
-            if len(around) > 1 and calendar.frequency.within_a_day:
-                for shift, dates in sorted(around.items()):
-                    yield Regressor(f"event {name} {shift:+}", name, f"around event {name}"), 1.0 * np.isin(days, dates)
+            if len(shifts) > 1 and frequency.within_a_day:
+                for shift in shifts:
+                    regressor = Regressor(f"event {name} {shift:+}", name, f"around event {name}")
+                    yield regressor, np.isin(days, by_shift[shift])

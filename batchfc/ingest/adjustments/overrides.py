@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from batchfc.domain import ids
+from batchfc.domain.adjustments import Override
+from batchfc.domain.series import PeriodSeries
 from batchfc.ingest.parsing.body import PERCENT
 from batchfc.ingest.parsing.date_forms import Grain
 from batchfc.ingest.parsing.dates import GRAINS
@@ -13,8 +15,6 @@ from batchfc.ingest.parsing.stamps import NO_STAMP, to_stamps
 from batchfc.ingest.sources.cells import matches
 from batchfc.periods.calendar import Calendar, first_day, month_number
 from batchfc.periods.frequency import DAY
-from batchfc.store.datasets import Override
-from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import window
 from batchfc.util.wording import excerpt, number
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from batchfc.config import Dataset
+from batchfc.domain.series import PeriodSeries
 from batchfc.ingest.ledger.book import Ledger
 from batchfc.ingest.ledger.contributions import Contribution, contributions
 from batchfc.ingest.ledger.observations import observe, span_of
@@ -14,7 +15,6 @@ from batchfc.store import datasets, series
 from batchfc.store.bulk import batches
 from batchfc.store.datasets import RejectedStray
 from batchfc.store.deliveries import Rows
-from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import Floats, Ints, starts_of, trim, window
 
 from .arrivals import sources_by_role

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from batchfc.store.series import VALUE, PeriodSeries, Stream
+from batchfc.domain.series import PeriodSeries
+from batchfc.store.series import VALUE, Stream
 from batchfc.util.arrays import Floats, ratio, window
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from batchfc.store.series import PeriodSeries
+from batchfc.domain.series import PeriodSeries
 
 
 def find_edge(stretches: Collection[PeriodSeries], retire_after: int, fills_zeros: bool) -> int:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from batchfc.config import Dataset
 from batchfc.config.stages import RELEASE, settings_version
 from batchfc.domain import ids
+from batchfc.domain.series import PeriodSeries
 from batchfc.errors import BatchfcError
 from batchfc.periods.calendar import Calendar, weekday
 from batchfc.periods.frequency import BUSINESS_DAILY, DAY
@@ -16,7 +17,6 @@ from batchfc.periods.holidays import closed_days
 from batchfc.store import datasets, series
 from batchfc.store.bulk import batches
 from batchfc.store.datasets import StoredDataset
-from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import trim, window
 from batchfc.util.packing import fingerprint
 
@@ -39,7 +39,7 @@ def check_clock(dataset: StoredDataset, now: datetime) -> None:
 def release(connection: Connection, dataset: StoredDataset, settings: Dataset, run_id: int, now: datetime) -> None:
     """Does nothing while the observations, the settings and the periods that the clock has finished are the same."""
     coverage = Coverage.unpack(datasets.coverage(connection, dataset.id))
-    facts, plans = dataset.facts, datasets.all_plans(connection, dataset.id)
+    facts, plans = dataset.facts, datasets.adjustments(connection, dataset.id)
     if facts.calendar is None:
         return
     calendar = facts.calendar
@@ -48,14 +48,12 @@ def release(connection: Connection, dataset: StoredDataset, settings: Dataset, r
     )
     first, newest = calendar.period(calendar.instant(np.array(ends))).tolist()
     last = min(newest, max(calendar.last_finished(now), first - 1))
-    version = fingerprint(
-        facts.loaded, last, settings_version(settings, RELEASE), plans.get("lifecycle"), plans.get("events")
-    )
+    version = fingerprint(facts.loaded, last, settings_version(settings, RELEASE), plans.lifecycle, plans.events)
     if dataset.marks.get("release") == version:
         return
     summary = series.read_summary(connection, dataset.id)
     names, stamps = {row.id: row.name for row in summary}, {row.id: row.last_stamp for row in summary}
-    closed = closed_days(settings.holidays, plans.get("events", []), ends[0] // DAY - 366, ends[1] // DAY + 366)
+    closed = closed_days(settings.holidays, plans.events, ends[0] // DAY - 366, ends[1] // DAY + 366)
 
     def last_whole(wall: int) -> int:
         partial = settings.aggregate and coverage.is_partial(calendar, wall, 1, facts.spacing, closed)
@@ -97,7 +95,7 @@ def release(connection: Connection, dataset: StoredDataset, settings: Dataset, r
     parts = set(stretches)
     if settings.hierarchy and facts.edge is not None:
         named = {names[key]: one for key, one in stretches.items() if len(one.values)}
-        lifecycle = {name: int(calendar.last_of_day(day)) for name, day in plans.get("lifecycle", {}).items()}
+        lifecycle = plans.last_periods(calendar)
         totals = totals_of(named, settings, facts.edge, lifecycle)
         keys = series.ensure_totals(connection, dataset.id, totals)
         stretches |= {keys[name]: one for name, one in totals.items()}

@@ -6,8 +6,8 @@ import numpy as np
 
 from batchfc.config import Dataset
 from batchfc.domain import ids
+from batchfc.domain.series import PeriodSeries
 from batchfc.errors import SourceError
-from batchfc.store.series import PeriodSeries
 from batchfc.util.arrays import trim
 
 

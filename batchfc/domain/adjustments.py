@@ -1,0 +1,72 @@
+"""What planners know and the data does not: overrides, exclusions, delistings and events."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from batchfc.periods.calendar import Calendar
+from batchfc.periods.holidays import Event
+from batchfc.util.arrays import Bools
+
+
+class Override(NamedTuple):
+    series: str
+    first: int
+    value: float
+    """The total over the periods from `first` to `last`; for a change, its share, such as 0.2."""
+    reason: str
+    last: int
+    is_change: bool
+
+
+class Exclusion(NamedTuple):
+    series: str | None
+    """None for every series."""
+    first_day: int
+    last_day: int
+
+
+class Adjustments(BaseModel):
+    """Each field is named after the dataset's setting that it is read from."""
+
+    overrides: list[Override] = []
+    exclude: list[Exclusion] = []
+    lifecycle: dict[str, int] = {}
+    """The last day of each series that is delisted."""
+    events: list[Event] = []
+
+    def last_periods(self, calendar: Calendar) -> dict[str, int]:
+        """Of each series that is delisted."""
+        if not self.lifecycle:
+            return {}
+        periods = calendar.last_of_day(list(self.lifecycle.values()))
+        return dict(zip(self.lifecycle, periods.tolist(), strict=True))
+
+
+class ExcludedPeriods:
+    """The exclusions by series, in a dataset's periods."""
+
+    def __init__(self, calendar: Calendar, exclusions: Sequence[Exclusion]) -> None:
+        self._spans: dict[str | None, list[tuple[int, int]]] = {}
+        if not exclusions:
+            return
+        firsts = calendar.first_of_day([exclusion.first_day for exclusion in exclusions]).tolist()
+        lasts = calendar.last_of_day([exclusion.last_day for exclusion in exclusions]).tolist()
+        for exclusion, first, last in zip(exclusions, firsts, lasts, strict=True):
+            self._spans.setdefault(exclusion.series, []).append((first, last))
+
+    def of(self, name: str) -> list[tuple[int, int]]:
+        """The first and last period of each span that applies to this series."""
+        return self._spans.get(None, []) + self._spans.get(name, [])
+
+    def mask(self, name: str, first: int, count: int) -> Bools | None:
+        """Which of `count` periods are excluded, or None if the series has no exclusion."""
+        spans = self.of(name)
+        if not spans:
+            return None
+        mask = np.zeros(count, dtype=bool)
+        for low, high in spans:
+            mask[max(low - first, 0) : max(high - first + 1, 0)] = True
+        return mask

@@ -1,0 +1,55 @@
+"""Which cutoffs a run forecasts from, and how long their errors are of use."""
+
+from typing import NamedTuple
+
+from batchfc.periods.frequency import Frequency
+
+FEW_SERIES = 100
+"""A dataset with fewer needs more cutoffs, and a longer memory, to have enough errors to calibrate on."""
+MEMORY_OF_FEW_SERIES = 36
+MEMORY_OF_MANY_SERIES = 18
+MAX_EXTRA_BACKTESTS_PER_HORIZON = 24
+MAX_CHECKS = 1000
+"""When more periods than this arrive at once, the older ones are not checked."""
+MIN_PERIODS_BETWEEN_REFITS = 12
+MAX_REFITS_TO_CATCH_UP = 4
+
+
+class Cutoff(NamedTuple):
+    period: int
+    steps: int
+    refit: bool
+    """If not, the models only predict from the longer data."""
+
+
+def error_memory(frequency: Frequency, horizon: int, series_count: int) -> int:
+    """How many recent periods' errors calibrate the intervals."""
+    least = MEMORY_OF_FEW_SERIES if series_count < FEW_SERIES else MEMORY_OF_MANY_SERIES
+    return max(frequency.accuracy_window, horizon + horizon // 2, least)
+
+
+def first_backtests(frequency: Frequency, latest: int, horizon: int, series_count: int) -> list[Cutoff]:
+    """Three fits with whole horizons, and between them forecasts that check the last periods. Oldest first."""
+    depth = max(horizon, frequency.backtest_periods)
+    half = (depth + 1) // 2
+    fits = {depth + half, depth, half}
+    checks = set(range(1, frequency.backtest_periods + 1))
+    few_series = series_count < FEW_SERIES
+    if few_series:
+        stride = max(1, depth // MAX_EXTRA_BACKTESTS_PER_HORIZON)
+        checks.update(range(frequency.backtest_periods, max(fits), stride))
+    cutoffs = []
+    for periods_back in sorted(fits | checks, reverse=True):
+        if periods_back in fits:
+            cutoffs.append(Cutoff(latest - periods_back, horizon, refit=True))
+        else:
+            steps = min(horizon, periods_back) if few_series else 1
+            cutoffs.append(Cutoff(latest - periods_back, steps, refit=False))
+    return cutoffs
+
+
+def catch_up(frequency: Frequency, after: int, latest: int) -> list[Cutoff]:
+    """When several periods arrive at once, each gets a one-step forecast, so that each is checked."""
+    periods = range(max(after + 1, latest - MAX_CHECKS), latest)
+    refit_every = max(MIN_PERIODS_BETWEEN_REFITS, frequency.long_season, len(periods) // MAX_REFITS_TO_CATCH_UP)
+    return [Cutoff(period, 1, refit=(period - after) % refit_every == 0) for period in periods]

@@ -1,0 +1,92 @@
+"""A dataset's complete periods, drivers and adjustments: all that a forecast is made from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from batchfc.periods.calendar import Calendar
+from batchfc.util.arrays import Floats, Ints
+
+from .adjustments import Adjustments, ExcludedPeriods
+from .batch import ForecastBatch
+from .series import PeriodSeries, SeriesInfo
+
+ReadSeries = Callable[[Sequence[int]], Mapping[int, PeriodSeries]]
+"""Gives the series that have these keys. Values come on demand, as a dataset may be larger than memory."""
+
+
+@dataclass(frozen=True)
+class Driver:
+    streams: Mapping[str, int]
+    """The key of each stream, by the id that it is for. An empty id is for all series."""
+    is_flag: bool
+    """Whether it is 0 where it is absent."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    name: str
+    calendar: Calendar
+    series: Sequence[SeriesInfo]
+    """In order of name."""
+    drivers: Mapping[str, Driver]
+    adjustments: Adjustments
+    shortfalls: Mapping[int, float]
+    """For each period that has days without any row, the share of its rows that those would usually have."""
+    read_values: ReadSeries
+    read_drivers: ReadSeries
+
+    @cached_property
+    def excluded(self) -> ExcludedPeriods:
+        return ExcludedPeriods(self.calendar, self.adjustments.exclude)
+
+    @cached_property
+    def ends(self) -> dict[str, int]:
+        """The last period of each series that is delisted."""
+        return self.adjustments.last_periods(self.calendar)
+
+    def recorded(self, series: Sequence[SeriesInfo], first: int, last: int) -> Floats:
+        """By series and period, excluded periods too."""
+        stored = self.read_values([info.key for info in series])
+        values = np.full((len(series), last - first + 1), np.nan)
+        for row, info in enumerate(series):
+            values[row] = stored[info.key].between(first, last)
+        return values
+
+    def actuals(self, series: Sequence[SeriesInfo], first: int, last: int) -> "Actuals":
+        values = self.recorded(series, first, last)
+        for row, info in enumerate(series):
+            mask = self.excluded.mask(info.name, first, last - first + 1)
+            if mask is not None:
+                values[row, mask] = np.nan
+        return Actuals(series, first, values)
+
+
+@dataclass(frozen=True)
+class Actuals:
+    """What forecasts are scored against. Excluded periods are NaN."""
+
+    series: Sequence[SeriesInfo]
+    first: int
+    values: Floats
+    """By series and period."""
+
+    @property
+    def last(self) -> int:
+        return self.first + self.values.shape[1] - 1
+
+    @cached_property
+    def row_of(self) -> dict[int, int]:
+        return {info.key: row for row, info in enumerate(self.series)}
+
+    def rows(self, batch: ForecastBatch) -> Ints:
+        return np.array([self.row_of[key] for key in batch.keys.tolist()], dtype=int)
+
+    def beside(self, batch: ForecastBatch) -> Floats:
+        """By series and step, as the batch is."""
+        columns = batch.targets - self.first
+        nearest = columns.clip(0, self.last - self.first)
+        values = self.values[self.rows(batch)[:, None], nearest]
+        return np.where(columns == nearest, values, np.nan)

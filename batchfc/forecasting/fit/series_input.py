@@ -1,0 +1,63 @@
+"""One series as a worker gets it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from batchfc.domain.cutoffs import Cutoff
+from batchfc.domain.fits import SeriesFit
+from batchfc.domain.series import is_active
+from batchfc.domain.window import TrainingWindow
+from batchfc.util.arrays import Bools, Floats
+
+
+@dataclass
+class SeriesInput:
+    key: int
+    name: str
+    is_total: bool
+    start: int
+    y: Floats
+    excluded: Bools | None = None
+    known: dict[str, Floats] = field(default_factory=dict)
+    """Known drivers without gaps, from `start` to the end of the horizon."""
+    past: dict[str, Floats] = field(default_factory=dict)
+    """Past-only drivers without gaps, from `start` to the latest cutoff."""
+    missing_drivers: list[str] = field(default_factory=list)
+    """The known drivers that were carried forward, as they lack future periods."""
+    end: int | None = None
+    """Its last period, if it is delisted."""
+
+    checked_to: int | None = None
+    """It takes no part in backtests up to this cutoff, as it has had those."""
+    fit: SeriesFit | None = None
+    drifting: bool = False
+    last_window: bytes | None = None
+    """The packed training window of its last forecast."""
+
+    def window_at(self, cutoff: Cutoff, retire_after: int, max_history: int) -> TrainingWindow | None:
+        """All that a model may see at a cutoff. None if the series has no data yet, has retired or is delisted."""
+        length = self._length_at(cutoff.period)
+        origin = self.start + length - 1
+        is_delisted = self.end is not None and self.end <= cutoff.period
+        if not length or is_delisted or not is_active(origin, cutoff.period, retire_after):
+            return None
+        begin = max(length - max_history, 0)
+        steps = cutoff.steps + cutoff.period - origin
+        y = self.y[begin:length]
+        if self.excluded is not None:
+            kept = np.where(self.excluded[begin:length], np.nan, y)
+            # Excluded throughout, a series would have nothing to go on, and it must still get a forecast.
+            if not np.isnan(kept).all():
+                y = kept
+        known = {name: column[begin : length + steps] for name, column in self.known.items()}
+        past = {name: column[begin:length] for name, column in self.past.items()}
+        return TrainingWindow(self.start + begin, y, steps, known, past)
+
+    def _length_at(self, period: int) -> int:
+        """Up to the last observation by then."""
+        y = self.y[: max(period - self.start + 1, 0)]
+        if len(y) and not np.isnan(y[-1]):
+            return len(y)
+        observed = np.flatnonzero(~np.isnan(y))
+        return int(observed[-1]) + 1 if len(observed) else 0

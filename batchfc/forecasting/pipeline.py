@@ -1,0 +1,58 @@
+"""A plan in, forecasts out. Runs, replays, what-ifs and the Python call all take this path, and it needs no store."""
+
+from collections.abc import Iterator
+
+from batchfc.util.progress import Progress, silent
+
+from .checkpoint import Checkpoint
+from .fit.series_input import SeriesInput
+from .fit.training import TrainedModels, train_global_models
+from .fit.workers import Workers, announce_compiling
+from .inputs import Scenario, load_chunk, load_series
+from .plan import RunPlan
+from .postprocess.combine import combine_chunk
+from .postprocess.finish import FinishedChunk, finish
+
+# The sample that global models learn from is held in memory at once.
+MAX_SAMPLED_VALUES = 1_000_000
+MIN_SAMPLED_SERIES = 50
+
+
+def forecast(
+    plan: RunPlan,
+    workers: Workers,
+    checkpoint: Checkpoint | None = None,
+    progress: Progress = silent,
+    scenario: Scenario | None = None,
+) -> Iterator[FinishedChunk]:
+    """Fits every series before it returns. Each chunk is then reconciled and calibrated as it is asked for."""
+    checkpoint = checkpoint or Checkpoint()
+    _fit(plan, workers, checkpoint, progress, scenario or {})
+    return finish(plan, checkpoint)
+
+
+def _fit(plan: RunPlan, workers: Workers, checkpoint: Checkpoint, progress: Progress, scenario: Scenario) -> None:
+    done = checkpoint.numbers()
+    left = [number for number in range(len(plan.chunks)) if number not in done]
+    if not left:
+        return
+
+    def load(number: int) -> list[SeriesInput]:
+        return load_chunk(plan, plan.chunks[number], scenario)
+
+    announce_compiling()
+    trained = None
+    with progress(f"{plan.panel.name}: fitting", sum(len(plan.chunks[number]) for number in left)) as advance:
+        for number, parts in workers.fit(plan.spec, left, load):
+            # Trained only now, so that the workers are busy meanwhile.
+            if trained is None:
+                trained = _train(plan, workers.local_count)
+            checkpoint.save(number, combine_chunk(plan.spec, parts, trained))
+            advance(len(plan.chunks[number]))
+
+
+def _train(plan: RunPlan, threads: int) -> TrainedModels:
+    if not plan.spec.global_models:
+        return {}
+    sample = plan.sample(max(MIN_SAMPLED_SERIES, MAX_SAMPLED_VALUES // plan.spec.max_history))
+    return train_global_models(plan.spec, load_series(plan, sample, {}), threads)

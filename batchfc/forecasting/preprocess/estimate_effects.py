@@ -1,0 +1,171 @@
+"""Estimates a series' effects, by regression beside a trend and a season."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from batchfc.domain.fits import EffectsFit, EffectTerm
+from batchfc.domain.window import TrainingWindow
+from batchfc.models.support.lags import independent_columns, lagged
+from batchfc.util.arrays import Floats
+
+from .effects import ADDITIVE, CALENDAR, KNOWN, MIN_RATE_FACTOR, PAST, PROPORTIONAL, RATE, known_column
+from .regressors import YEAR, CalendarRegressors
+from .shrinkage import estimate, trend_basis
+
+MIN_OBSERVATIONS = 6
+# The time of year is told from the trend only once most of it has been seen twice.
+MIN_YEARS_SPANNED = 1.95
+MIN_YEARS_OBSERVED = 1.4
+MIN_SALES_FOR_A_YEAR = 60
+
+MAX_PAST_LAG = 6
+PERIODS_PER_PAST_LAG = 6
+# The quantiles of a known driver at which its effect may bend.
+KNOTS = (0.2, 0.5, 0.8)
+EXTREME_KNOT = 0.96
+MIN_OBSERVATIONS_TO_BEND = 48
+MIN_DISTINCT_VALUES_TO_BEND = 12
+MIN_OBSERVATIONS_FOR_EXTREMES = 300
+
+MIN_WEEKS_FOR_A_WEEKLY_PATTERN = 2.98
+SHIFT_SHARE = 0.05
+MAX_PERSISTENCE = 0.98
+
+
+class Candidate(NamedTuple):
+    kind: str
+    name: str
+    parameter: float | None
+    group: str
+    """The terms of a group are shrunk together."""
+    column: Floats
+
+
+def estimate_effects(
+    regressors: CalendarRegressors, window: TrainingWindow, intermittent: bool, previous: EffectsFit | None
+) -> EffectsFit | None:
+    """None where there is nothing to estimate. With `previous`, the scale stays what it was."""
+    if not (window.known or window.past or regressors.columns):
+        return None
+    frequency = regressors.calendar.frequency
+    is_observed = ~np.isnan(window.y)
+    observed = window.y[is_observed]
+    if len(observed) < MIN_OBSERVATIONS or not np.ptp(observed):
+        return None
+    with_year = (
+        len(window.y) >= MIN_YEARS_SPANNED * frequency.per_year
+        and len(observed) >= MIN_YEARS_OBSERVED * frequency.per_year
+        and int(np.count_nonzero(observed)) >= MIN_SALES_FOR_A_YEAR
+    )
+    offered = [*_known_terms(window), *_past_terms(window), *_calendar_terms(regressors, window, with_year)]
+    candidates = [candidate for candidate in offered if np.ptp(candidate.column[is_observed]) > 0]
+    if not candidates:
+        return None
+
+    x = np.column_stack([candidate.column for candidate in candidates])
+    is_driver = np.array([candidate.kind != CALENDAR for candidate in candidates])
+    is_flag = (x.min(axis=0) == 0) & (x.max(axis=0) <= 1)
+    # A flag's effect is measured from 0, and a quantity's from its mean.
+    centres = np.where(is_driver & ~is_flag, x.mean(axis=0), 0)
+    units = np.where(is_driver, np.ptp(x, axis=0), 1)
+    _, groups = np.unique([candidate.group for candidate in candidates], return_inverse=True)
+    must_be_strong = np.array([candidate.kind == PAST for candidate in candidates])
+    nuisance = _trend_and_season(regressors, window, with_year, intermittent)
+    # Within a day, differences would show only the quick part of a slow driver's effect, such as temperature's.
+    max_persistence = 0.0 if frequency.sub_daily else MAX_PERSISTENCE
+
+    size = float(np.abs(observed).mean())
+    shift = 0.0 if observed.min() > 0 or intermittent else SHIFT_SHARE * size
+    errors = {}
+    coefficients_by_scale = {}
+    for scale in _scales_to_try(observed, intermittent, previous):
+        z = np.log((window.y + shift) / size) if scale == PROPORTIONAL else window.y / size
+        found = estimate(z, (x - centres) / units, groups, must_be_strong, nuisance, max_persistence)
+        log_jacobian = float(np.nanmean(z)) if scale == PROPORTIONAL else 0.0
+        errors[scale] = found.log_error + log_jacobian
+        coefficients_by_scale[scale] = found.coefficients / units
+    scale = min(errors, key=errors.__getitem__)
+    coefficients = coefficients_by_scale[scale]
+    if scale == RATE:
+        rate_without_effects = 1 - np.mean((x - centres) @ coefficients)
+        coefficients = coefficients / max(rate_without_effects, MIN_RATE_FACTOR)
+    elif scale == ADDITIVE:
+        coefficients = coefficients * size
+
+    terms = [
+        EffectTerm(candidate.kind, candidate.name, candidate.parameter, centre, coefficient)
+        for candidate, centre, coefficient in zip(candidates, centres.tolist(), coefficients.tolist(), strict=True)
+        if coefficient
+    ]
+    return EffectsFit(scale, shift, terms) if terms else None
+
+
+def _scales_to_try(observed: Floats, intermittent: bool, previous: EffectsFit | None) -> list[str]:
+    if intermittent:
+        return [RATE]
+    if observed.min() < 0:
+        return [ADDITIVE]
+    if previous and previous.scale != RATE:
+        return [previous.scale]
+    return [ADDITIVE, PROPORTIONAL]
+
+
+def _known_terms(window: TrainingWindow) -> Iterator[Candidate]:
+    if not window.known:
+        return
+    is_observed = ~np.isnan(window.y)
+    names = list(window.known)
+    histories = [values[: len(window.y)] for values in window.known.values()]
+    # Of drivers that repeat one another the first gets the whole effect, so changing it alone changes the forecast.
+    for j in independent_columns(np.column_stack(histories)[is_observed]):
+        name = names[j]
+        yield Candidate(KNOWN, name, None, f"{name} line", histories[j])
+        for knot in _knots(histories[j][is_observed]):
+            yield Candidate(KNOWN, name, knot, f"{name} bends", known_column(histories[j], knot))
+
+
+def _knots(values: Floats) -> list[float]:
+    if len(values) < MIN_OBSERVATIONS_TO_BEND or len(np.unique(values)) < MIN_DISTINCT_VALUES_TO_BEND:
+        return []
+    probabilities = list(KNOTS)
+    if len(values) >= MIN_OBSERVATIONS_FOR_EXTREMES:
+        probabilities.append(EXTREME_KNOT)
+    return np.unique(np.quantile(values, probabilities)).tolist()
+
+
+def _past_terms(window: TrainingWindow) -> Iterator[Candidate]:
+    longest_lag = min(MAX_PAST_LAG, len(window.y) // PERIODS_PER_PAST_LAG)
+    for name, values in window.past.items():
+        for lag in range(1, longest_lag + 1):
+            yield Candidate(PAST, name, lag, f"{name} lag {lag}", lagged(values, lag))
+
+
+def _calendar_terms(regressors: CalendarRegressors, window: TrainingWindow, with_year: bool) -> Iterator[Candidate]:
+    matrix = regressors.matrix[regressors.rows(window.start, len(window.y))]
+    for j, regressor in enumerate(regressors.columns):
+        if with_year or regressor.source != YEAR:
+            yield Candidate(CALENDAR, regressor.name, None, regressor.group, matrix[:, j])
+
+
+def _trend_and_season(
+    regressors: CalendarRegressors, window: TrainingWindow, with_year: bool, intermittent: bool
+) -> Floats:
+    """What the models will forecast. It is estimated beside the effects so that they do not take it for their own."""
+    frequency = regressors.calendar.frequency
+    length = len(window.y)
+    observations = np.count_nonzero(~np.isnan(window.y))
+    trend = trend_basis(length, frequency.trend_spacing_with_year if with_year else frequency.trend_spacing)
+
+    season = frequency.season
+    if frequency.long_season and observations > MIN_WEEKS_FOR_A_WEEKLY_PATTERN * frequency.long_season:
+        season = frequency.long_season
+    if intermittent or frequency.season_is_too_long or observations < 2 * season:
+        return trend
+    if frequency.sub_daily:
+        clock = regressors.wall[regressors.rows(window.start, length)] // frequency.seconds
+    else:
+        clock = window.start + np.arange(length)
+    dummies = clock[:, None] % season == np.arange(1, season)
+    return np.column_stack([trend, dummies])

@@ -1,0 +1,83 @@
+"""The pipeline's past and checkpoint, kept in the store."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from batchfc.domain.batch import ForecastBatch
+from batchfc.domain.fits import SeriesFit
+from batchfc.store import alerts, forecasts, history, vintages
+from batchfc.store.database import Store
+from batchfc.store.history import Reading
+from batchfc.store.vintages import Track, Vintage
+
+from .checkpoint import Checkpoint, ChunkForecast, pack_chunk, unpack_chunk
+from .past import Past
+from .spec import FitSpec
+
+
+class StoredPast(Past):
+    def __init__(
+        self, reading: Reading, track: Track, latest_cutoff: int, last: Vintage | None, fitted: Vintage | None
+    ) -> None:
+        """`last` is the forecast that the run goes on from, and `fitted` the one whose fits it starts from."""
+        self.cutoff = last.cutoff if last else None
+        self._reading = reading
+        self._track = track
+        self._latest_cutoff = latest_cutoff
+        self._last = last
+        self._fitted = fitted
+        drifting = track.forecast_state.drifting
+        self._drifting = set(drifting.keys if drifting else [])
+
+    def origins(self) -> Mapping[int, int]:
+        if self._last is None:
+            return {}
+        with self._reading() as connection:
+            return forecasts.origins(connection, self._last.id)
+
+    def drifting(self, keys: Sequence[int]) -> Collection[int]:
+        return set(keys) if alerts.WHOLE_DATASET in self._drifting else self._drifting
+
+    def fits(self, keys: Sequence[int]) -> Mapping[int, SeriesFit]:
+        if self._fitted is None:
+            return {}
+        with self._reading() as connection:
+            return forecasts.fits(connection, self._fitted.id, keys)
+
+    def windows(self, keys: Sequence[int]) -> Mapping[int, bytes]:
+        with self._reading() as connection:
+            return forecasts.inputs_seen(connection, self._track.id, keys)
+
+    def batches(self, keys: Sequence[int], reaching: int, made_since: int | None = None) -> list[ForecastBatch]:
+        if self._last is None:
+            return []
+        with self._reading() as connection:
+            chosen = [
+                vintage
+                for vintage in vintages.reaching(connection, self._track.id, reaching, self._latest_cutoff)
+                if vintage.id >= self._track.forecast_state.first_vintage
+                and (made_since is None or vintage.cutoff >= made_since)
+            ]
+            return history.batches(connection, chosen, keys)
+
+
+class StoredCheckpoint(Checkpoint):
+    """So that a run that is cut off loses little. `attempt` is a fingerprint of all that the chunks depend on."""
+
+    def __init__(self, store: Store, track: Track, spec: FitSpec, attempt: str) -> None:
+        self._store = store
+        self._track = track
+        self._spec = spec
+        self._attempt = attempt
+
+    def numbers(self) -> Collection[int]:
+        with self._store.writing() as connection:
+            return forecasts.finished_chunks(connection, self._track.id, self._attempt)
+
+    def save(self, number: int, chunk: ChunkForecast) -> None:
+        packed = pack_chunk(chunk)
+        with self._store.writing() as connection:
+            forecasts.add_chunk(connection, self._track.id, number, self._attempt, packed)
+
+    def load(self, number: int) -> ChunkForecast:
+        with self._store.reading() as connection:
+            return unpack_chunk(self._spec, forecasts.chunk(connection, self._track.id, number))
