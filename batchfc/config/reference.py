@@ -10,8 +10,9 @@ from pydantic.fields import FieldInfo
 from batchfc.models import KINDS
 from batchfc.util.packing import to_json
 
-from .dataset import Bounds, Dataset, DriverSource, Event, Source, Span
+from .dataset import Bounds, Dataset, Event, Span
 from .schema import Compute, Database, Email, Notify, OAuth, Report, Retention, Schedule
+from .source import DriverSource, Source
 
 SECTIONS: dict[str, type[BaseModel]] = {
     "`[database]`": Database,
