@@ -2,13 +2,20 @@
 
 from datetime import UTC, datetime
 from functools import cache
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
+# Four years, so that they hold one leap day.
+SAMPLE_YEARS = range(2000, 2004)
+
 
 def next_fire(cron: str, timezone: str | None, after: datetime) -> datetime:
-    """As in cron, a fixed time fires once on a day when the clocks change, whether it is skipped or repeated."""
+    """The first time after `after` at which the line fires, in UTC. Without a zone it is read in the machine's.
+
+    As in cron, a fixed time fires once on a day when the clocks change, whether it is skipped or repeated.
+    """
     if timezone:
         zone = ZoneInfo(timezone)
     else:
@@ -22,7 +29,11 @@ def next_fire(cron: str, timezone: str | None, after: datetime) -> datetime:
 
 @cache
 def fires_a_year(cron: str) -> float:
-    fields = CronSim(cron, datetime(2000, 1, 1))
-    days = CronSim("0 0 " + " ".join(cron.split()[2:]), datetime(1999, 12, 31, 12))
-    count = next(i for i, day in enumerate(days) if day.year >= 2004)
-    return len(fields.minutes) * len(fields.hours) * count / 4
+    """On average. Only the days are stepped through, as a line may fire every minute."""
+    just_before = datetime(SAMPLE_YEARS.start - 1, 12, 31, 12)
+    schedule = CronSim(cron, just_before)
+    fires_a_day = len(schedule.minutes) * len(schedule.hours)
+    day_fields = " ".join(cron.split()[2:])
+    midnights = CronSim(f"0 0 {day_fields}", just_before)
+    days = list(takewhile(lambda midnight: midnight.year in SAMPLE_YEARS, midnights))
+    return fires_a_day * len(days) / len(SAMPLE_YEARS)

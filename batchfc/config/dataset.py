@@ -11,6 +11,11 @@ from .source import DriverSource, Source
 from .stages import EVERY_RUN, FIT, MONITOR, PUBLISH, READ, READ_DRIVERS, RELEASE, REPORT
 
 MAX_STEPS = 10_000
+STANDARD_LEVELS = (80.0, 95.0)
+# The defaults of `stale_after` and `retire_after`.
+PERIODS_UNTIL_STALE = 3
+MIN_DAYS_UNTIL_STALE = 4
+MIN_PERIODS_UNTIL_RETIRED = 3
 
 
 class Span(Section):
@@ -143,42 +148,55 @@ class Dataset(Source):
 
     @property
     def all_levels(self) -> list[float]:
-        return sorted({80.0, 95.0, *self.levels})
+        return sorted({*STANDARD_LEVELS, *self.levels})
 
     @property
     def load_mode(self) -> Literal["revise", "replace", "append"]:
-        """Where rows neither add up nor average, appending one is the same as revising."""
-        return "revise" if self.load == "append" and self.aggregate not in ("sum", "mean") else self.load
+        """`load` as it takes effect. Where rows neither add up nor average, appending one is the same as revising."""
+        if self.load == "append" and self.aggregate not in ("sum", "mean"):
+            return "revise"
+        return self.load
 
     @property
     def fills_zeros(self) -> bool:
-        return self.missing == "zero" or (self.missing is None and self.aggregate == "sum")
+        if self.missing:
+            return self.missing == "zero"
+        return self.aggregate == "sum"
 
     @property
     def adds_up_over_time(self) -> bool:
-        return self.outlook == "total" or (self.outlook is None and self.aggregate not in ("mean", "last"))
+        if self.outlook:
+            return self.outlook == "total"
+        return self.aggregate not in ("mean", "last")
 
     @property
     def stale_seconds(self) -> float:
         if self.stale_after:
             return seconds(self.stale_after)
-        return max(3 * 365.25 / frequency_named(self.frequency).per_year, 4) * DAY
+        days = PERIODS_UNTIL_STALE * frequency_named(self.frequency).average_days
+        return max(days, MIN_DAYS_UNTIL_STALE) * DAY
 
     @property
     def retirement(self) -> int:
-        return self.retire_after or max(self.horizon, frequency_named(self.frequency).season, 3)
+        """`retire_after`, or its default."""
+        season = frequency_named(self.frequency).season
+        return self.retire_after or max(self.horizon, season, MIN_PERIODS_UNTIL_RETIRED)
 
     @property
     def window(self) -> int:
+        """`accuracy_window`, or its default."""
         return self.accuracy_window or frequency_named(self.frequency).accuracy_window
 
     @property
     def id_width(self) -> int:
         """How many parts a series' id has. A column's header is the last, where each column is a series."""
-        return len(self.id or [None]) + bool(self.id and self.column_a_series)
+        if not self.id:
+            return 1
+        return len(self.id) + 1 if self.column_a_series else len(self.id)
 
     @property
     def column_a_series(self) -> bool:
+        """Whether each value column is a series of its own."""
         return self.layout == "long" and (isinstance(self.value, list) or self.value == "*")
 
     @property
@@ -186,4 +204,6 @@ class Dataset(Source):
         return [self.id_position(column) for column in self.hierarchy]
 
     def id_position(self, column: str) -> int:
-        return [str(name) for name in self.id or ["unique_id"]].index(column)
+        """Which part of a series' id comes from this column."""
+        id_columns = [str(name) for name in self.id or ["unique_id"]]
+        return id_columns.index(column)

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
-UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+SECONDS_IN_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 CRON_WORDS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -22,21 +22,24 @@ CRON_WORDS = {
 
 
 class Section(BaseModel):
+    """A table of the config. The docstring under each field is its entry on the reference page."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
 
 def listed(value: Any) -> Any:
+    """Lets a single value stand for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
 def seconds(text: str) -> float:
-    """Of a duration such as "36h". "never" is infinite."""
+    """The length of a duration such as "36h". "never" is infinite."""
     if text == "never":
         return float("inf")
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text)
-    if not match or not float(match[1]):
+    match = re.fullmatch(r"(?P<count>\d+(?:\.\d+)?) ?(?P<unit>[smhdw])", text)
+    if not match or float(match["count"]) == 0:
         raise ValueError('must be a duration such as "90m", "36h", "4d" or "2w", or "never"')
-    return float(match[1]) * UNITS[match[2]]
+    return float(match["count"]) * SECONDS_IN_UNIT[match["unit"]]
 
 
 def _duration(text: str) -> str:
@@ -64,8 +67,9 @@ def _cron(text: str) -> str:
 
 
 def _address(text: str) -> str:
-    found = getaddresses([text])
-    if len(found) != 1 or not re.fullmatch(r"[^@\s,;]+@[^@\s,;]+", found[0][1]) or re.search(r"[\r\n]", text):
+    mailboxes = [mailbox for _name, mailbox in getaddresses([text])]
+    is_one_mailbox = len(mailboxes) == 1 and re.fullmatch(r"[^@\s,;]+@[^@\s,;]+", mailboxes[0])
+    if not is_one_mailbox or "\r" in text or "\n" in text:
         raise ValueError(f"{text!r} is not one mail address; give several as a list")
     return text
 
@@ -77,7 +81,8 @@ def _web_url(text: str) -> str:
 
 
 def _column(value: Any) -> Any:
-    if not isinstance(value, str | int) or isinstance(value, bool) or (isinstance(value, int) and value < 1):
+    is_position = isinstance(value, int) and not isinstance(value, bool) and value >= 1
+    if not is_position and not isinstance(value, str):
         raise ValueError("must be a column's header, or its position counted from 1")
     return value
 

@@ -11,7 +11,7 @@ from batchfc.models import KINDS
 from batchfc.util.packing import to_json
 
 from .dataset import Bounds, Dataset, Event, Span
-from .schema import Compute, Database, Email, Notify, OAuth, Report, Retention, Schedule
+from .schema import Compute, Database, Email, Notify, OAuth, Report, Retention, Schedule, Sections
 from .source import DriverSource, Source
 
 SECTIONS: dict[str, type[BaseModel]] = {
@@ -41,24 +41,29 @@ from the environment. A column is named by its header, or by its position from 1
 
 
 def all_keys() -> list[str]:
-    fields = (field.alias or name for section in SECTIONS.values() for name, field in section.model_fields.items())
-    return sorted({*fields, "database", "schedule", "report", "email", "notify", "compute", "retention", "datasets"})
+    """Of every section, to suggest one for a misspelt key."""
+    keys = set(Sections.model_fields)
+    for section in SECTIONS.values():
+        keys.update(field.alias or name for name, field in section.model_fields.items())
+    return sorted(keys)
 
 
 def page() -> str:
     lines = [INTRODUCTION]
     for title, section in SECTIONS.items():
         lines += [f"## {title}\n", f"{inspect.getdoc(section)}\n"]
-        shared = Source.model_fields if section in (Dataset, DriverSource) else {}
-        rows = [_row(name, field) for name, field in section.model_fields.items() if name not in shared]
-        lines += ["| key | default | meaning |", "|---|---|---|", *rows, ""] if rows else []
+        listed_elsewhere = Source.model_fields if section in (Dataset, DriverSource) else {}
+        rows = [_row(name, field) for name, field in section.model_fields.items() if name not in listed_elsewhere]
+        if rows:
+            lines += ["| key | default | meaning |", "|---|---|---|", *rows, ""]
     return "\n".join(lines).rstrip()
 
 
 def _row(name: str, field: FieldInfo) -> str:
+    meaning = str(field.description)
     choices = [f"`{choice}`" for choice in _choices(field.annotation)]
-    named = all(choice in str(field.description) for choice in choices)
-    meaning = field.description if named else f"{field.description} One of {', '.join(choices)}."
+    if not all(choice in meaning for choice in choices):
+        meaning += f" One of {', '.join(choices)}."
     return f"| `{field.alias or name}` | {_default(field)} | {meaning} |"
 
 

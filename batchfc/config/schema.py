@@ -42,7 +42,7 @@ class Report(Section):
     series_pages: Annotated[int, REPORT] = Field(default=300, ge=0)
     """Above this many series, only those with alerts and the largest get a page."""
     working_pages: Annotated[int, REPORT] = Field(default=60, ge=0)
-    """How many of those pages also show each model's working, which is slow to compute."""
+    """How many of those pages also show each model's diagnostics, which are slow to compute."""
 
 
 class OAuth(Section):
@@ -121,7 +121,7 @@ class Retention(Section):
 
 
 class Sections(Section):
-    """A section's stage holds for those of its keys that name none."""
+    """The file's tables, apart from `[models]`. A section's stage holds for those of its keys that name none."""
 
     database: Annotated[Database, EVERY_RUN] = Database()
     schedule: Annotated[Schedule, EVERY_RUN] = Schedule()
@@ -134,6 +134,8 @@ class Sections(Section):
 
 
 class Config(Sections):
+    """A checked config, as the rest of batchfc gets it."""
+
     folder: Path
     """Paths in the config are relative to this."""
     file: Path | None = None
@@ -149,7 +151,7 @@ class Config(Sections):
         return self.datasets[dataset].cron or self.schedule.cron
 
     def chosen(self, names: Sequence[str]) -> list[str]:
-        """These datasets, or all of them."""
+        """The datasets that a command is for, in the config's order: these, or all if none is named."""
         for name in names:
             if name not in self.datasets:
                 raise UsageError(f"There is no dataset {name!r}. The config has {', '.join(self.datasets)}.")

@@ -37,7 +37,10 @@ def stages_of(section: type[BaseModel], key: str) -> list[Stage]:
 
 
 def settings_version(settings: BaseModel, stage: Stage) -> str:
-    """Defaults are left out, so that a key which a later batchfc adds makes nothing out of date."""
+    """A fingerprint of the settings that this stage reads.
+
+    Defaults are left out, so that a key which a later batchfc adds makes nothing out of date.
+    """
     section = type(settings)
     keys = {key for key in section.model_fields if stage in stages_of(section, key)}
     return fingerprint(settings.model_dump(include=keys, exclude_defaults=True))

@@ -4,7 +4,8 @@ import re
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 HIDDEN = "***"
-URL_PASSWORD = re.compile(r"^([a-zA-Z][\w+.-]*://[^:/]*:)(.+)(@[^@]*)$", re.DOTALL)
+URL_PASSWORD = re.compile(r"^(?P<before>[a-zA-Z][\w+.-]*://[^:/]*:)(?P<password>.+)(?P<after>@[^@]*)$", re.DOTALL)
+SECRET_PARAMETER = re.compile("pass|pwd|key|token|secret|sig|auth|odbc", re.IGNORECASE)
 # A shorter secret is hidden only as a whole word, or it would blot out letters all over the text.
 MIN_LENGTH_INSIDE_WORDS = 8
 # A shorter piece of a URL is taken for a word, such as "messages".
@@ -13,17 +14,19 @@ _known: set[str] = set()
 
 
 def remember(secret: str) -> None:
-    _known.update(form for form in (secret, secret.strip(), unquote(secret), quote(secret, safe="")) if form.strip())
+    """From now on `scrub` hides it, also in the forms that it takes in a URL."""
+    forms = [secret, secret.strip(), unquote(secret), quote(secret, safe="")]
+    _known.update(form for form in forms if form.strip())
 
 
 def remember_url(url: str) -> None:
     """Its password, and whatever in its query could be a key."""
     if match := URL_PASSWORD.match(url):
-        remember(match[2])
+        remember(match["password"])
     if query := url.partition("?")[2]:
         remember(query)
         for key, value in parse_qsl(query):
-            if re.search("pass|pwd|key|token|secret|sig|auth|odbc", key, re.IGNORECASE):
+            if SECRET_PARAMETER.search(key):
                 remember(value)
 
 
@@ -34,9 +37,12 @@ def scrub(text: str) -> str:
 def scrub_echo(text: str, url: str) -> str:
     """For a server's answer, which may quote any one piece of the URL, such as the token that ends a hook's path."""
     parts = urlsplit(url)
-    pieces = [*parts.path.split("/"), *(pair.partition("=")[2] for pair in parts.query.split("&"))]
-    keys = {form for piece in pieces if len(piece) >= MIN_KEY_LENGTH for form in (piece, unquote(piece))}
-    return _hide(text, _known | keys)
+    query_values = [pair.partition("=")[2] for pair in parts.query.split("&")]
+    hidden = set(_known)
+    for piece in parts.path.split("/") + query_values:
+        if len(piece) >= MIN_KEY_LENGTH:
+            hidden |= {piece, unquote(piece)}
+    return _hide(text, hidden)
 
 
 def _hide(text: str, hidden: set[str]) -> str:
@@ -49,5 +55,6 @@ def _hide(text: str, hidden: set[str]) -> str:
 
 
 def public_url(url: str) -> str:
-    """Without its login and query, so that it also stays the same when a key is changed."""
-    return scrub(re.sub(r"://[^/]*@", "://", url.partition("?")[0]))
+    """A URL to show or store. It has no login or query, so it also stays the same when a key is changed."""
+    without_query = url.partition("?")[0]
+    return scrub(re.sub(r"://[^/]*@", "://", without_query))
