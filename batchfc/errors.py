@@ -2,6 +2,8 @@
 
 
 class BatchfcError(Exception):
+    """The base of every expected failure. The command line exits with its `exit_status`."""
+
     exit_status = 1
 
 
@@ -12,6 +14,8 @@ class UsageError(BatchfcError):
 
 
 class Locked(BatchfcError):
+    """Another run holds the database's lock. The status is EX_TEMPFAIL of sysexits.h: try again later."""
+
     exit_status = 75
 
 

@@ -21,13 +21,13 @@ WHOLE = (200, ROWS, {})
 PASSWORD = "pä@ss/w#rd:1"
 
 
-def get(url, most_bytes=1 << 20, **options):
-    return web.request("GET", url, most_bytes, **options)
+def get(url, max_bytes=1 << 20, **options):
+    return web.request("GET", url, max_bytes, **options)
 
 
-def failure(url, method="GET", most_bytes=1 << 20, **options):
+def failure(url, method="GET", max_bytes=1 << 20, **options):
     with pytest.raises(web.WebError) as error:
-        web.request(method, url, most_bytes, **options)
+        web.request(method, url, max_bytes, **options)
     return str(error.value)
 
 
@@ -112,7 +112,7 @@ def test_a_cut_body_is_fetched_again_and_never_passes_as_whole(website, cut):
 def test_the_size_limit_counts_unpacked_bytes(website, answer):
     website.answers = [answer]
     assert get(website.url, len(ROWS)) == ROWS
-    assert "over the limit" in failure(website.url, most_bytes=len(ROWS) - 1)
+    assert "over the limit" in failure(website.url, max_bytes=len(ROWS) - 1)
 
 
 @pytest.mark.parametrize("status", [429, 503])

@@ -1,5 +1,7 @@
 """What a run did, as it is printed, stored and shown in the run history."""
 
+from collections.abc import Iterator
+
 from pydantic import BaseModel
 
 from batchfc.util.wording import counted
@@ -21,33 +23,47 @@ class DatasetOutcome(BaseModel):
     retraction_id: int | None = None
 
     def sentence(self) -> str:
+        """Such as "3 new values, 12 series forecast from Jun 2017, 1 open alert"."""
         if self.replayed:
-            return f"replayed {counted(self.replayed[0], 'period')}, with {counted(self.replayed[1], 'would-be alert')}"
-        parts = [f"{counted(self.new_values, 'new value')}"] * bool(self.new_values)
-        parts += [f"{self.revised_values:,} revised"] * bool(self.revised_values)
-        parts += [f"{counted(self.withdrawn, 'value')} withdrawn"] * bool(self.withdrawn)
+            periods, alerts = self.replayed
+            return f"replayed {counted(periods, 'period')}, with {counted(alerts, 'would-be alert')}"
+        parts = ["failed"] if self.failures else []
+        parts += self._data_changes()
+        if forecast := self._forecast_state():
+            parts.append(forecast)
+        if self.open_alerts:
+            parts.append(counted(self.open_alerts, "open alert"))
+        return ", ".join(parts)
+
+    def _data_changes(self) -> Iterator[str]:
+        if self.new_values:
+            yield counted(self.new_values, "new value")
+        if self.revised_values:
+            yield f"{self.revised_values:,} revised"
+        if self.withdrawn:
+            yield f"{counted(self.withdrawn, 'value')} withdrawn"
         if self.retraction_id:
-            parts.append(f"to be undone with `--undo {self.retraction_id}`")
+            yield f"to be undone with `--undo {self.retraction_id}`"
         if self.restored:
-            parts.append(f"{counted(self.restored, 'value')} restored")
+            yield f"{counted(self.restored, 'value')} restored"
+
+    def _forecast_state(self) -> str | None:
         if self.series_forecast is not None:
-            parts.append(f"{counted(self.series_forecast, 'series')} forecast from {self.cutoff}")
-        elif (self.withdrawn or self.restored) and self.cutoff and not self.failures:
-            parts.append(f"the forecast from {self.cutoff} is current")
-        elif not self.failures:
-            parts.append("forecast unchanged" if self.cutoff else "no finished period to forecast from yet")
-        return ", ".join(
-            ["failed"] * bool(self.failures)
-            + parts
-            + [counted(self.open_alerts, "open alert")] * bool(self.open_alerts)
-        )
+            return f"{counted(self.series_forecast, 'series')} forecast from {self.cutoff}"
+        if self.failures:
+            return None
+        if not self.cutoff:
+            return "no finished period to forecast from yet"
+        if self.withdrawn or self.restored:
+            return f"the forecast from {self.cutoff} is current"
+        return "forecast unchanged"
 
 
 class Summary(BaseModel):
     run_id: int
     datasets: list[DatasetOutcome] = []
     failures: list[str] = []
-    """Of the report or a delivery."""
+    """Those that belong to no dataset, as of the report or the mail."""
     report: str | None = None
 
     @property

@@ -13,29 +13,36 @@ Bools: TypeAlias = NDArray[np.bool_]
 def window(values: Floats, start: int, first: int, last: int) -> Floats:
     """Periods first..last of an array that begins at period `start`, with NaN where it does not reach."""
     out = np.full(max(last - first + 1, 0), np.nan)
-    low, high = max(first, start), min(last + 1, start + len(values))
+    low = max(first, start)
+    high = min(last + 1, start + len(values))
     if low < high:
         out[low - first : high - first] = values[low - start : high - start]
     return out
 
 
 def trim(values: Floats, start: int) -> tuple[int, Floats]:
-    """Without the gaps at either end, and the period at which it then begins."""
-    seen = np.flatnonzero(~np.isnan(values))
-    return (start + int(seen[0]), values[seen[0] : seen[-1] + 1]) if len(seen) else (start, values[:0])
+    """Cuts the gaps off either end. Returns the period at which the values then begin, and those values."""
+    known = np.flatnonzero(~np.isnan(values))
+    if len(known) == 0:
+        return start, values[:0]
+    return start + int(known[0]), values[known[0] : known[-1] + 1]
 
 
 def starts_of(values: Ints) -> Bools:
     """Where each run of equal values begins."""
-    return np.r_[True, values[1:] != values[:-1]][: len(values)]
+    starts = np.ones(len(values), dtype=bool)
+    starts[1:] = values[1:] != values[:-1]
+    return starts
 
 
 def ratio(top: Any, bottom: Any) -> Floats:
-    """NaN where the divisor is not positive."""
+    """`top / bottom`, with NaN where the divisor is not positive."""
     top, bottom = np.broadcast_arrays(top, bottom)
     return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
 
 
 def mean_of_known(values: Floats, axis: int) -> Floats:
+    """As `np.nanmean`, but without its warning where all are NaN."""
     known = ~np.isnan(values)
-    return ratio(np.where(known, values, 0).sum(axis=axis), known.sum(axis=axis))
+    total = np.where(known, values, 0).sum(axis=axis)
+    return ratio(total, known.sum(axis=axis))

@@ -8,6 +8,10 @@ import pydantic_core
 
 from .arrays import Floats
 
+SIZE_BYTES = 8
+FINGERPRINT_DIGITS = 24
+SEED_DIGITS = 7
+
 
 def to_json(value: Any) -> str:
     return pydantic_core.to_json(value, inf_nan_mode="null").decode()
@@ -26,21 +30,24 @@ def unpack(packed: bytes) -> Floats:
 
 
 def compress(data: bytes) -> bytes:
-    """Zstandard, after eight bytes for the size."""
+    """The size of the data, which decompressing needs, followed by the data in Zstandard."""
     import pyarrow as pa
 
-    return len(data).to_bytes(8, "little") + pa.compress(data, "zstd", asbytes=True)
+    return len(data).to_bytes(SIZE_BYTES, "little") + pa.compress(data, "zstd", asbytes=True)
 
 
 def decompress(packed: bytes) -> bytes:
     import pyarrow as pa
 
-    return pa.decompress(packed[8:], int.from_bytes(packed[:8], "little"), "zstd", asbytes=True)
+    size = int.from_bytes(packed[:SIZE_BYTES], "little")
+    return pa.decompress(packed[SIZE_BYTES:], size, "zstd", asbytes=True)
 
 
 def fingerprint(*parts: Any) -> str:
-    return hashlib.sha256(to_json(parts).encode()).hexdigest()[:24]
+    """A short text that changes when any of the parts does."""
+    return hashlib.sha256(to_json(parts).encode()).hexdigest()[:FINGERPRINT_DIGITS]
 
 
 def seed_from(*parts: str | int) -> int:
-    return int(fingerprint(*parts)[:7], 16)
+    """A random seed that is the same in every process and run."""
+    return int(fingerprint(*parts)[:SEED_DIGITS], 16)

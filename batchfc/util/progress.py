@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TypeAlias
 
 Advance: TypeAlias = Callable[[int], None]
+"""Is called with the number of items that were just finished."""
 Progress: TypeAlias = Callable[[str, int], AbstractContextManager[Advance]]
+"""Is called with a description of the work and its number of items."""
 
 
 @contextmanager

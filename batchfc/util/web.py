@@ -38,9 +38,10 @@ BUSY = (429, 503)
 # The server may have acted on it.
 FAULTY = (500, 502, 504)
 # Of the encodings, gzip alone is asked for, as `_body` can tell whether it is whole.
-OWN_HEADERS = {"Accept-Encoding": "gzip"}
+FIXED_HEADERS = {"Accept-Encoding": "gzip"}
 # Discord's firewall refuses the names of some HTTP libraries.
 DEFAULT_HEADERS = {"User-Agent": "batchfc"}
+STYLE_OR_SCRIPT = re.compile(r"<(style|script)\b.*?(</\1>|\Z)", re.IGNORECASE | re.DOTALL)
 
 
 class WebError(BatchfcError):
@@ -59,7 +60,7 @@ class WebError(BatchfcError):
 class _Request:
     method: str
     url: str
-    most_bytes: int
+    max_bytes: int
     headers: Mapping[str, str]
     json: Any
     form: Mapping[str, str] | None
@@ -78,7 +79,7 @@ class _Request:
 def request(
     method: str,
     url: str,
-    most_bytes: int,
+    max_bytes: int,
     headers: Mapping[str, str] | None = None,
     json: Any = None,
     *,
@@ -86,7 +87,8 @@ def request(
     seconds: float = 900,
 ) -> bytes:
     """The answer's whole body, or a WebError. `seconds` bounds all attempts and the pauses between them."""
-    wanted = _Request(method, url, most_bytes, headers or {}, json, form, time.monotonic() + seconds)
+    deadline = time.monotonic() + seconds
+    wanted = _Request(method, url, max_bytes, headers or {}, json, form, deadline)
     outcome: Future[bytes] = Future()
 
     def fetch() -> None:
@@ -122,12 +124,16 @@ def _attempt(wanted: _Request) -> bytes:
         with _pool(url) as pool, _send(pool, url, wanted) as response:
             if response.status >= 300:
                 raise _refusal(response, wanted)
-            steps = response.retries.history if response.retries else ()
-            if url.scheme == "https" and any(str(step.redirect_location).startswith("http:") for step in steps):
+            if url.scheme == "https" and _went_by_plain_http(response):
                 raise WebError("the server redirected to plain http")
-            return _body(response, wanted.most_bytes, wanted)
+            return _body(response, wanted.max_bytes, wanted)
     except (exceptions.HTTPError, ValueError) as error:
         raise _failure(error, wanted) from None
+
+
+def _went_by_plain_http(response: BaseHTTPResponse) -> bool:
+    redirects = response.retries.history if response.retries else ()
+    return any(str(redirect.redirect_location).startswith("http:") for redirect in redirects)
 
 
 def _pool(url: urllib3.util.Url) -> urllib3.PoolManager:
@@ -158,7 +164,7 @@ def _send(pool: urllib3.PoolManager, url: urllib3.util.Url, wanted: _Request) ->
     if url.auth:
         private["Authorization"] = _basic(url.auth)
     headers = urllib3.HTTPHeaderDict(DEFAULT_HEADERS)
-    headers.update(private | OWN_HEADERS)
+    headers.update(private | FIXED_HEADERS)
     # urllib3 only follows redirects here. Its own retries would not cover the reading of the body.
     redirects = urllib3.Retry(
         connect=0,
@@ -175,37 +181,37 @@ def _send(pool: urllib3.PoolManager, url: urllib3.util.Url, wanted: _Request) ->
     return pool.request(wanted.method, url._replace(auth=None).url, json=wanted.json, **options)
 
 
-def _body(response: BaseHTTPResponse, most_bytes: int, wanted: _Request) -> bytes:
-    _check_size(response.length_remaining or 0, most_bytes)
+def _body(response: BaseHTTPResponse, max_bytes: int, wanted: _Request) -> bytes:
+    _check_size(response.length_remaining or 0, max_bytes)
     # urllib3 would unpack a gzip stream that stops half way without complaint.
     gzipped = response.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip")
     try:
-        body = _read(partial(response.read1, decode_content=not gzipped), most_bytes, wanted)
+        body = _read(partial(response.read1, decode_content=not gzipped), max_bytes, wanted)
         if gzipped:
-            return _read(gzip.GzipFile(fileobj=io.BytesIO(body)).read1, most_bytes, wanted)
+            return _read(gzip.GzipFile(fileobj=io.BytesIO(body)).read1, max_bytes, wanted)
     except (exceptions.HTTPError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise WebError(f"the answer was cut off or damaged: {error.args[0]}", transient=wanted.repeatable) from None
     return body
 
 
-def _read(read_block: Callable[[int], bytes], most_bytes: int, wanted: _Request) -> bytes:
+def _read(read_block: Callable[[int], bytes], max_bytes: int, wanted: _Request) -> bytes:
     body = io.BytesIO()
     while block := read_block(BLOCK_BYTES):
         body.write(block)
-        _check_size(body.tell(), most_bytes)
+        _check_size(body.tell(), max_bytes)
         if wanted.seconds_left < 0:
             # Nobody waits for the rest any more.
             raise TimeoutError
     return body.getvalue()
 
 
-def _check_size(size: int, most_bytes: int) -> None:
-    if size > most_bytes:
-        raise WebError(f"the answer is over the limit of {most_bytes:,} bytes")
+def _check_size(size: int, max_bytes: int) -> None:
+    if size > max_bytes:
+        raise WebError(f"the answer is over the limit of {max_bytes:,} bytes")
 
 
 def _failure(error: Exception, wanted: _Request) -> WebError:
-    """For a request that got no answer."""
+    """The error for a request that got no answer."""
     cause = error.reason if isinstance(error, exceptions.MaxRetryError) else error
     place = ""
     if isinstance(cause, exceptions.ProxyError):
@@ -218,6 +224,7 @@ def _failure(error: Exception, wanted: _Request) -> WebError:
 
 
 def _refusal(response: BaseHTTPResponse, wanted: _Request) -> WebError:
+    """The error for an answer whose status is no success."""
     retry_after = 0.0
     with suppress(exceptions.InvalidHeader):
         retry_after = urllib3.Retry().get_retry_after(response) or 0
@@ -237,7 +244,7 @@ def _explanation(response: BaseHTTPResponse, wanted: _Request) -> str:
     except WebError:
         return ""
     if "html" in response.headers.get("Content-Type", ""):
-        text = Markup(re.sub(r"(?is)<(style|script)\b.*?(</\1>|\Z)", "", text)).striptags()
+        text = Markup(STYLE_OR_SCRIPT.sub("", text)).striptags()
     # Secrets go first, as one that is cut in two would not be recognised.
     text = secrets.scrub_echo(text, wanted.url)
     printable = "".join(character if character.isprintable() else " " for character in text)
