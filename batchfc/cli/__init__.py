@@ -12,8 +12,12 @@ from .terminal import log, start_logging
 
 
 def guarded(command: Callable[[], Any]) -> NoReturn:
-    """An expected failure is its message and an exit status. Any other keeps its traceback, less the secrets."""
+    """Runs a command as the whole process, and exits.
+
+    An expected failure is its message and an exit status. Any other keeps its traceback, less the secrets.
+    """
     start_logging()
+    # Exiting by an exception lets `finally` blocks run. The status is the one that a shell gives for a signal.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
@@ -22,6 +26,7 @@ def guarded(command: Callable[[], Any]) -> NoReturn:
         log.error("%s", error)
         sys.exit(error.exit_status)
     except BrokenPipeError:
+        # The reader has gone, as `head` does. Python's last flush of stdout would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception:
         log.exception("An unexpected error, which is a fault in batchfc")

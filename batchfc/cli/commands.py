@@ -3,7 +3,7 @@
 import sys
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -33,7 +33,8 @@ Datasets = Annotated[list[str] | None, typer.Option("--dataset", help="Only this
 OneDataset = Annotated[str | None, typer.Option("--dataset", help="The dataset's name.")]
 Series = Annotated[str | None, typer.Option("--series", help="The series' id.")]
 Output = Annotated[Path | None, typer.Option(help="A .csv, .xlsx or .parquet file to write instead of stdout.")]
-DAY = ["%Y-%m-%d", "%Y-%m", "%Y"]
+DAY = ["%Y-%m-%d"]
+DAY_MONTH_OR_YEAR = [*DAY, "%Y-%m", "%Y"]
 
 
 def _load(path: Path) -> "Config":
@@ -42,7 +43,8 @@ def _load(path: Path) -> "Config":
     return load(path)
 
 
-def conclude(summary: "Summary") -> None:
+def conclude(summary: "Summary") -> NoReturn:
+    """Prints what a run did, and exits with its status."""
     say(f"Run {summary.run_id}: {'ok' if summary.ok else 'failed'}")
     for outcome in summary.datasets:
         say(f"  {outcome.name}: {outcome.sentence()}")
@@ -115,7 +117,8 @@ def serve(config: ConfigPath = CONFIG) -> None:
 @app.command()
 def replay(
     since: Annotated[
-        datetime, typer.Option("--from", formats=DAY, metavar="DATE", help="The first period to forecast.")
+        datetime,
+        typer.Option("--from", formats=DAY_MONTH_OR_YEAR, metavar="DATE", help="The first period to forecast."),
     ],
     datasets: Datasets = None,
     config: ConfigPath = CONFIG,
@@ -185,14 +188,15 @@ def retract(
     """Withdraw a bad delivery or a series, and the forecasts built on it; or undo that."""
     from batchfc.commands import retract
 
-    asked = {name for name, value in {"run": run_id, "file": file, "series": series, "undo": undo}.items() if value}
-    if run_id and asked <= {"run", "file"}:
-        conclude(retract.retract_run(_load(config), run_id, dataset, file, progress=progress))
-    if dataset and series and asked == {"series"}:
-        conclude(retract.retract_series(_load(config), dataset, series, progress=progress))
-    if undo and asked == {"undo"}:
-        conclude(retract.undo(_load(config), undo, progress=progress))
-    raise UsageError("Say what to retract: --run ID, or --dataset NAME --series ID. --undo ID undoes either.")
+    if run_id and not (series or undo):
+        summary = retract.retract_run(_load(config), run_id, dataset, file, progress=progress)
+    elif dataset and series and not (run_id or file or undo):
+        summary = retract.retract_series(_load(config), dataset, series, progress=progress)
+    elif undo and not (run_id or file or series):
+        summary = retract.undo(_load(config), undo, progress=progress)
+    else:
+        raise UsageError("Say what to retract: --run ID, or --dataset NAME --series ID. --undo ID undoes either.")
+    conclude(summary)
 
 
 @dataset_app.command()
@@ -222,7 +226,7 @@ def drop(name: str, config: ConfigPath = CONFIG) -> None:
 @app.command()
 def mute(
     until: Annotated[
-        datetime, typer.Option(formats=DAY[:1], metavar="DATE", help="The last silent day. A past one unmutes.")
+        datetime, typer.Option(formats=DAY, metavar="DATE", help="The last silent day. A past one unmutes.")
     ],
     dataset: OneDataset = None,
     series: Series = None,
@@ -247,4 +251,5 @@ def whatif(
     from batchfc.commands.whatif import whatif
     from batchfc.export import files
 
-    files.write(whatif(_load(config), dataset, drivers, system_clock()), output, "forecasts")
+    forecasts = whatif(_load(config), dataset, drivers, system_clock())
+    files.write(forecasts, output, "forecasts")

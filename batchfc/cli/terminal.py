@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from batchfc.util import secrets
 from batchfc.util.progress import Advance
@@ -39,35 +39,44 @@ def start_logging() -> None:
     handler = _Handler()
     layout = "%(message)s" if sys.stderr.isatty() else "%(asctime)s %(levelname)s %(message)s"
     handler.setFormatter(logging.Formatter(layout, "%Y-%m-%dT%H:%M:%S%z"))
-    log.handlers, log.propagate = [handler], False
+    log.handlers = [handler]
+    log.propagate = False
     log.setLevel(logging.INFO)
     # Its warnings about retries quote the URL, which may be a secret.
     logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 
-@contextmanager
-def progress(description: str, total: int) -> Iterator[Advance]:
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+def progress(description: str, total: int) -> AbstractContextManager[Advance]:
+    show = _progress_bar if sys.stderr.isatty() else _progress_lines
+    return show(description, total)
 
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeRemainingColumn(),
-        )
-        with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
-            task = bars.add_task(description, total=total)
-            yield lambda done: bars.advance(task, done)
-        return
-    count, last = 0, time.monotonic()
+
+@contextmanager
+def _progress_bar(description: str, total: int) -> Iterator[Advance]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+        task = bars.add_task(description, total=total)
+        yield lambda done: bars.advance(task, done)
+
+
+@contextmanager
+def _progress_lines(description: str, total: int) -> Iterator[Advance]:
+    finished = 0
+    logged_at = time.monotonic()
 
     def advance(done: int) -> None:
-        nonlocal count, last
-        count += done
-        if count == total or time.monotonic() - last > SECONDS_BETWEEN_LINES:
-            log.info("%s, %d of %d", description, count, total)
-            last = time.monotonic()
+        nonlocal finished, logged_at
+        finished += done
+        if finished == total or time.monotonic() - logged_at > SECONDS_BETWEEN_LINES:
+            log.info("%s, %d of %d", description, finished, total)
+            logged_at = time.monotonic()
 
     yield advance

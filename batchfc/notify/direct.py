@@ -1,7 +1,8 @@
 """Failures that cannot go through the outbox, as when the database is down. They are throttled all the same.
 
 The throttle is the modification time of an empty file, which can be set on a full disk. There is one beside the
-reports and one in the temporary folder, in case the first cannot be made.
+reports and one in the temporary folder, in case the first cannot be made. For each topic and channel, the marker
+`sent` says when a failure was last told, and `open` that its recovery is still to be told.
 """
 
 import logging
@@ -22,12 +23,14 @@ from .payloads import Post
 
 log = logging.getLogger(__name__)
 
+# The topics: what can fail.
 RUN = "run"
 REPORT = "report"
 CONFIG = "config"
 MAIL = "mail"
 WEBHOOK = "webhook"
 HEARTBEAT = "heartbeat"
+CHANNELS = (MAIL, WEBHOOK)
 RECOVERED = {
     RUN: "Runs finish again.",
     REPORT: "The report is written again.",
@@ -38,18 +41,24 @@ RECOVERED = {
 }
 # A little under a day, so that a daily run which starts a moment early still counts.
 ONCE_A_DAY = timedelta(hours=23, minutes=30)
+PROJECT_ID_DIGITS = 12
 
 
 def _markers(config: Config, name: str) -> list[Path]:
-    own = fingerprint(str(config.folder), secrets.public_url(config.database.url), list(config.datasets), os.getuid())[
-        :12
-    ]
+    """The places for a marker file, in the order in which they are tried."""
+    project = fingerprint(
+        str(config.folder), secrets.public_url(config.database.url), list(config.datasets), os.getuid()
+    )
+    reports = config.path(config.report.directory)
     temporary = Path(os.environ.get("TMPDIR", "/tmp"))
-    return [config.path(config.report.directory) / f".{name}", temporary / f"batchfc-{own}-{name}"]
+    return [reports / f".{name}", temporary / f"batchfc-{project[:PROJECT_ID_DIGITS]}-{name}"]
 
 
 def _marked_at(config: Config, name: str) -> float | None:
-    return next((marker.lstat().st_mtime for marker in _markers(config, name) if os.path.lexists(marker)), None)
+    for marker in _markers(config, name):
+        if os.path.lexists(marker):
+            return marker.lstat().st_mtime
+    return None
 
 
 def _mark(config: Config, name: str, now: datetime) -> None:
@@ -61,6 +70,12 @@ def _mark(config: Config, name: str, now: datetime) -> None:
             return
 
 
+def _unmark(config: Config, name: str) -> None:
+    for marker in _markers(config, name):
+        with suppress(OSError):
+            marker.unlink()
+
+
 def _mail(config: Config, subject: str, text: str, now: datetime) -> smtp.Refusals:
     assert config.email
     message = smtp.new_message(config.email, f"[batchfc] {subject}", smtp.new_message_id(config), now)
@@ -69,6 +84,7 @@ def _mail(config: Config, subject: str, text: str, now: datetime) -> smtp.Refusa
 
 
 def _tell(config: Config, channel: str, subject: str, text: str, now: datetime) -> bool:
+    """Sends a message on this channel, and returns whether anyone got it."""
     try:
         if channel == MAIL and config.email:
             refused = _mail(config, subject, text, now)
@@ -85,26 +101,25 @@ def _tell(config: Config, channel: str, subject: str, text: str, now: datetime) 
 
 
 def failure(config: Config, topic: str, text: str, now: datetime) -> None:
-    """A channel is not told of its own failure."""
-    for channel in (channel for channel in (MAIL, WEBHOOK) if channel != topic):
-        last = _marked_at(config, f"{topic}-{channel}-sent")
-        due = last is None or abs(now.timestamp() - last) >= ONCE_A_DAY.total_seconds()
+    """Tells each channel of a failure, at most once a day. A channel is not told of its own."""
+    for channel in CHANNELS:
+        if channel == topic:
+            continue
+        told_at = _marked_at(config, f"{topic}-{channel}-sent")
+        due = told_at is None or abs(now.timestamp() - told_at) >= ONCE_A_DAY.total_seconds()
         if due and _tell(config, channel, f"FAILED: the {topic}", text, now):
             _mark(config, f"{topic}-{channel}-sent", now)
             _mark(config, f"{topic}-{channel}-open", now)
 
 
 def recovery(config: Config, topics: Sequence[str], now: datetime) -> None:
-    """Once, and only to those who heard of the failure."""
+    """Tells those who heard of a failure that it is over, once."""
     for topic in topics:
-        for channel in (MAIL, WEBHOOK):
-            name = f"{topic}-{channel}-open"
-            if _marked_at(config, name) is not None and _tell(
-                config, channel, f"Recovered: the {topic}", RECOVERED[topic], now
-            ):
-                for marker in _markers(config, name):
-                    with suppress(OSError):
-                        marker.unlink()
+        for channel in CHANNELS:
+            marker = f"{topic}-{channel}-open"
+            heard_of_failure = _marked_at(config, marker) is not None
+            if heard_of_failure and _tell(config, channel, f"Recovered: the {topic}", RECOVERED[topic], now):
+                _unmark(config, marker)
 
 
 def send_test_mail(config: Config, now: datetime) -> None:

@@ -12,7 +12,7 @@ IGNORED = {
 
 
 def ping(url: str) -> None:
-    """Raises Undelivered if the ping did not count."""
+    """Fetches the monitor's URL. Raises Undelivered if the ping did not count."""
     from batchfc.util import web
 
     try:

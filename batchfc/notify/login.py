@@ -14,7 +14,7 @@ CHALLENGE = 334
 
 
 def log_in(server: smtplib.SMTP, email: Email) -> None:
-    """Does nothing if the config has no login."""
+    """Logs in as the config says, which may be not at all."""
     if email.oauth:
         mailbox = email.username or addresses.bare(email.sender)
         credentials = f"user={mailbox}\x01auth=Bearer {oauth.access_token(email.oauth)}\x01\x01"

@@ -31,6 +31,7 @@ def _slack_escaped(text: str) -> str:
 
 
 def _broken_after(pattern: str, text: str) -> str:
+    """With an invisible break after each match, so that the service does not act on it."""
     return re.sub(pattern, rf"\g<0>{ZERO_WIDTH_SPACE}", text, flags=re.IGNORECASE)
 
 
@@ -109,25 +110,25 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "generic": Format(_generic, lambda payload: _characters(payload["text"]), 3500),
-    "slack": Format(_slack, lambda payload: _characters(payload["blocks"][0]["text"]["text"]), 3000),
-    "discord": Format(_discord, lambda payload: _characters(payload["content"]), 2000),
-    "google_chat": Format(_google_chat, _json_bytes, 32_000),
+    "generic": Format(_generic, size=lambda payload: _characters(payload["text"]), max_size=3500),
+    "slack": Format(_slack, size=lambda payload: _characters(payload["blocks"][0]["text"]["text"]), max_size=3000),
+    "discord": Format(_discord, size=lambda payload: _characters(payload["content"]), max_size=2000),
+    "google_chat": Format(_google_chat, size=_json_bytes, max_size=32_000),
     # Microsoft gives 28 KB, which includes what Teams adds. Users have seen posts fail from 21 KB.
-    "teams": Format(_teams, _json_bytes, 20_000),
+    "teams": Format(_teams, size=_json_bytes, max_size=20_000),
 }
 
 
 def payload(format_name: str, post: Post) -> Payload:
-    """With as much of the text as fits. It is measured after escaping, and the link is never cut."""
-    build, size, max_size = FORMATS[format_name]
-    whole = build(post)
-    if size(whole) <= max_size:
+    """The JSON to post, with as much of the text as fits. Size is measured after escaping. The link is never cut."""
+    service = FORMATS[format_name]
+    whole = service.build(post)
+    if service.size(whole) <= service.max_size:
         return whole
 
     def cut_to(length: int) -> Payload:
-        return build(post._replace(text=post.text[:length] + "…"))
+        return service.build(post._replace(text=post.text[:length] + "…"))
 
     lengths = range(1, len(post.text))
-    longest = bisect.bisect_right(lengths, max_size, key=lambda length: size(cut_to(length)))
+    longest = bisect.bisect_right(lengths, service.max_size, key=lambda length: service.size(cut_to(length)))
     return cut_to(longest)

@@ -24,6 +24,7 @@ PORTS = {"starttls": 587, "tls": 465, "none": 25}
 MAX_SUBJECT_CHARACTERS = 200
 MIN_PERMANENT_CODE = 500
 TOO_LARGE = 552
+CLOSING_CONNECTION = 421
 # Bodies in 7 bits pass every server, and headers that were folded by hand stay so.
 POLICY = policy.default.clone(cte_type="7bit", refold_source="none")
 
@@ -33,14 +34,17 @@ Refusals = dict[str, Undelivered]
 
 def new_message_id(config: Config) -> str:
     domain = bare(config.email.sender).rpartition("@")[2] if config.email else ""
-    return make_msgid(domain=domain if domain and domain.isascii() else "batchfc")
+    if not domain or not domain.isascii():
+        domain = "batchfc"
+    return make_msgid(domain=domain)
 
 
 def new_message(email: Email, subject: str, message_id: str, now: datetime) -> EmailMessage:
     """With every header but To, which `send` adds."""
     message = EmailMessage(POLICY)
     # An encoded word in a dataset's name would be decoded, and could hold a line break.
-    message["Subject"] = " ".join(subject.replace("=?", "= ?").split())[:MAX_SUBJECT_CHARACTERS]
+    words = subject.replace("=?", "= ?").split()
+    message["Subject"] = " ".join(words)[:MAX_SUBJECT_CHARACTERS]
     message.set_raw("From", addresses.header([email.sender]))
     message["Date"] = format_datetime(now)
     message["Message-ID"] = message_id
@@ -54,7 +58,7 @@ def try_login(config: Config) -> None:
 
 
 def send(config: Config, message: EmailMessage, to: Sequence[str]) -> Refusals:
-    """Raises Undelivered if the message as a whole did not go, so that nobody has it."""
+    """Sends a message, and returns who did not get it. Raises Undelivered if the message as a whole did not go."""
     # A message with one address that needs SMTPUTF8 bounces at any later server that lacks it, for all its recipients.
     # So those addresses get a copy of their own.
     ordinary = [who for who in to if bare(who).isascii()]
@@ -73,7 +77,10 @@ def refusal(refused: Refusals) -> str:
 
 
 def _send_or_simplify(config: Config, message: EmailMessage, to: Sequence[str]) -> Refusals:
-    """A gateway that refuses one mail for its size or its attachments would refuse all, so the text goes alone."""
+    """Sends the message, or its text alone if the whole is refused.
+
+    A gateway that refuses one mail for its size or its attachments would refuse every later one too.
+    """
     try:
         return _transmit(config, message, to)
     except Undelivered as error:
@@ -111,16 +118,21 @@ def _transmit(config: Config, message: EmailMessage, to: Sequence[str]) -> Refus
             refused = server.send_message(message, sender, mailboxes)
         except smtplib.SMTPRecipientsRefused as error:
             # After a 421 smtplib gives up without sending, even to those whom the server had accepted.
-            refused = dict.fromkeys(mailboxes, (421, b"The server hung up")) | error.recipients
-    return {who: Undelivered(_answer(code, text), code >= MIN_PERMANENT_CODE) for who, (code, text) in refused.items()}
+            refused = dict.fromkeys(mailboxes, (CLOSING_CONNECTION, b"The server hung up")) | error.recipients
+    return {
+        mailbox: Undelivered(_answer(code, text), for_good=code >= MIN_PERMANENT_CODE)
+        for mailbox, (code, text) in refused.items()
+    }
 
 
 def _answer(code: int, text: bytes | str) -> str:
-    return f"{code} {text.decode(errors='replace') if isinstance(text, bytes) else text}"
+    if isinstance(text, bytes):
+        text = text.decode(errors="replace")
+    return f"{code} {text}"
 
 
 def _blames_the_message(error: smtplib.SMTPResponseException) -> bool:
-    """Any other refusal, as of the login or the sender, is put right in the config. Then the same message can go."""
+    """Whether this message can never go. Any other refusal, as of the login or the sender, the config can put right."""
     if isinstance(error, smtplib.SMTPSenderRefused):
         # The message's size is declared together with its sender.
         return error.smtp_code == TOO_LARGE
@@ -129,6 +141,7 @@ def _blames_the_message(error: smtplib.SMTPResponseException) -> bool:
 
 @contextmanager
 def _session(config: Config) -> Iterator[smtplib.SMTP]:
+    """A connection that is encrypted and logged in as the config says. Any failure on it becomes Undelivered."""
     email = config.email
     assert email
     port = email.port or PORTS[email.security]

@@ -25,8 +25,12 @@ SERVICES = {
 def format_of(settings: Notify) -> str:
     if settings.webhook_format:
         return settings.webhook_format
-    place = re.sub(r"^https?://|:443(?=/)|\?.*", "", str(settings.webhook))
-    return next((name for name, pattern in SERVICES.items() if re.fullmatch(pattern, place)), "generic")
+    without_query = str(settings.webhook).partition("?")[0]
+    host_and_path = re.sub(r"^https?://", "", without_query).replace(":443/", "/")
+    for name, pattern in SERVICES.items():
+        if re.fullmatch(pattern, host_and_path):
+            return name
+    return "generic"
 
 
 def send(settings: Notify, post: Post) -> None:
@@ -36,7 +40,8 @@ def send(settings: Notify, post: Post) -> None:
     url = str(settings.webhook)
     if format_name == "discord":
         url = _awaiting_confirmation(url)
-    body = payload(format_name, post._replace(text=secrets.scrub(post.text).strip()))
+    text = secrets.scrub(post.text).strip()
+    body = payload(format_name, post._replace(text=text))
     try:
         web.request("POST", url, MAX_ANSWER_BYTES, json=body, seconds=MAX_SECONDS)
     except web.WebError as error:
@@ -44,7 +49,7 @@ def send(settings: Notify, post: Post) -> None:
 
 
 def _awaiting_confirmation(url: str) -> str:
-    """Without `wait`, Discord reports success for a message that it did not save."""
+    """The URL with `wait=true`. Without it, Discord reports success for a message that it did not save."""
     place, _, query = url.partition("?")
     others = [pair for pair in query.split("&") if pair and not pair.startswith("wait=")]
-    return f"{place}?{'&'.join([*others, 'wait=true'])}"
+    return place + "?" + "&".join([*others, "wait=true"])

@@ -12,7 +12,8 @@ from batchfc.run import run
 
 def scheduled_run() -> None:
     path, *datasets = sys.argv[1:]
-    conclude(run(parse(sys.stdin.buffer.read().decode(), Path(path)), datasets, progress=progress))
+    config = parse(sys.stdin.buffer.read().decode(), Path(path))
+    conclude(run(config, datasets, progress=progress))
 
 
 if __name__ == "__main__":
