@@ -1,6 +1,5 @@
 """Writes a first config: for the example data, or inferred from the user's file."""
 
-import os
 import re
 import shutil
 from datetime import datetime
@@ -26,57 +25,93 @@ COMMENTS = {
     "load": 'Each file is the whole truth for its dates. Use "append" if it holds only new rows.',
     "stamp": "Hours run to 24:00, so each marks the end of its hour.",
 }
+# A list whose items are longer than this together gets a line for each.
+MAX_INLINE_CHARACTERS = 80
 
 
 def init(path: Path, file: Path | None, now: datetime) -> Path:
-    folder, template = path.parent, (shipped.ROOT / "config.toml").read_text(encoding="utf-8")
+    """Writes a config at `path`: one that reads `file`, or without a file the example's, along with its data."""
     if path.exists():
-        raise UsageError(f"{path} exists already. Move it away, or name another folder.")
-    example = {} if file else {folder / "example" / one.name: one for one in (shipped.ROOT / "example").iterdir()}
-    for target, source in example.items():
-        if target.exists() and target.read_bytes() != source.read_bytes():
-            raise UsageError(f"{target} exists already. Move it away, or name another folder.")
+        raise _exists_already(path)
+    text = (shipped.ROOT / "config.toml").read_text(encoding="utf-8")
     if file:
-        # The example's own dataset gives way to the user's; its comments before and after stay.
-        start, end = template.index("[datasets."), template.index("# [schedule]")
-        template = template[:start] + _dataset(folder, file, now) + template[end:]
+        text = _with_dataset(text, _inferred_dataset(path.parent, file, now))
     try:
-        for target in (path, *example):
-            target.parent.mkdir(parents=True, exist_ok=True)
-        for target, source in example.items():
-            shutil.copyfile(source, target)
-        path.write_text(template, encoding="utf-8")
+        if not file:
+            _copy_example(path.parent / "example")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"{error.filename} cannot be written: {error.strerror}.") from None
     return path
 
 
-def _dataset(folder: Path, file: Path, now: datetime) -> str:
+def _exists_already(path: Path) -> UsageError:
+    return UsageError(f"{path} exists already. Move it away, or name another folder.")
+
+
+def _copy_example(folder: Path) -> None:
+    """Nothing is copied if that would overwrite a file with other content."""
+    sources = list((shipped.ROOT / "example").iterdir())
+    for source in sources:
+        target = folder / source.name
+        if target.exists() and target.read_bytes() != source.read_bytes():
+            raise _exists_already(target)
+    folder.mkdir(parents=True, exist_ok=True)
+    for source in sources:
+        shutil.copyfile(source, folder / source.name)
+
+
+def _with_dataset(example_config: str, dataset: str) -> str:
+    """The example's config with this dataset in place of its own. The comments before and after it stay."""
+    start = example_config.index("[datasets.")
+    end = example_config.index("# [schedule]")
+    return example_config[:start] + dataset + example_config[end:]
+
+
+def _inferred_dataset(folder: Path, file: Path, now: datetime) -> str:
+    """The TOML table of a dataset that reads this file, with a comment on each key."""
     from batchfc.ingest.parsing.infer import infer
     from batchfc.ingest.sources.locations import Located, fetch
 
     try:
-        found = infer(fetch(Located.at(file), Source(source=str(file))), now)
+        inferred = infer(fetch(Located.at(file), Source(source=str(file))), now)
     except SourceError as error:
         raise SourceError(f"{file}: {error}. Run `batchfc init` alone for a config to fill in by hand.") from None
-    inside = file.resolve().is_relative_to(folder.resolve())
-    source = os.path.relpath(file.resolve(), folder.resolve()) if inside else str(file.resolve())
-    horizon = frequency_named(found["frequency"]).usual_horizon
-    settings = {"source": source, "frequency": found["frequency"], "horizon": horizon} | found
-    name = re.sub(r"[^a-z0-9]+", "_", file.name.partition(".")[0].lower()).strip("_") or "data"
-    lines = [f"# {COMMENTS[key]}\n{key} = {_toml(key, value)}" for key, value in settings.items()]
-    return "\n".join([f"[datasets.{name}]", *lines]) + "\n\n"
+    settings = {
+        "source": _path_from(folder, file),
+        "frequency": inferred["frequency"],
+        "horizon": frequency_named(inferred["frequency"]).usual_horizon,
+        **inferred,
+    }
+    lines = [f"[datasets.{_dataset_name(file)}]"]
+    for key, value in settings.items():
+        # A list of one column means the same as that column, but for `value`, where its header then names the series.
+        if isinstance(value, list) and len(value) == 1 and key != "value":
+            value = value[0]
+        lines.append(f"# {COMMENTS[key]}")
+        lines.append(f"{key} = {_toml(value)}")
+    return "\n".join(lines) + "\n\n"
 
 
-def _toml(key: str, value: Any) -> str:
-    """JSON's strings, numbers and lists are TOML too."""
+def _path_from(folder: Path, file: Path) -> str:
+    """Relative if the file is inside the folder, and otherwise absolute."""
+    folder = folder.resolve()
+    file = file.resolve()
+    return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
+
+
+def _dataset_name(file: Path) -> str:
+    stem = file.name.partition(".")[0].lower()
+    return re.sub(r"[^a-z0-9]+", "_", stem).strip("_") or "data"
+
+
+def _toml(value: Any) -> str:
     if not isinstance(value, list):
+        # JSON's strings and numbers are TOML too, but for the character DEL, which TOML wants escaped.
         return to_json(value).replace("\x7f", "\\u007f")
-    items = [_toml(key, item) for item in value]
-    if len(items) == 1 and key != "value":
-        return items[0]
-    return (
-        f"[{', '.join(items)}]"
-        if len("".join(items)) < 80
-        else "[\n" + "".join(f"    {item},\n" for item in items) + "]"
-    )
+    items = [_toml(item) for item in value]
+    if sum(len(item) for item in items) < MAX_INLINE_CHARACTERS:
+        return f"[{', '.join(items)}]"
+    lines = [f"    {item}," for item in items]
+    return "\n".join(["[", *lines, "]"])

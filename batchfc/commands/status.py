@@ -32,6 +32,12 @@ class DatasetStatus(BaseModel):
     next_run: datetime | None = None
     open_alerts: int = 0
 
+    def line(self) -> str:
+        freshness = "no data"
+        if self.last_period:
+            freshness = f"data to {self.last_period}, which came {self.arrived_at:%Y-%m-%d %H:%M} UTC"
+        return f"{self.name}: {freshness}; {counted(self.open_alerts, 'open alert')}"
+
 
 class Status(BaseModel):
     healthy: bool = False
@@ -48,13 +54,7 @@ class Status(BaseModel):
         if run := self.last_run:
             yield f"Last run: {run.run_id}, {run.status}, started {run.started_at:%Y-%m-%d %H:%M} UTC"
         yield f"Next run: {self.next_run:%Y-%m-%d %H:%M} UTC" if self.next_run else "Next run: none is scheduled"
-        for one in self.datasets:
-            fresh = (
-                f"data to {one.last_period}, which came {one.arrived_at:%Y-%m-%d %H:%M} UTC"
-                if one.last_period
-                else "no data"
-            )
-            yield f"{one.name}: {fresh}; {counted(one.open_alerts, 'open alert')}"
+        yield from (dataset.line() for dataset in self.datasets)
         yield f"Unsent mail: {self.unsent_mail}"
 
 
@@ -62,10 +62,10 @@ def status(config: Config, now: datetime) -> Status:
     found = Status()
     for name in config.datasets:
         cron = config.cron_of(name)
-        found.datasets.append(
-            DatasetStatus(name=name, next_run=next_fire(cron, config.schedule.timezone, now) if cron else None)
-        )
-    found.next_run = min((one.next_run for one in found.datasets if one.next_run), default=None)
+        next_run = next_fire(cron, config.schedule.timezone, now) if cron else None
+        found.datasets.append(DatasetStatus(name=name, next_run=next_run))
+    next_runs = [dataset.next_run for dataset in found.datasets if dataset.next_run]
+    found.next_run = min(next_runs, default=None)
     try:
         with open_store(config) as store:
             if store.ready_to_read():
@@ -81,7 +81,11 @@ def status(config: Config, now: datetime) -> Status:
 
 
 def _observer(store: Store) -> health.Observer:
-    """A run takes the lock a moment before it is on record, and lets go a moment after its end is."""
+    """Finds out whether a run is under way.
+
+    A run takes the lock a moment before it is on record, and lets go a moment after its end is, so that moment is
+    waited out.
+    """
     if store.is_locked():
         with store.reading() as connection:
             is_on_record = any(run.status == runs.RUNNING for run in runs.newest(connection, 1))
@@ -91,6 +95,7 @@ def _observer(store: Store) -> health.Observer:
 
 
 def _examine(connection: Connection, config: Config, found: Status, now: datetime, observer: health.Observer) -> None:
+    """Fills in all that comes from the store."""
     names = list(config.datasets)
     found.problems = [problem.text for problem in health.problems(connection, config, names, now, observer)]
     for last in runs.newest_of(connection, names, 1, command="run"):
@@ -100,10 +105,13 @@ def _examine(connection: Connection, config: Config, found: Status, now: datetim
             run_id=last.id, status=state, started_at=last.started_at, finished_at=last.finished_at
         )
     stored = datasets.every(connection)
-    for one in found.datasets:
-        if dataset := stored.get(one.name):
-            one.arrived_at = dataset.arrived_at
-            one.open_alerts = len(alerts.unmuted(connection, dataset.id, now))
-            one.last_period = None if dataset.facts.edge is None else dataset.calendar.labels([dataset.edge])[0]
-    found.open_alerts = sum(one.open_alerts for one in found.datasets)
+    for shown in found.datasets:
+        dataset = stored.get(shown.name)
+        if dataset is None:
+            continue
+        shown.arrived_at = dataset.arrived_at
+        shown.open_alerts = len(alerts.unmuted(connection, dataset.id, now))
+        if dataset.facts.edge is not None:
+            shown.last_period = dataset.calendar.labels([dataset.edge])[0]
+    found.open_alerts = sum(shown.open_alerts for shown in found.datasets)
     found.unsent_mail = len(outbox.undelivered(connection, names))
