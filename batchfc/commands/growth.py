@@ -4,8 +4,12 @@ from batchfc.config import Config
 from batchfc.config.cron import fires_a_year
 from batchfc.periods.frequency import frequency_named
 
-# Bytes a row on SQLite, with its share of the indexes, from `benchmarks/soak.py`.
-OBSERVATION_BYTES = 45
+# Bytes on SQLite, with their share of the indexes, from the growth of `dbstat` over daily loads of 200 series.
+DELIVERED_ROW_BYTES = 9
+"""A source's row in the ledger, where it is compressed: `delivered_rows` and `deliveries`."""
+OBSERVATION_BYTES = 23
+"""A period's value, however many rows it came from: `series_read` and `series_released`."""
+# Bytes a row in the same way, from `benchmarks/soak.py`.
 FORECAST_BYTES = 72
 ACCURACY_BYTES = 130
 RUN_BYTES = 1500
@@ -30,13 +34,15 @@ def bytes_a_year(config: Config, name: str, series_count: int, rows_a_value: flo
     # Periods that arrive between two runs get a forecast of one step each.
     single_steps = periods - vintages
 
-    observation_rows = series_count * periods * rows_a_value
+    observations = series_count * periods
+    delivered_rows = observations * rows_a_value
     forecast_rows = series_count * (vintages * settings.horizon + single_steps)
     forecast_row_bytes = FORECAST_BYTES * (1 + SHARE_PER_LEVEL * len(settings.levels))
     model_count = len(settings.models) if settings.models else USUAL_MODEL_COUNT
     accuracy_rows = (model_count + ALWAYS_SCORED) * (vintages * (settings.horizon + 1) + single_steps)
 
-    size = observation_rows * OBSERVATION_BYTES
+    size = delivered_rows * DELIVERED_ROW_BYTES
+    size += observations * OBSERVATION_BYTES
     size += forecast_rows * forecast_row_bytes
     size += accuracy_rows * ACCURACY_BYTES
     size += runs * RUN_BYTES
