@@ -15,19 +15,9 @@ from support.project import panel, seasonal, series
 def test_check_changes_nothing_and_shows_how_the_source_was_read(project):
     project.dataset("Sales\nds;y\n" + "".join(f"01.{m:02}.2020;{'-' if m == 3 else f'{m},5'}\n" for m in range(1, 13)))
     shown = project.call("check").stdout
-    assert all(
-        part in shown
-        for part in (
-            "semicolons",
-            "header in row 2",
-            "day-first",
-            "2020-01-01 to 2020-12-01",
-            "1 gap",
-            "'-' (1)",
-            "1.5",
-            "MB a year",
-        )
-    )
+    for part in ("semicolons", "header in row 2", "day-first", "2020-01-01 to 2020-12-01", "1 gap", "'-' (1)", "1.5"):
+        assert part in shown
+    assert "MB a year" in shown
     assert sorted(path.name for path in project.folder.iterdir()) == ["config.toml", "d.csv"]
     assert "no such file" in project.dataset(None, source="gone.csv").call("check", status=1).stderr
 
@@ -46,7 +36,8 @@ def test_exit_statuses_and_streams(project):
 
 def test_a_terminal_gets_a_progress_bar(project):
     screen, terminal = pty.openpty()
-    argv, shown = project.dataset(panel(3, 30), models="naive").argv("run"), b""
+    argv = project.dataset(panel(3, 30), models="naive").argv("run")
+    shown = b""
     with (
         subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=terminal, env=os.environ | {"TERM": "xterm"}),
         suppress(OSError),
@@ -66,18 +57,14 @@ def test_files_keep_text_as_text_and_stdout_is_exact(project):
     assert [(cell.value, cell.data_type, cell.hyperlink) for cell in cells] == [(name, "s", None) for name in names]
     assert pd.read_csv(project.folder / "out.csv", dtype=str).unique_id[2] == "'=1+1"
     assert pd.read_parquet(project.folder / "out.parquet").unique_id.tolist() == names
-    assert (
-        pd.read_csv(io.StringIO(project.call("export", "observations").stdout), dtype=str).unique_id.tolist() == names
-    )
+    printed = project.call("export", "observations").stdout
+    assert pd.read_csv(io.StringIO(printed), dtype=str).unique_id.tolist() == names
 
 
 @pytest.mark.parametrize("command", ["export --help", "status", "run"])
 def test_light_work_does_not_import_the_heavy_libraries(project, command):
     project.dataset(series(seasonal(30)), stale_after="never").run()
     argv = project.argv(*command.split())
-    imported = subprocess.run(
-        [sys.executable, "-X", "importtime", *argv[1:]], capture_output=True, text=True, check=True
-    ).stderr
-    assert not {"numba", "pandas", "sklearn", "statsmodels", "alembic"} & {
-        line.split("|")[-1].strip() for line in imported.splitlines()
-    }
+    timed = subprocess.run([sys.executable, "-X", "importtime", *argv[1:]], capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in timed.stderr.splitlines()}
+    assert not imported & {"numba", "pandas", "sklearn", "statsmodels", "alembic"}

@@ -89,9 +89,9 @@ def test_a_password_survives_in_a_url_and_is_scrubbed(written, tmp_path, monkeyp
     )
     url = resolve_url(config.database.url, tmp_path)
     assert (url.drivername, url.password, url.host) == ("postgresql+psycopg", "p@s:s/w#rd?1", "db.example.com")
-    assert "w#rd" not in secrets.scrub(f"{url.password} {config.database.url}") + repr(
-        config
-    ) and "w%23rd" not in secrets.scrub(config.database.url)
+    assert "w#rd" not in secrets.scrub(f"{url.password} {config.database.url}")
+    assert "w#rd" not in repr(config)
+    assert "w%23rd" not in secrets.scrub(config.database.url)
 
 
 def test_a_config_saved_on_windows_loads(tmp_path):

@@ -27,25 +27,19 @@ def test_a_mail_has_text_html_charts_and_attachments(project, inbox):
     mailed(project, inbox).write(panel(2, 30)).run()
     project.run()
     (mail,) = inbox.mails
-    html, attached = (
-        inbox.text(kind="html"),
-        {part.get_filename(): part.get_content() for part in mail.iter_attachments()},
-    )
-    assert (
-        inbox.subjects == ["OK: new forecasts for d"]
-        and "https://example.com/latest/" in html
-        and "Jun 2017" in inbox.text()
-    )
+    html = inbox.text(kind="html")
+    attached = {part.get_filename(): part.get_content() for part in mail.iter_attachments()}
+    assert inbox.subjects == ["OK: new forecasts for d"]
+    assert "https://example.com/latest/" in html
+    assert "Jun 2017" in inbox.text()
     images = [part for part in mail.walk() if part.get_content_type() == "image/png"]
-    assert len(images) == 2 and all(
-        f"cid:{image['Content-ID'][1:-1]}" in html and image.get_content()[:4] == b"\x89PNG" for image in images
-    )
+    assert len(images) == 2
+    for image in images:
+        assert f"cid:{image['Content-ID'].strip('<>')}" in html
+        assert image.get_content().startswith(b"\x89PNG")
     assert openpyxl.load_workbook(io.BytesIO(attached["forecasts.xlsx"])).active.max_row == 13
-    assert (
-        "s01" in attached["report.html"]
-        and "<script" not in attached["report.html"]
-        and "assets/" not in attached["report.html"]
-    )
+    report = attached["report.html"]
+    assert "s01" in report and "<script" not in report and "assets/" not in report
 
 
 def test_many_long_alerts_still_fit_under_the_clipping_size(project, inbox):

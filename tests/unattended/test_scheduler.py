@@ -44,15 +44,12 @@ def test_a_fixed_time_fires_once_when_the_clocks_change():
 
 def test_downtime_is_caught_up_and_shows_in_status(project):
     project.settings["schedule"] = {"cron": "0 6 * * *", "timezone": "UTC"}
-    project.dataset(series(seasonal(30)), models="naive").dataset(
-        series(seasonal(30)), name="monthly", models="naive", cron="0 7 1 * *"
-    )
+    project.dataset(series(seasonal(30)), models="naive")
+    project.dataset(series(seasonal(30)), name="monthly", models="naive", cron="0 7 1 * *")
     assert serve.missed(project.config, project.now) == {"d", "monthly"}
     project.run()
-    assert (
-        serve.missed(project.config, project.later(hours=23).now) == set()
-        and status(project.config, project.now).healthy
-    )
+    assert serve.missed(project.config, project.later(hours=23).now) == set()
+    assert status(project.config, project.now).healthy
     assert serve.missed(project.config, project.later(days=5).now) == {"d"}
     assert status(project.config, project.now).problems == ["d: a run is overdue since 2026-01-16 06:00 UTC."]
 
@@ -103,7 +100,8 @@ def test_a_run_that_hangs_is_stopped_and_mailed(project, inbox):
 
 
 def test_serve_catches_up_once_and_stops_cleanly(project):
-    project.settings["schedule"], project.now = {"cron": "@yearly"}, datetime.now(UTC) - timedelta(1000)
+    project.settings["schedule"] = {"cron": "@yearly"}
+    project.now = datetime.now(UTC) - timedelta(days=1000)
     project.dataset(series(seasonal(30)), models="naive", stale_after="never").run()
     with subprocess.Popen(project.argv("serve"), stdout=subprocess.PIPE, text=True) as server:
         try:
