@@ -11,7 +11,8 @@ def first_compile() -> float:
     with scratch() as folder:
         os.environ["NUMBA_CACHE_DIR"] = str(folder / "cache")
         job = Job(folder, "monthly", 3).write(simulated(3, 60))
-        cold, warm = job.call("run").cpu, job.call("run", "--force").cpu
+        cold = job.call("run").cpu
+        warm = job.call("run", "--force").cpu
         del os.environ["NUMBA_CACHE_DIR"]
     return cold - warm
 
@@ -22,12 +23,12 @@ def main() -> None:
     compile_kernels()
     with scratch() as folder:
         job = Job(folder, "monthly", contest.horizon).write(train)
-        alone = json.loads(
-            peer("fit", folder / "data.csv", 12, contest.horizon, folder / "peer.csv", "AutoETS").output
-        )["AutoETS"]
+        fitted = peer("fit", folder / "data.csv", contest.season, contest.horizon, folder / "peer.csv", "AutoETS")
+        alone = json.loads(fitted.output)["AutoETS"]
         costs = {"first run": job.call("run")}
         test[test.step == 1][list(train)].to_csv(folder / "data.csv", mode="a", header=False, index=False)
-        costs |= {"one new month": job.call("run"), "nothing new": job.call("run")}
+        costs["one new month"] = job.call("run")
+        costs["nothing new"] = job.call("run")
     rows = [
         [name, f"{cost.cpu:.1f}", f"{cost.cpu / alone:.2f}", f"{cost.megabytes:.0f}"] for name, cost in costs.items()
     ]

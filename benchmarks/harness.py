@@ -54,8 +54,11 @@ def peer(*arguments: Any) -> Cost:
 
 
 class Job:
+    """A project of one dataset, `data`, which reads data.csv."""
+
     def __init__(self, folder: Path, frequency: str, horizon: int, workers: int = 1, **settings: Any) -> None:
-        self.folder, self.path = folder, folder / "config.toml"
+        self.folder = folder
+        self.path = folder / "config.toml"
         dataset = {"source": "data.csv", "frequency": frequency, "horizon": horizon, "stale_after": "never"} | settings
         self.config: dict[str, Any] = {"compute": {"workers": workers}, "datasets": {"data": dataset}}
 
@@ -83,23 +86,35 @@ def scratch() -> Iterator[Path]:
 def compile_kernels() -> None:
     """So that no measurement includes the one-off compile."""
     frame = simulated(30, 60)
-    frame.loc[7, "y"], frame.loc[100, "y"], frame.loc[120:175, "y"] = np.nan, 1e4, 0
+    # A gap, an outlier and an intermittent series each need kernels of their own.
+    frame.loc[7, "y"] = np.nan
+    frame.loc[100, "y"] = 1e4
+    frame.loc[120:175, "y"] = 0
     with scratch() as folder:
         Job(folder, "monthly", 3).write(frame).call("run")
 
 
 def simulated(count: int, length: int, freq: str = "MS", season: int = 12, end: str = "2019-12-01") -> pd.DataFrame:
     """Series with a wandering level, a season of their own and proportional noise."""
-    random, shape = np.random.default_rng(0), (count, length)
+    random = np.random.default_rng(0)
+    shape = (count, length)
     level = random.normal(5, 1, (count, 1)) + np.cumsum(random.normal(0.001, 0.015, shape), axis=1)
     angles = 2 * np.pi * np.arange(length) / season + random.uniform(0, 6.3, (count, 1))
     y = np.exp(level + random.uniform(0, 0.3, (count, 1)) * np.sin(angles) + random.normal(0, 0.05, shape))
-    names, dates = [f"s{i:06}" for i in range(count)], pd.date_range(end=end, periods=length, freq=freq)
+    names = [f"s{i:06}" for i in range(count)]
+    dates = pd.date_range(end=end, periods=length, freq=freq)
     ids = pd.Categorical.from_codes(np.repeat(np.arange(count), length), names)
     return pd.DataFrame({"unique_id": ids, "ds": np.tile(dates, count), "y": y.ravel().round(2)})
 
 
 def show(titles: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """As a Markdown table, ready for docs/benchmarks.md."""
-    print("| " + " | ".join(map(str, titles)) + " |\n|" + "---|" * len(titles))
-    print("\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows) + "\n", flush=True)
+    print(_table_row(titles))
+    print("|" + "---|" * len(titles))
+    for row in rows:
+        print(_table_row(row))
+    print(flush=True)
+
+
+def _table_row(cells: Sequence[Any]) -> str:
+    return "| " + " | ".join(map(str, cells)) + " |"

@@ -14,7 +14,8 @@ def ingest_only(path: str) -> None:
     from batchfc.config.load import load
     from batchfc.ingest.stage import ingest
 
-    config, began = load(path), time.perf_counter()
+    config = load(path)
+    began = time.perf_counter()
     with job(config, "run", ["data"], lambda: datetime.now(UTC)) as this:
         result = ingest(this.store, config, "data", this.run_id, this.clock())
     assert not result.problems, result.problems
@@ -33,12 +34,12 @@ def bare_insert(rows: list[tuple], path: str) -> float:
 def speed(count: int) -> list[str]:
     frame = simulated(count, 1000, "D", 7)
     with scratch() as folder:
-        rows = list(
-            zip(frame.unique_id.tolist(), frame.ds.dt.strftime("%Y-%m-%d").tolist(), frame.y.tolist(), strict=True)
-        )
+        days = frame.ds.dt.strftime("%Y-%m-%d").tolist()
+        rows = list(zip(frame.unique_id.tolist(), days, frame.y.tolist(), strict=True))
         bare = bare_insert(rows, str(folder / "bare.db"))
         command = [sys.executable, HERE / "ingest.py", Job(folder, "daily", 7).write(frame).saved()]
-        first, again = measure(command), measure(command)
+        first = measure(command)
+        again = measure(command)
     seconds = float(first.output)
     return [
         f"{len(frame):,}",
@@ -51,16 +52,13 @@ def speed(count: int) -> list[str]:
 
 
 def refusals() -> list[list[str]]:
+    huge = gzip.compress(b"2020-01-01,1\n" * 1_300_000, 1) * 130
+    many_series = "unique_id,ds,y\n" + "".join(f"s{i},2020-01-01,1\n" for i in range(1_000_001))
+    many_periods = "ds,y\n" + "".join(f"{year}-01-01 00:00,1\n" for year in range(1880, 2020))
     cases = {
-        "2.1 GB, gzipped": ("daily", gzip.compress(b"2020-01-01,1\n" * 1_300_000, 1) * 130),
-        "1,000,001 series": (
-            "daily",
-            ("unique_id,ds,y\n" + "".join(f"s{i},2020-01-01,1\n" for i in range(1_000_001))).encode(),
-        ),
-        "over 1,000,000 periods": (
-            "hourly",
-            ("ds,y\n" + "".join(f"{year}-01-01 00:00,1\n" for year in range(1880, 2020))).encode(),
-        ),
+        "2.1 GB, gzipped": ("daily", huge),
+        "1,000,001 series": ("daily", many_series.encode()),
+        "over 1,000,000 periods": ("hourly", many_periods.encode()),
     }
     rows = []
     for name, (frequency, data) in cases.items():

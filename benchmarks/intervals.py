@@ -11,25 +11,26 @@ import batchfc
 
 
 def covered(rows: pd.DataFrame) -> str:
-    return " / ".join(
-        f"{100 * rows.y.between(rows[f'lo_{level}'], rows[f'hi_{level}']).mean():.1f}" for level in (80, 95)
-    )
+    shares = [rows.y.between(rows[f"lo_{level}"], rows[f"hi_{level}"]).mean() for level in (80, 95)]
+    return " / ".join(f"{100 * share:.1f}" for share in shares)
 
 
 def alone(name: str, count: int) -> list[str]:
     """Evenly spaced series, each as a dataset of its own."""
     contest = (CONTESTS | DEVELOPMENT)[name]
     train, test = split(contest, None)
-    names = train.unique_id.unique()[:: max(train.unique_id.nunique() // count, 1)][:count]
+    spacing = max(train.unique_id.nunique() // count, 1)
+    names = train.unique_id.unique()[::spacing][:count]
     shape = {"frequency": contest.frequency, "horizon": contest.horizon}
-    forecasts = pd.concat(batchfc.forecast(train[train.unique_id == one], **shape) for one in names)
+    forecasts = pd.concat(batchfc.forecast(train[train.unique_id == series], **shape) for series in names)
     scores = score(forecasts, train, test[test.unique_id.isin(names)], contest.season)
     return [f"{name}, {len(names)} series each alone", f"{scores['80']:.1f} / {scores['95']:.1f}"]
 
 
 def summed(name: str) -> list[list[str]]:
     train, test = split((CONTESTS | DEVELOPMENT)[name], None)
-    actual, rows = pd.concat([train, test]).astype({"ds": "datetime64[s]"}), []
+    actual = pd.concat([train, test]).astype({"ds": "datetime64[s]"})
+    rows = []
     with scratch() as folder:
         job = Job(folder, "monthly", 18).write(train)
         job.call("run")
@@ -41,14 +42,17 @@ def summed(name: str) -> list[list[str]]:
 
 
 def after_shock(file: Path) -> None:
-    frame, rows = pd.read_csv(file, parse_dates=["ds"]), []
+    frame = pd.read_csv(file, parse_dates=["ds"])
+    rows = []
     for cutoff in ("2018-12-01", "2020-12-01", "2021-08-01"):
-        both = batchfc.forecast(frame[frame.ds <= cutoff], frequency="monthly", horizon=12).merge(
-            frame, on=["unique_id", "ds"]
-        )
+        forecasts = batchfc.forecast(frame[frame.ds <= cutoff], frequency="monthly", horizon=12)
+        both = forecasts.merge(frame, on=["unique_id", "ds"])
         april = both[both.ds.dt.month == 4]
-        figures = [(both.forecast / both.y - 1).abs(), april.forecast / april.y - 1, (both.hi_95 - both.lo_95) / both.y]
-        rows.append([cutoff[:7], *(f"{100 * values.median():.1f}%" for values in figures), covered(both)])
+        error = (both.forecast / both.y - 1).abs()
+        april_bias = april.forecast / april.y - 1
+        width = (both.hi_95 - both.lo_95) / both.y
+        medians = [f"{100 * values.median():.1f}%" for values in (error, april_bias, width)]
+        rows.append([cutoff[:7], *medians, covered(both)])
     show(["US retail from", "median error", "median bias in April", "median width at 95%", "coverage"], rows)
 
 

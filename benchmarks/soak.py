@@ -11,6 +11,8 @@ from harness import Job, scratch, show, simulated
 from batchfc.config.load import load
 from batchfc.run import run
 
+LARGEST_TABLES = "SELECT name, sum(pgsize) / 1e6 FROM dbstat GROUP BY 1 ORDER BY 2 DESC LIMIT 6"
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -18,24 +20,25 @@ def main() -> None:
     parser.add_argument("--history", type=int, default=730, help="days of data before the first run")
     arguments = parser.parse_args()
     frame = simulated(200, arguments.history + arguments.runs, "D", 7)
-    days, seconds, sizes = frame.ds.drop_duplicates().tolist()[arguments.history :], [], []
+    days = frame.ds.drop_duplicates().tolist()[arguments.history :]
+    seconds = []
+    sizes = []
     with scratch() as folder:
-        job, database = Job(folder, "daily", 14, stale_after="4d", models=["ets", "theta"]), folder / "var/batchfc.db"
+        job = Job(folder, "daily", 14, stale_after="4d", models=["ets", "theta"])
+        database = folder / "var/batchfc.db"
         # Cheap models and few pages keep the fixed cost low, so that any growth shows.
         job.config["report"] = {"series_pages": 10, "working_pages": 0}
         config = load(job.saved())
         for i, day in enumerate(days):
             # After the first load the source is a rolling window of a week.
-            job.write(frame[(frame.ds <= day) & ((frame.ds > day - timedelta(7)) | (i == 0))])
-            now, began = (day + timedelta(1, hours=6)).to_pydatetime().replace(tzinfo=UTC), time.process_time()
+            first_day = frame.ds.min() if i == 0 else day - timedelta(days=6)
+            job.write(frame[frame.ds.between(first_day, day)])
+            now = (day + timedelta(days=1, hours=6)).to_pydatetime().replace(tzinfo=UTC)
+            began = time.process_time()
             assert run(config, clock=lambda now=now: now).ok
             seconds.append(time.process_time() - began)
             sizes.append(database.stat().st_size / 1e6)
-        tables = (
-            sqlite3.connect(database)
-            .execute("SELECT name, sum(pgsize) / 1e6 FROM dbstat GROUP BY 1 ORDER BY 2 DESC LIMIT 6")
-            .fetchall()
-        )
+        tables = sqlite3.connect(database).execute(LARGEST_TABLES).fetchall()
         expected = next(line for line in job.call("check").output.splitlines() if "growth" in line)
     marks = [mark for mark in (1, 10, 30, 100, 200, len(days)) if mark <= len(days)]
     show(
