@@ -114,7 +114,7 @@ def test_files_in_the_working_directory_are_not_taken_for_modules(tmp_path, monk
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_the_child_dies_with_its_parent(jobs, tmp_path, number):
     # The script has no `__main__` guard, as a user's may not.
-    script = "import jobs, batchfc.isolation\nbatchfc.isolation.call(jobs.hold_the_interpreter, seconds=60)"
+    script = "import jobs, batchfc.util.isolation\nbatchfc.util.isolation.call(jobs.hold_the_interpreter, seconds=60)"
     (tmp_path / "script.py").write_text(script)
     with subprocess.Popen([sys.executable, "script.py"], cwd=tmp_path) as parent:
         wait_until((tmp_path / "started").exists)
