@@ -82,7 +82,9 @@ class Job:
                 if with_alerts:
                     outcome.failures = [alert.message for alert in standing if alert.severity == alerts.FAILURE]
                 outcome.open_alerts = sum(alert.severity != alerts.FAILURE for alert in standing)
-                outcome.cutoff = None if stored.facts.edge is None else stored.calendar.name(stored.edge)
+                outcome.cutoff = (
+                    None if stored.facts.latest_cutoff is None else stored.calendar.name(stored.latest_cutoff)
+                )
         for message in outcome.failures:
             log.error("%s: %s", name, message)
 

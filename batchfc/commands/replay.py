@@ -35,17 +35,21 @@ def _step_through(this: Job, name: str, since: date, progress: Progress) -> tupl
     store, config = this.store, this.config
     with store.writing() as connection:
         dataset = datasets.get(connection, name)
-        if dataset.facts.edge is None:
+        if dataset.facts.latest_cutoff is None:
             raise BatchfcError("There is no data to replay.")
-        earliest = min(one.first for one in series.listed(connection, dataset.id))
+        earliest = min(one.first for one in series.infos(connection, dataset.id))
         first = max(int(dataset.calendar.first_of_day(day_number(since))) - 1, earliest)
-        if first >= dataset.edge:
-            raise BatchfcError(f"The data ends in {dataset.calendar.name(dataset.edge)}. Replay from an earlier date.")
+        if first >= dataset.latest_cutoff:
+            raise BatchfcError(
+                f"The data ends in {dataset.calendar.name(dataset.latest_cutoff)}. Replay from an earlier date."
+            )
         vintages.clear_track(connection, vintages.ensure_track(connection, dataset.id, vintages.BACKTEST))
-    with progress(f"{name}: replaying", dataset.edge - first + 1) as advance:
-        for cutoff in range(first, dataset.edge + 1):
+    with progress(f"{name}: replaying", dataset.latest_cutoff - first + 1) as advance:
+        for cutoff in range(first, dataset.latest_cutoff + 1):
             forecast(store, config, name, this.run_id, this.clock(), this.workers, silent, replay_at=cutoff)
             monitor(store, config, name, this.clock(), replay_at=cutoff)
             advance(1)
     with store.reading() as connection:
-        return dataset.edge - first, len(alerts.every(connection, dataset.id, this.clock(), kind=vintages.BACKTEST))
+        return dataset.latest_cutoff - first, len(
+            alerts.every(connection, dataset.id, this.clock(), kind=vintages.BACKTEST)
+        )

@@ -111,7 +111,7 @@ def _examine(connection: Connection, config: Config, found: Status, now: datetim
             continue
         shown.arrived_at = dataset.arrived_at
         shown.open_alerts = len(alerts.unmuted(connection, dataset.id, now))
-        if dataset.facts.edge is not None:
-            shown.last_period = dataset.calendar.labels([dataset.edge])[0]
+        if dataset.facts.latest_cutoff is not None:
+            shown.last_period = dataset.calendar.labels([dataset.latest_cutoff])[0]
     found.open_alerts = sum(shown.open_alerts for shown in found.datasets)
     found.unsent_mail = len(outbox.undelivered(connection, names))

@@ -177,7 +177,7 @@ class Dataset(Source):
         return max(days, MIN_DAYS_UNTIL_STALE) * DAY
 
     @property
-    def retirement(self) -> int:
+    def periods_to_retire(self) -> int:
         """`retire_after`, or its default."""
         season = frequency_named(self.frequency).season
         return self.retire_after or max(self.horizon, season, MIN_PERIODS_UNTIL_RETIRED)

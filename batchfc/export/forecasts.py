@@ -116,7 +116,7 @@ def _summed(
             f"{dataset.name} is {calendar.frequency}, so it has no totals by {by}. Choose a dataset with --dataset."
         )
     bands = [name for name in frame if name.startswith(("lo_", "hi_"))]
-    actuals = series.released(connection, frame.key.unique().tolist())
+    actuals = series.complete(connection, frame.key.unique().tolist())
 
     def rows() -> Iterator[list[Any]]:
         for (issue, key, model, origin), own in frame.groupby(["issue", "key", "model", "origin"]):

@@ -37,10 +37,10 @@ def _labels(dataset: StoredDataset, periods: Sequence[int | None]) -> list[str |
 
 
 def _observations(connection: Connection, dataset: StoredDataset) -> Any:
-    listed = series.listed(connection, dataset.id)
+    listed = series.infos(connection, dataset.id)
     if not listed:
         return []
-    stretches = series.released(connection, [one.key for one in listed])
+    stretches = series.complete(connection, [one.key for one in listed])
     y = np.concatenate([stretches[one.key].values for one in listed])
     periods = np.concatenate([np.arange(one.first, one.last + 1) for one in listed])
     names = np.repeat(

@@ -56,7 +56,7 @@ def load_series(plan: RunPlan, series: Sequence[SeriesInfo], scenario: Scenario)
             end=panel.ends.get(info.name),
             fit=fits.get(info.key),
         )
-        drivers.add_to(item, is_active(info.last, plan.cutoff, plan.settings.retirement))
+        drivers.add_to(item, is_active(info.last, plan.cutoff, plan.settings.periods_to_retire))
         inputs.append(item)
     return inputs
 

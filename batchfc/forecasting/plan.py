@@ -69,7 +69,7 @@ def plan_run(config: Config, panel: Panel, cutoff: int, past: Past, kind: str = 
     live = Cutoff(cutoff, settings.horizon, refit)
 
     earliest_cutoff = backtests[0].period if backtests else cutoff
-    taking_part = [info for info in begun if is_active(info.last, earliest_cutoff, settings.retirement)]
+    taking_part = [info for info in begun if is_active(info.last, earliest_cutoff, settings.periods_to_retire)]
     first_period = min((info.first for info in taking_part), default=cutoff)
     members = ensemble_members(settings, frequency, len(active))
     spec = build_spec(config, panel, members, kind, backtests, live, first_period)
@@ -79,7 +79,11 @@ def plan_run(config: Config, panel: Panel, cutoff: int, past: Past, kind: str = 
 
 
 def active_series(settings: Dataset, panel: Panel, cutoff: int) -> list[SeriesInfo]:
-    return [info for info in panel.series if info.first <= cutoff and is_active(info.last, cutoff, settings.retirement)]
+    return [
+        info
+        for info in panel.series
+        if info.first <= cutoff and is_active(info.last, cutoff, settings.periods_to_retire)
+    ]
 
 
 def _checked_to(settings: Dataset, series: Sequence[SeriesInfo], cutoff: int, past: Past) -> dict[int, int]:

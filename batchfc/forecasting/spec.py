@@ -91,7 +91,7 @@ def build_spec(
     cutoffs = [*backtests, live]
     max_history = _history_needed(settings, panel.calendar.frequency)
     last = max(cutoff.period + cutoff.steps for cutoff in cutoffs)
-    first = max(first_period, cutoffs[0].period - settings.retirement - max_history)
+    first = max(first_period, cutoffs[0].period - settings.periods_to_retire - max_history)
     regressors = calendar_regressors(
         panel.calendar, min(first, last), last, settings.holidays, panel.adjustments.events
     )
@@ -104,7 +104,7 @@ def build_spec(
         publish=settings.publish,
         levels=settings.all_levels,
         bounds=settings.bounds,
-        retire_after=settings.retirement,
+        retire_after=settings.periods_to_retire,
         max_history=max_history,
         regressors=regressors,
         backtests=backtests,

@@ -42,12 +42,12 @@ def forecast(
     is_live = replay_at is None
     with store.writing() as connection:
         dataset = datasets.get(connection, name)
-        if dataset.facts.edge is None:
+        if dataset.facts.latest_cutoff is None:
             return None
-        cutoff = dataset.edge if replay_at is None else replay_at
+        cutoff = dataset.latest_cutoff if replay_at is None else replay_at
         track = vintages.ensure_track(connection, dataset.id, LIVE if is_live else BACKTEST)
         version = _input_version(config, dataset, datasets.adjustments(connection, dataset.id), cutoff)
-        if is_live and not force and dataset.marks.get("forecast") == version:
+        if is_live and not force and dataset.watermarks.get("forecast") == version:
             return None
 
         panel = history.panel(store.reading, dataset, config.datasets[name].all_drivers)
@@ -66,7 +66,7 @@ def forecast(
         track.forecast_state.method = method
         vintages.save_track(connection, track)
         if is_live:
-            dataset.marks["forecast"] = version
+            dataset.watermarks["forecast"] = version
             datasets.save(connection, dataset)
     return series_count
 
@@ -75,7 +75,7 @@ def _input_version(config: Config, dataset: StoredDataset, adjustments: Adjustme
     """Changes when the forecast may."""
     settings = config.datasets[dataset.name]
     # An override of a past period has expired, so tidying it away changes nothing.
-    unexpired = [override for override in adjustments.overrides if override.last > cutoff - settings.retirement]
+    unexpired = [override for override in adjustments.overrides if override.last > cutoff - settings.periods_to_retire]
     return fingerprint(
         dataset.facts.released,
         cutoff,

@@ -181,7 +181,7 @@ class _PlanReader:
                 files.save_rejects(self.connection, dataset.id, name, file, rejects)
 
     def _what_is_left(self, overrides: list[Override], keys: dict[str, int]) -> list[Override]:
-        edge = self.dataset.facts.edge
+        edge = self.dataset.facts.latest_cutoff
         wanted = {keys[one.series]: one.series for one in overrides if one.first < one.last}
-        actuals = {wanted[key]: one for key, one in series.released(self.connection, list(wanted)).items()}
+        actuals = {wanted[key]: one for key, one in series.complete(self.connection, list(wanted)).items()}
         return overrides if edge is None else less_actuals(overrides, actuals, edge)

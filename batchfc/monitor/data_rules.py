@@ -59,7 +59,11 @@ def absences(
     calendar: Calendar, settings: Dataset, listed: Sequence[SeriesInfo], edge: int, ends: Mapping[str, int]
 ) -> Iterator[Finding]:
     expected = [one for one in listed if not one.is_total and ends.get(one.name, one.last + 1) > one.last]
-    names, retire_after, noun = {one.key: one.name for one in expected}, settings.retirement, calendar.frequency.noun
+    names, retire_after, noun = (
+        {one.key: one.name for one in expected},
+        settings.periods_to_retire,
+        calendar.frequency.noun,
+    )
     active = [one for one in expected if one.last > edge - retire_after]
     late = [one for one in active if one.last < edge]
     if len(late) >= max(SHOCK_SERIES, SHOCK_SHARE * len(active)):
@@ -95,9 +99,9 @@ def absences(
 
 def left_behind(dataset: StoredDataset, settings: Dataset, listed: Sequence[SeriesInfo]) -> Iterator[Finding]:
     """So few series have reached the newest period that the cutoff has not moved there."""
-    edge, newest = dataset.edge, dataset.facts.newest
+    edge, newest = dataset.latest_cutoff, dataset.facts.newest
     if newest is not None and newest > edge:
-        active = [one for one in listed if not one.is_total and one.last > edge - settings.retirement]
+        active = [one for one in listed if not one.is_total and one.last > edge - settings.periods_to_retire]
         late = [one.name for one in active if one.last < newest]
         newest_name, edge_name = dataset.calendar.names([newest, edge])
         message = (
@@ -109,17 +113,17 @@ def left_behind(dataset: StoredDataset, settings: Dataset, listed: Sequence[Seri
 
 def _frozen(dataset: StoredDataset) -> Iterator[Finding]:
     facts = dataset.facts
-    if facts.newest is None or facts.newest_when_edge_moved is None:
+    if facts.newest is None or facts.newest_when_cutoff_moved is None:
         return
     calendar = dataset.calendar
-    periods = facts.newest - facts.newest_when_edge_moved
+    periods = facts.newest - facts.newest_when_cutoff_moved
     if periods >= MAX_FROZEN_PERIODS and periods * 365.25 / calendar.frequency.per_year >= MAX_FROZEN_DAYS:
-        newest_name, edge_name = calendar.names([facts.newest, dataset.edge])
+        newest_name, edge_name = calendar.names([facts.newest, dataset.latest_cutoff])
         message = (
             f"The forecast is stuck at {edge_name}: data up to {newest_name} has come, but for too few of the series. "
             "Check the export. If the others have ended, withdraw them or lower `retire_after`."
         )
-        yield Finding("frozen", message, period=dataset.edge)
+        yield Finding("frozen", message, period=dataset.latest_cutoff)
 
 
 def silent_days(dataset: StoredDataset) -> Iterator[Finding]:
@@ -193,7 +197,9 @@ def condition(connection: Connection, dataset: StoredDataset, settings: Dataset,
     if dataset.arrived_at and (age := (now - dataset.arrived_at).total_seconds()) > settings.stale_seconds:
         message = f"Nothing new has come since {dataset.arrived_at:%Y-%m-%d %H:%M} UTC, {duration(age)} ago."
         yield Finding(
-            "stale", f"{message} Check the export that feeds it, or raise `stale_after`.", period=dataset.facts.edge
+            "stale",
+            f"{message} Check the export that feeds it, or raise `stale_after`.",
+            period=dataset.facts.latest_cutoff,
         )
     yield from _frozen(dataset)
     for note in dataset.facts.notes:

@@ -35,7 +35,7 @@ def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: i
     with store.writing() as connection:
         dataset = datasets.get(connection, name)
         track = vintages.track(connection, dataset.id, LIVE if replay_at is None else BACKTEST)
-        if track is None or dataset.facts.edge is None:
+        if track is None or dataset.facts.latest_cutoff is None:
             return
         facts = dataset.facts
         inputs = [
@@ -44,20 +44,20 @@ def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: i
             settings_version(settings, MONITOR),
             fit_version(config, name, facts.restated),
         ]
-        seen = [track.current_issue_id, dataset.marks.get("forecast"), facts.silent_days, facts.newest]
+        seen = [track.current_issue_id, dataset.watermarks.get("forecast"), facts.silent_days, facts.newest]
         version = fingerprint(inputs, seen, settings_version(config, MONITOR))
-        if replay_at is None and dataset.marks.get("monitor") == version:
+        if replay_at is None and dataset.watermarks.get("monitor") == version:
             return
-        edge = dataset.edge if replay_at is None else replay_at
+        edge = dataset.latest_cutoff if replay_at is None else replay_at
         oldest = _review(connection, dataset, settings, track, edge, now)
         retention.prune_track(connection, track, oldest)
         if old_run := runs.last_older_than(connection, seconds(config.retention.thin_forecasts_after)):
             retention.thin_forecasts(connection, track, old_run, config.retention.thin_to)
         if replay_at is not None:
-            dataset.backtest_track_id, dataset.marks["replay"] = track.id, fingerprint(inputs)
+            dataset.backtest_track_id, dataset.watermarks["replay"] = track.id, fingerprint(inputs)
         else:
-            dataset.marks["monitor"] = version
-            if dataset.marks.get("replay") != fingerprint(inputs):
+            dataset.watermarks["monitor"] = version
+            if dataset.watermarks.get("replay") != fingerprint(inputs):
                 dataset.backtest_track_id = None
         vintages.save_track(connection, track)
         datasets.save(connection, dataset)
@@ -113,7 +113,7 @@ def _review(
     found += data_rules.fitting(track.forecast_state, names, edge)
     if track.kind == LIVE:
         found += data_rules.silent_days(dataset)
-        found += data_rules.left_behind(dataset, settings, series.listed(connection, dataset.id))
+        found += data_rules.left_behind(dataset, settings, series.infos(connection, dataset.id))
         found += data_rules.revisions(
             calendar, series.revised(connection, dataset.id, dataset.facts.released_in), names
         )

@@ -41,8 +41,8 @@ def collect(connection: Connection, dataset: StoredDataset, now: datetime) -> li
     for kind, text in _alert_news(connection, dataset, now):
         texts.setdefault(kind, []).append(text)
     issue = vintages.current(connection, vintages.track(connection, dataset.id))
-    if issue and dataset.marks.get("notify") != str(issue.id):
-        dataset.marks["notify"] = str(issue.id)
+    if issue and dataset.watermarks.get("notify") != str(issue.id):
+        dataset.watermarks["notify"] = str(issue.id)
         texts[FORECAST] = [f"New forecasts, from data to {dataset.calendar.name(issue.cutoff)}."]
     for own in texts.values():
         if len(own) > MAX_OF_A_KIND:

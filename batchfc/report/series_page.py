@@ -86,7 +86,7 @@ class SeriesPages:
 
     def brief(self, keys: Sequence[int]) -> list[SeriesPage]:
         """The chart and the numbers only."""
-        stretches = series.released(self.connection, keys)
+        stretches = series.complete(self.connection, keys)
         rows = groupby(forecasts.published(self.connection, [self.issue.id], keys), key=lambda row: row.series_id)
         pages = {key: self._page(self.listed[key], stretches[key], list(own)) for key, own in rows}
         return [pages[key] for key in keys if key in pages]

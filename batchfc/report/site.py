@@ -134,7 +134,9 @@ class _DatasetSite:
     def write(self, previous: Path, afresh: bool, extra: int | None) -> dict[int, str]:
         """The file of each series that has a page, by key."""
         view, quality = self.view, data_quality(self.connection, self.view, self.now)
-        marks = {stage: mark for stage, mark in view.stored.marks.items() if stage != "notify"} if view.stored else {}
+        marks = (
+            {stage: mark for stage, mark in view.stored.watermarks.items() if stage != "notify"} if view.stored else {}
+        )
         shown = [
             marks,
             view.issue and [view.issue.id, view.issue.digest],

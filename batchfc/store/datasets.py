@@ -57,10 +57,10 @@ class Facts(BaseModel):
     """For each driver, whether it is 0 where it is absent."""
     spacing: int = 0
     """The usual seconds between the newest rows."""
-    edge: int | None = None
+    latest_cutoff: int | None = None
     newest: int | None = None
     """The last complete period of any series, which may be ahead of the edge."""
-    newest_when_edge_moved: int | None = None
+    newest_when_cutoff_moved: int | None = None
     held_back: int | None = None
     """The newest period that has rows but is not released."""
     silent_days: list[int] = []
@@ -87,7 +87,7 @@ class StoredDataset:
     id: int
     name: str
     facts: Facts
-    marks: dict[str, str] = field(default_factory=dict)
+    watermarks: dict[str, str] = field(default_factory=dict)
     """For each stage, the version of the input that it last consumed."""
     arrived_at: datetime | None = None
     last_run_at: datetime | None = None
@@ -102,9 +102,9 @@ class StoredDataset:
         return self.facts.calendar
 
     @property
-    def edge(self) -> int:
-        assert self.facts.edge is not None, "set by the first release"
-        return self.facts.edge
+    def latest_cutoff(self) -> int:
+        assert self.facts.latest_cutoff is not None, "set by the first release"
+        return self.facts.latest_cutoff
 
 
 def every(connection: Connection, name: str | None = None) -> dict[str, StoredDataset]:
@@ -127,7 +127,7 @@ def get(connection: Connection, name: str) -> StoredDataset:
 
 def ensure(connection: Connection, name: str) -> StoredDataset:
     if not find(connection, name):
-        connection.execute(insert(datasets).values(name=name, facts={}, marks={}))
+        connection.execute(insert(datasets).values(name=name, facts={}, watermarks={}))
     return get(connection, name)
 
 

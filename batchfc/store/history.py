@@ -27,7 +27,7 @@ def on(connection: Connection) -> Reading:
 def panel(reading: Reading, dataset: StoredDataset, drivers: Sequence[str] = ()) -> Panel:
     def read_values(keys: Sequence[int]) -> dict[int, PeriodSeries]:
         with reading() as connection:
-            return series.released(connection, keys)
+            return series.complete(connection, keys)
 
     def read_drivers(keys: Sequence[int]) -> dict[int, PeriodSeries]:
         with reading() as connection:
@@ -38,7 +38,7 @@ def panel(reading: Reading, dataset: StoredDataset, drivers: Sequence[str] = ())
         return Panel(
             name=dataset.name,
             calendar=dataset.calendar,
-            series=series.listed(connection, dataset.id),
+            series=series.infos(connection, dataset.id),
             drivers={name: Driver(streams[name], dataset.facts.flags.get(name, False)) for name in drivers},
             adjustments=datasets.adjustments(connection, dataset.id),
             shortfalls=dataset.facts.shortfalls,

@@ -102,7 +102,7 @@ def withdraw_forecasts(connection: Connection, key: int, through_issue: int) -> 
     connection.execute(update(series).filter_by(id=key).values(withdrawn_through=through_issue))
 
 
-def listed(connection: Connection, dataset_id: int) -> list[SeriesInfo]:
+def infos(connection: Connection, dataset_id: int) -> list[SeriesInfo]:
     """The series that have released periods, in an order that depends on their names alone."""
     cached = series_released.c
     query = select(series.c.id, series.c.name, series.c.is_total, cached.first_period, cached.last_period)
@@ -128,14 +128,14 @@ def save_as_read(connection: Connection, changed: Mapping[int, tuple[PeriodSerie
     insert_rows(connection, series_read, rows)
 
 
-def released(connection: Connection, wanted: Sequence[int]) -> dict[int, PeriodSeries]:
+def complete(connection: Connection, wanted: Sequence[int]) -> dict[int, PeriodSeries]:
     rows = _rows(connection, series_released, wanted)
     return {
         row.series_id: PeriodSeries(row.first_period, np.array(from_json(row.actuals), dtype=float)) for row in rows
     }
 
 
-def save_released(connection: Connection, changed: Mapping[int, PeriodSeries]) -> None:
+def save_complete(connection: Connection, changed: Mapping[int, PeriodSeries]) -> None:
     # JSON, so that the `current_observations` view can unpack the very values that are forecast.
     _forget(connection, series_released, list(changed))
     rows = ((key, one.first, one.last, to_json(one.values.tolist())) for key, one in changed.items() if len(one.values))

@@ -94,7 +94,7 @@ datasets = Table(
     Column("name", Text, nullable=False, unique=True),
     _required("facts", Json),
     Column("coverage", LargeBinary),
-    _required("marks", Json),
+    _required("watermarks", Json),
     Column("arrived_at", Instant),
     Column("last_run_at", Instant),
     Column("backtest_track_id", Integer),

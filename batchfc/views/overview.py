@@ -109,7 +109,9 @@ class DatasetView:
     @property
     def edge(self) -> str | None:
         return (
-            self.stored.calendar.name(self.stored.edge) if self.stored and self.stored.facts.edge is not None else None
+            self.stored.calendar.name(self.stored.latest_cutoff)
+            if self.stored and self.stored.facts.latest_cutoff is not None
+            else None
         )
 
 
@@ -158,7 +160,7 @@ def _fill(connection: Connection, view: DatasetView, dataset: StoredDataset, now
     tracks = (vintages.track(connection, dataset.id, kind) for kind in (LIVE, BACKTEST))
     view.track = next((track for track in tracks if track and track.current_issue_id), None)
     view.issue = vintages.current(connection, view.track)
-    if not view.track or dataset.facts.edge is None:
+    if not view.track or dataset.facts.latest_cutoff is None:
         view.issue = None
         return
     view.series, names = view.track.forecast_state.series, series.names(connection, dataset.id)

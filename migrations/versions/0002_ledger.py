@@ -82,6 +82,7 @@ def upgrade() -> None:
             op.get_bind().execute(deliveries.insert(), delivery)
             if blocks:
                 op.get_bind().execute(delivered_rows.insert(), blocks)
+        facts["latest_cutoff"] = facts.pop("edge", None)
         identity = facts.pop("identity", {})
         facts |= {"id_columns": identity.get("id", []), "finer_rows": identity.get("use of aggregate", False)}
         _execute("UPDATE datasets SET facts = :facts WHERE id = :id", facts=json.dumps(facts), id=dataset.id)
@@ -108,6 +109,7 @@ def _is_sqlite() -> bool:
 
 def _add_columns() -> None:
     op.add_column("runs", sa.Column("datasets", sa.Text()))
+    op.alter_column("datasets", "marks", new_column_name="watermarks")
     op.add_column("datasets", sa.Column("listed_by", sa.Text()))
     op.add_column("datasets", sa.Column("left_in", sa.Integer()))
     op.add_column("series", sa.Column("written", sa.Text()))

@@ -101,5 +101,5 @@ def _first_remembered(plan: RunPlan) -> int:
 
 def _actuals(plan: RunPlan, series: Sequence[SeriesInfo]) -> Actuals:
     # Back to the first step of any path that reaches those periods, as a shock early in it spoils the rest.
-    first = _first_remembered(plan) - plan.settings.horizon - plan.settings.retirement
+    first = _first_remembered(plan) - plan.settings.horizon - plan.settings.periods_to_retire
     return plan.panel.actuals(series, first, plan.cutoff)

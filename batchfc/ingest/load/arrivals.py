@@ -196,7 +196,7 @@ class SourceReader:
 
     def _since(self, role: str, source: Source) -> int | None:
         """The start of a period, so that a sum is never read in part."""
-        calendar, edge = self.calendar, self.facts.edge
+        calendar, edge = self.calendar, self.facts.latest_cutoff
         if ":since" not in (source.query or "") or calendar is None or edge is None or role not in self.newest_stamps:
             return None
         if source.overlap:

@@ -33,7 +33,7 @@ def refresh(ledger: Ledger, settings: Dataset, before: Sequence[Contribution] | 
     dataset = ledger.dataset
     facts = dataset.facts
     parts = current_contributions(ledger, settings)
-    impact = Impact(facts.edge, adds_up=settings.aggregate == "sum")
+    impact = Impact(facts.latest_cutoff, adds_up=settings.aggregate == "sum")
     facts.flags = {}
     for part in parts:
         for driver, is_flag in part.delivery.details.flags.items():

@@ -104,7 +104,7 @@ def _to_blame(ledger: Ledger, own: Sequence[Delivery], harm: Harm) -> list[Deliv
         first = calendar.period(min(one.low_stamp for one in reach))
         last = calendar.period(max(one.high_stamp for one in reach))
         share = counts[(periods >= first) & (periods <= last)].sum() / counts.sum()
-        brings_news = calendar.period(delivery.last_stamp) > ledger.dataset.edge
+        brings_news = calendar.period(delivery.last_stamp) > ledger.dataset.latest_cutoff
         if share > MAX_BLAME or not brings_news:
             blamed.append((share, delivery))
     return [delivery for _, delivery in sorted(blamed, key=lambda pair: -pair[0])]

@@ -61,7 +61,7 @@ class Loader:
     def _is_idle(self, arrivals: Sequence[Arrival], presence: Sequence[Present]) -> bool:
         if arrivals or self.dataset.facts.calendar is None:
             return not arrivals
-        return self.dataset.marks.get("load") == self._version(presence)
+        return self.dataset.watermarks.get("load") == self._version(presence)
 
     def _version(self, presence: Sequence[Present]) -> str:
         present = [(role, sorted(names)) for role, names in presence]
@@ -95,7 +95,7 @@ class Loader:
         recorded, failures = self._record(recorder, arrivals)
         read_anew = any(arrival.read_anew for arrival in arrivals)
         basis = self._basis(ledger)
-        only_deliveries_changed = dataset.marks.get("cache") == basis and not read_anew
+        only_deliveries_changed = dataset.watermarks.get("cache") == basis and not read_anew
         impact = cache.refresh(ledger, self.settings, before if only_deliveries_changed else None)
         hold = hold_for(ledger, recorded, impact)
         if hold and not self.accept:
@@ -104,12 +104,12 @@ class Loader:
             return Loaded(failures=failures), hold
 
         savepoint.commit()
-        dataset.marks["cache"] = basis
-        dataset.marks["load"] = self._version(presence)
+        dataset.watermarks["cache"] = basis
+        dataset.watermarks["load"] = self._version(presence)
         dataset.facts.released += impact.drivers_changed or not only_deliveries_changed
         sources = fingerprint(secrets.public_url(self.settings.source), self._roles)
-        by_a_setting = read_anew or dataset.marks.get("sources", sources) != sources
-        dataset.marks["sources"] = sources
+        by_a_setting = read_anew or dataset.watermarks.get("sources", sources) != sources
+        dataset.watermarks["sources"] = sources
         is_restated = bool(hold or (by_a_setting and (impact.new or impact.revised or impact.drivers_changed)))
         dataset.facts.restated += is_restated
         if recorded:

@@ -7,7 +7,7 @@ import numpy as np
 from batchfc.domain.series import PeriodSeries
 
 
-def find_edge(stretches: Collection[PeriodSeries], retire_after: int, fills_zeros: bool) -> int:
+def find_latest_cutoff(stretches: Collection[PeriodSeries], retire_after: int, fills_zeros: bool) -> int:
     first, lasts = min(one.first for one in stretches), np.sort([one.last for one in stretches])
     present = np.zeros(lasts[-1] - first + 1, dtype=np.int64)
     for one in stretches:

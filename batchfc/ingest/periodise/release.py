@@ -21,7 +21,7 @@ from batchfc.util.arrays import trim, window
 from batchfc.util.packing import fingerprint
 
 from .coverage import Coverage
-from .cutoff import find_edge
+from .cutoff import find_latest_cutoff
 from .totals import totals_of
 
 NOTHING = PeriodSeries(0, np.empty(0))
@@ -29,9 +29,9 @@ NOTHING = PeriodSeries(0, np.empty(0))
 
 def check_clock(dataset: StoredDataset, now: datetime) -> None:
     """One period too many was released by a clock that ran ahead, and is held back again. More is this one's fault."""
-    if dataset.facts.edge is not None and dataset.edge > dataset.calendar.last_finished(now) + 1:
+    if dataset.facts.latest_cutoff is not None and dataset.latest_cutoff > dataset.calendar.last_finished(now) + 1:
         raise BatchfcError(
-            f"The clock: it says {now:%Y-%m-%d %H:%M} UTC, but data up to {dataset.calendar.name(dataset.edge)} is "
+            f"The clock: it says {now:%Y-%m-%d %H:%M} UTC, but data up to {dataset.calendar.name(dataset.latest_cutoff)} is "
             "already in use. Correct the clock. If it is right, `batchfc run --accept-clock` holds those periods back."
         )
 
@@ -49,7 +49,7 @@ def release(connection: Connection, dataset: StoredDataset, settings: Dataset, r
     first, newest = calendar.period(calendar.instant(np.array(ends))).tolist()
     last = min(newest, max(calendar.last_finished(now), first - 1))
     version = fingerprint(facts.loaded, last, settings_version(settings, RELEASE), plans.lifecycle, plans.events)
-    if dataset.marks.get("release") == version:
+    if dataset.watermarks.get("release") == version:
         return
     summary = series.read_summary(connection, dataset.id)
     names, stamps = {row.id: row.name for row in summary}, {row.id: row.last_stamp for row in summary}
@@ -76,37 +76,42 @@ def release(connection: Connection, dataset: StoredDataset, settings: Dataset, r
     known = [
         one for one in (PeriodSeries(*trim(one.values, one.first)) for one in stretches.values()) if len(one.values)
     ]
-    old_edge, facts.edge = facts.edge, find_edge(known, settings.retirement, settings.fills_zeros) if known else None
+    old_edge, facts.latest_cutoff = (
+        facts.latest_cutoff,
+        find_latest_cutoff(known, settings.periods_to_retire, settings.fills_zeros) if known else None,
+    )
     facts.held_back = newest if summary and newest > last else None
     facts.newest = max((one.last for one in known), default=None)
-    if facts.edge != old_edge or facts.newest_when_edge_moved is None:
-        facts.newest_when_edge_moved = facts.newest
+    if facts.latest_cutoff != old_edge or facts.newest_when_cutoff_moved is None:
+        facts.newest_when_cutoff_moved = facts.newest
     old_shortfalls = facts.shortfalls
     facts.silent_days = []
     facts.shortfalls = {}
-    if facts.edge is not None and (settings.fills_zeros or settings.aggregate == "sum"):
+    if facts.latest_cutoff is not None and (settings.fills_zeros or settings.aggregate == "sum"):
         silent_days, usual_rows = coverage.silent_days(calendar, closed)
         facts.silent_days = silent_days.tolist()
         facts.shortfalls = coverage.shortfalls(calendar, silent_days, usual_rows)
-    if facts.edge is not None and settings.fills_zeros:
+    if facts.latest_cutoff is not None and settings.fills_zeros:
         gaps = _unknown_periods(calendar, facts.shortfalls, closed - set(coverage.days.tolist()))
-        stretches = {key: _with_zeros(one, min(facts.edge, lasts[key]), gaps) for key, one in stretches.items()}
+        stretches = {
+            key: _with_zeros(one, min(facts.latest_cutoff, lasts[key]), gaps) for key, one in stretches.items()
+        }
     stretches = {key: PeriodSeries(*trim(one.values, one.first)) for key, one in stretches.items()}
     parts = set(stretches)
-    if settings.hierarchy and facts.edge is not None:
+    if settings.hierarchy and facts.latest_cutoff is not None:
         named = {names[key]: one for key, one in stretches.items() if len(one.values)}
         lifecycle = plans.last_periods(calendar)
-        totals = totals_of(named, settings, facts.edge, lifecycle)
+        totals = totals_of(named, settings, facts.latest_cutoff, lifecycle)
         keys = series.ensure_totals(connection, dataset.id, totals)
         stretches |= {keys[name]: one for name, one in totals.items()}
-    if _save(connection, dataset, stretches, parts, run_id) or (facts.edge, facts.shortfalls) != (
+    if _save(connection, dataset, stretches, parts, run_id) or (facts.latest_cutoff, facts.shortfalls) != (
         old_edge,
         old_shortfalls,
     ):
         facts.released, facts.released_in = facts.released + 1, run_id
-    if facts.edge is not None:
-        datasets.date_periods(connection, dataset, first, max(newest, facts.edge + settings.horizon), old_edge)
-    dataset.marks["release"] = version
+    if facts.latest_cutoff is not None:
+        datasets.date_periods(connection, dataset, first, max(newest, facts.latest_cutoff + settings.horizon), old_edge)
+    dataset.watermarks["release"] = version
 
 
 def _unknown_periods(calendar: Calendar, shortfalls: Mapping[int, float], closed: set[int]) -> np.ndarray:
@@ -129,8 +134,8 @@ def _save(
     connection: Connection, dataset: StoredDataset, stretches: Mapping[int, PeriodSeries], parts: set[int], run_id: int
 ) -> bool:
     revisions, any_change = [], False
-    for batch in batches(sorted({*stretches, *(one.key for one in series.listed(connection, dataset.id))})):
-        before, changed = series.released(connection, batch), {}
+    for batch in batches(sorted({*stretches, *(one.key for one in series.infos(connection, dataset.id))})):
+        before, changed = series.complete(connection, batch), {}
         for key in batch:
             old, new = before.get(key, NOTHING), stretches.get(key, NOTHING)
             if (old.first == new.first or not len(new.values)) and np.array_equal(
@@ -146,7 +151,7 @@ def _save(
                 revisions.append(
                     (key, int(np.count_nonzero(moves)), old.first + at, float(old.values[at]), float(now[at]), typical)
                 )
-        series.save_released(connection, changed)
+        series.save_complete(connection, changed)
         any_change |= bool(changed)
     series.save_revisions(connection, dataset.id, run_id, revisions)
     return any_change

@@ -23,7 +23,7 @@ def totals_of(
     begins: dict[str, int] = {}
     for name, part in sorted(parts.items()):
         values = part.values[: max(edge - part.first + 1, 0)]
-        late = part.last > edge - settings.retirement
+        late = part.last > edge - settings.periods_to_retire
         for total in ids.ancestors(name, settings.id_width, levels):
             if total not in sums:
                 sums[total] = np.zeros(edge - first + 1)
