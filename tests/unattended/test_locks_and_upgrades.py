@@ -20,8 +20,8 @@ from batchfc.store.database import open_store
 HOLDER = """
 import sys, time
 from batchfc.config.load import load
-from batchfc.clock import system_clock
-from batchfc.job import job
+from batchfc.util.clock import system_clock
+from batchfc.commands.job import job
 with job(load(sys.argv[1]), "run", ["d"], system_clock):
     print("locked", flush=True)
     time.sleep(60)
