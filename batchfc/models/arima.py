@@ -1,7 +1,7 @@
-"""Seasonal ARIMA by exact maximum likelihood, and the two searches for its order."""
+"""Seasonal ARIMA by exact maximum likelihood, and the choice of its differencing and order."""
 
 import math
-from itertools import product
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
@@ -10,15 +10,21 @@ from pydantic import Field
 from . import kernels
 from .base import LocalModel, Prediction, State
 from .history import CannotFit, History
-from .support.sarima import Sarima, Terms, difference, label, terms_of
-from .support.stationarity import differences_needed, ljung_box, prefers_logs
+from .support.order_search import OrderSearch, SearchSpace
+from .support.sarima import Sarima, difference, label, terms_of
+from .support.stationarity import MAX_DIFFERENCES, SIGNIFICANCE, differences_needed, ljung_box, prefers_logs
 
-Order = tuple[Annotated[int, Field(ge=0, le=12)], Annotated[int, Field(ge=0, le=2)], Annotated[int, Field(ge=0, le=12)]]
-SeasonalOrder = tuple[
-    Annotated[int, Field(ge=0, le=2)], Annotated[int, Field(ge=0, le=1)], Annotated[int, Field(ge=0, le=2)]
-]
+UpToOne = Annotated[int, Field(ge=0, le=1)]
+UpToTwo = Annotated[int, Field(ge=0, le=2)]
+UpToTwelve = Annotated[int, Field(ge=0, le=12)]
+Order = tuple[UpToTwelve, UpToTwo, UpToTwelve]
+SeasonalOrder = tuple[UpToTwo, UpToOne, UpToTwo]
+
+MIN_OBSERVATIONS = 5
+# A season that explains more than this share of the detrended variance is differenced away.
 STRONG_SEASON = 0.55
-MAX_TERMS = 5
+# How many seasons must be left after differencing for a search to try seasonal terms.
+MIN_SEASONS_FOR_TERMS = 1.5
 CANDIDATES_KEPT = 6
 
 
@@ -41,9 +47,10 @@ class Arima(LocalModel):
     """The largest p and q that a search tries."""
 
     def fit(self, data: History, previous: State | None) -> State:
-        data.require(5)
+        data.require(MIN_OBSERVATIONS)
         if previous and (data.positive or not previous["log"]):
-            series, chosen = Sarima.of(previous, data), previous
+            series = Sarima.of(previous, data)
+            chosen = previous
         else:
             series = self._differenced(data)
             chosen = self._identify(series)
@@ -56,101 +63,76 @@ class Arima(LocalModel):
         return Sarima.of(state, data).forecast(state)
 
     def explain(self, state: State, data: History) -> State:
-        from .support.box_jenkins import working
+        from .support.box_jenkins import diagnostics
 
-        return working(state, data, standard_errors=True)
+        return diagnostics(state, data, standard_errors=True)
 
     def _differenced(self, data: History) -> Sarima:
-        log = self.log if self.log is not None else self.order is None and prefers_logs(data)
-        if self.seasonal_order and any(self.seasonal_order) and data.usable_season == 1:
+        """Chooses whether to take logs, and how to difference."""
+        log = self.log
+        if log is None:
+            log = self.order is None and prefers_logs(data)
+        season = data.usable_season
+        if self.seasonal_order and any(self.seasonal_order) and season == 1:
             raise CannotFit("a seasonal order needs two whole seasons")
-        y, season = np.log(data.filled) if log and data.positive else data.filled, data.usable_season
-        if self.seasonal_order or self.order:
-            seasonal_d = self.seasonal_order[1] if self.seasonal_order else 0
-        else:
-            seasonal_d = int(season > 1 and kernels.seasons.seasonal_strength(y, season) > STRONG_SEASON)
+        y = np.log(data.filled) if log and data.positive else data.filled
+
+        seasonal_d = 0
+        if self.seasonal_order:
+            _, seasonal_d, _ = self.seasonal_order
+        elif not self.order and season > 1 and kernels.seasons.seasonal_strength(y, season) > STRONG_SEASON:
+            seasonal_d = 1
+
         if self.order:
-            return Sarima(data, self.order[1], seasonal_d, season, log)
-        d = differences_needed(difference(y, 0, seasonal_d, season), by_adf=self.search == "box-jenkins")
-        # A trend that is both local and exponential runs away.
-        return Sarima(data, min(d, 2 - max(seasonal_d, log)), seasonal_d, season, log)
+            _, d, _ = self.order
+        else:
+            d = differences_needed(difference(y, 0, seasonal_d, season), by_adf=self.search == "box-jenkins")
+            # A seasonal difference counts as one. So do logs, as a trend that is both local and exponential runs away.
+            if seasonal_d or log:
+                d = min(d, MAX_DIFFERENCES - 1)
+        return Sarima(data, d, seasonal_d, season, log)
 
     def _identify(self, series: Sarima) -> State:
-        search = _Search(self, series)
+        """The rough fit of the chosen order, with a summary of the best candidates."""
+        search = OrderSearch(series, self._search_space(series), self.criterion, order_is_given=self.order is not None)
         ranked = search.grid() if self.order or self.search == "box-jenkins" else search.stepwise()
         if not ranked:
             raise CannotFit(f"{len(series.w)} values are too few for the order")
-        candidates = [
-            {"model": label(fit), "constant": fit["constant"], "aic": round(fit["aic"], 2), "bic": round(fit["bic"], 2)}
-            for fit in ranked
-        ]
+        candidates = [_summary(fit) for fit in ranked]
         chosen = 0
         if self.search == "box-jenkins":
-            for i, fit in enumerate(ranked):
-                p_value = ljung_box(series.residuals(fit), series.season, sum(terms_of(fit)))[2]
-                candidates[i]["ljung_box_p"] = p_value
-                if p_value >= 0.05:
-                    chosen = i
+            for rank, fit in enumerate(ranked):
+                p_value = ljung_box(series.residuals(fit), series.season, sum(terms_of(fit))).p_value
+                candidates[rank]["ljung_box_p"] = p_value
+                if p_value >= SIGNIFICANCE:
+                    chosen = rank
                     break
         return ranked[chosen] | {"candidates": candidates[: max(CANDIDATES_KEPT, chosen + 1)]}
 
+    def _search_space(self, series: Sarima) -> SearchSpace:
+        plain = range(self.max_order + 1)
+        has_seasons = series.season > 1 and len(series.w) >= MIN_SEASONS_FOR_TERMS * series.season
+        seasonal = [0, 1] if has_seasons and not self.order else [0]
+        space = SearchSpace(plain, plain, seasonal, seasonal, self._constants(series))
+        if self.order:
+            p, _, q = self.order
+            space = space._replace(p=[p], q=[q])
+        if self.seasonal_order:
+            seasonal_p, _, seasonal_q = self.seasonal_order
+            space = space._replace(seasonal_p=[seasonal_p], seasonal_q=[seasonal_q])
+        return space
 
-class _Search:
-    def __init__(self, settings: Arima, series: Sarima) -> None:
-        self.settings, self.series = settings, series
-        self.fits: dict[tuple[Terms, bool], State | None] = {}
-        plain, seasonal = settings.order, settings.seasonal_order
-        most_seasonal = int(series.season > 1 and not plain and len(series.w) >= 1.5 * series.season)
-        self.ranges = [
-            *([[plain[0]], [plain[2]]] if plain else [range(settings.max_order + 1)] * 2),
-            *([[seasonal[0]], [seasonal[2]]] if seasonal else [range(most_seasonal + 1)] * 2),
-        ]
+    def _constants(self, series: Sarima) -> Sequence[bool]:
+        """A level always has a mean, one difference may have a drift, and more differences have no constant."""
+        if self.constant is not None:
+            return [self.constant]
         differences = series.d + series.seasonal_d
-        self.constants = [[True], [True, False], [False]][min(differences, 2)]
-        if settings.constant is not None:
-            self.constants = [settings.constant]
+        if differences == 0:
+            return [True]
+        if differences == 1:
+            return [True, False]
+        return [False]
 
-    def _score(self, terms: Terms, constant: bool) -> float:
-        if (terms, constant) not in self.fits:
-            self.fits[terms, constant] = self._fit(terms, constant)
-        fit = self.fits[terms, constant]
-        return fit[self.settings.criterion] if fit else math.inf
 
-    def _fit(self, terms: Terms, constant: bool) -> State | None:
-        given = self.settings.order is not None
-        if any(term not in allowed for term, allowed in zip(terms, self.ranges, strict=True)):
-            return None
-        if sum(terms) and (sum(terms) * (1 if given else 3) + 3 > len(self.series.w)):
-            return None
-        if not given and sum(terms) > MAX_TERMS:
-            return None
-        fit = self.series.estimate(terms, constant, rough=True)
-        return fit if math.isfinite(fit["loglik"]) and (given or self.series.is_well_inside(fit)) else None
-
-    def _ranked(self) -> list[State]:
-        return sorted((fit for fit in self.fits.values() if fit), key=lambda fit: fit[self.settings.criterion])
-
-    def grid(self) -> list[State]:
-        for p, q, seasonal_p, seasonal_q, constant in product(*self.ranges, self.constants):
-            self._score((p, q, seasonal_p, seasonal_q), bool(constant))
-        return self._ranked()
-
-    def stepwise(self) -> list[State]:
-        """Hyndman and Khandakar (2008): from the best start, move to a better neighbour while there is one."""
-
-        def within(*terms: int) -> Terms:
-            p, q, sp, sq = (min(max(t, ok[0]), ok[-1]) for t, ok in zip(terms, self.ranges, strict=True))
-            return p, q, sp, sq
-
-        starts = [within(0, 0, 0, 0), within(1, 0, 1, 0), within(0, 1, 0, 1), within(1, 1, 1, 1)]
-        best = min(((terms, self.constants[0]) for terms in starts), key=lambda start: self._score(*start))
-        while True:
-            (p, q, sp, sq), constant = best
-            near = [((p, q, sp, sq), other) for other in self.constants]
-            for by in (-1, 1):
-                moves = [(p, q, sp + by, sq), (p, q, sp, sq + by), (p + by, q, sp, sq), (p, q + by, sp, sq)]
-                near += [(within(*move), constant) for move in [*moves, (p + by, q + by, sp, sq)]]
-            better = next((option for option in near if self._score(*option) < self._score(*best)), None)
-            if better is None:
-                return self._ranked()
-            best = better
+def _summary(fit: State) -> State:
+    return {"model": label(fit), "constant": fit["constant"], "aic": round(fit["aic"], 2), "bic": round(fit["bic"], 2)}

@@ -1,7 +1,7 @@
 """ARIMA whose coefficients are evolved for the least in-sample one-step MAPE, instead of the greatest likelihood."""
 
 import math
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,7 +12,26 @@ from . import kernels
 from .arima import Arima, Order, SeasonalOrder
 from .base import LocalModel, Prediction, State
 from .history import CannotFit, History
-from .support.sarima import Sarima, terms_of
+from .support.sarima import Sarima, Terms, terms_of
+
+if TYPE_CHECKING:
+    from .kernels.evolution import LossProblem
+
+MAX_GENE_BOUND = 100
+MAX_DEFAULT_GENE_BOUND = 2.0
+# An actual under this share of the series' mean size would decide the MAPE alone, so WAPE is used instead.
+MIN_ACTUAL_FOR_MAPE = 0.01
+
+
+class GeneBounds(NamedTuple):
+    lower: float
+    upper: float
+
+
+class ErrorMeasure(NamedTuple):
+    name: str
+    weights: Floats
+    """What each absolute one-step error is multiplied by, so that their sum is the measure in percent."""
 
 
 def gene_bits(lower: float, upper: float, precision: float) -> int:
@@ -56,65 +75,50 @@ class ArimaGa(LocalModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.gene_bounds and not -100 <= self.gene_bounds[0] < self.gene_bounds[1] <= 100:
-            raise ValueError("gene_bounds must be [lower, upper], with lower below upper and both within ±100")
+        if self.gene_bounds:
+            lower, upper = self.gene_bounds
+            if not -MAX_GENE_BOUND <= lower < upper <= MAX_GENE_BOUND:
+                raise ValueError(
+                    f"gene_bounds must be [lower, upper], with lower below upper and both within ±{MAX_GENE_BOUND}"
+                )
         if self.elite >= self.population:
             raise ValueError("elite must be smaller than population")
         return self
 
     def fit(self, data: History, previous: State | None) -> State:
         shape = previous or self._shape(data)
-        series, terms = Sarima.of(shape, data), terms_of(shape)
+        series = Sarima.of(shape, data)
+        terms = terms_of(shape)
         data.require(len(series.delta) + sum(terms) + 2)
-        order, (measure, weights) = series.order(terms), _error_weights(series)
-        problem = (series.w, weights, order, kernels.arima.workspace(order, len(series.w)), np.zeros(len(series.w)))
-        best = np.r_[np.zeros(sum(terms)), series.w.mean() if shape["constant"] else -series.centre / series.scale]
-        curve, last = np.zeros(self.generations + 1), 0
-        limits = [self.gene_bounds or (-min(size, 2.0), min(size, 2.0)) for size in terms for _ in range(size)]
-        bounds = np.array(limits, dtype=float).T.copy()
-        target = float(self.target_mape)
-        if not limits:
-            curve[0] = kernels.evolution.loss(best, problem)
-        elif self.optimizer == "genetic":
-            bits = np.array([gene_bits(*limit, self.precision) for limit in limits])
-            rates = (float(self.selection), float(self.crossover), float(self.mutation))
-            elite = self.elite if self.replacement == "generational" else -1
-            last = kernels.evolution.genetic(
-                problem, best, bounds, bits, self.population, rates, elite, target, data.seed, curve
-            )
-        else:
-            last = kernels.evolution.differential(
-                problem,
-                best,
-                bounds,
-                self.population,
-                self.differential_weight,
-                self.crossover,
-                target,
-                data.seed,
-                curve,
-            )
-        if not math.isfinite(curve[last]):
+        measure = _error_measure(series)
+        order = series.order(terms)
+        work = kernels.polynomials.workspace(order, len(series.w))
+        problem = kernels.evolution.LossProblem(series.w, measure.weights, order, work, np.zeros(len(series.w)))
+
+        coefficients = np.zeros(sum(terms) + 1)
+        coefficients[-1] = series.starting_mean(shape["constant"])
+        curve = self._evolve(problem, self._gene_bounds(terms), data.seed, coefficients)
+        if not math.isfinite(curve[-1]):
             raise CannotFit("no stationary, invertible coefficients were found within gene_bounds")
-        improved = np.flatnonzero(np.diff(curve[: last + 1], prepend=np.inf) < 0)
-        return series.evaluate(terms, shape["constant"], best) | {
+        return series.evaluate(terms, shape["constant"], coefficients) | {
             "optimizer": self.optimizer,
-            "measure": measure,
-            "error": float(curve[last]),
-            "generations": int(last),
-            "convergence": [[int(i), float(curve[i])] for i in np.union1d(improved, [last]) if np.isfinite(curve[i])],
+            "measure": measure.name,
+            "error": float(curve[-1]),
+            "generations": len(curve) - 1,
+            "convergence": _improvements(curve),
         }
 
     def predict(self, state: State, data: History) -> Prediction:
         return Sarima.of(state, data).forecast(state)
 
     def explain(self, state: State, data: History) -> State:
-        from .support.box_jenkins import working
+        from .support.box_jenkins import diagnostics
 
-        evolved = {key: state[key] for key in ("optimizer", "measure", "error", "generations", "convergence")}
-        return working(state, data, standard_errors=False) | {"evolution": evolved}
+        evolution = {key: state[key] for key in ("optimizer", "measure", "error", "generations", "convergence")}
+        return diagnostics(state, data, standard_errors=False) | {"evolution": evolution}
 
     def _shape(self, data: History) -> State:
+        """The order, transform and constant: as the settings give them, or else as `arima` finds them."""
         if self.order and self.constant is not None and not self.seasonal_order:
             return {
                 "order": self.order,
@@ -125,15 +129,54 @@ class ArimaGa(LocalModel):
             }
         return Arima(order=self.order, seasonal_order=self.seasonal_order, constant=self.constant).fit(data, None)
 
+    def _gene_bounds(self, terms: Terms) -> list[GeneBounds]:
+        genes = []
+        for count in terms:
+            limit = min(count, MAX_DEFAULT_GENE_BOUND)
+            lower, upper = self.gene_bounds or (-limit, limit)
+            genes += [GeneBounds(lower, upper)] * count
+        return genes
 
-def _error_weights(series: Sarima) -> tuple[str, Floats]:
-    """Weights that turn absolute errors into MAPE, or into WAPE where an actual near zero would decide everything."""
+    def _evolve(self, problem: "LossProblem", genes: list[GeneBounds], seed: int, best: Floats) -> Floats:
+        """Puts the best coefficients in `best`, and returns the least error of each generation."""
+        evolution = kernels.evolution
+        if not genes:
+            return np.array([evolution.loss(best, problem)])
+        bounds = np.array(genes, dtype=float).T.copy()
+        target = float(self.target_mape)
+        curve = np.zeros(self.generations + 1)
+        if self.optimizer == "genetic":
+            bits = np.array([gene_bits(gene.lower, gene.upper, self.precision) for gene in genes])
+            rates = evolution.Rates(float(self.selection), float(self.crossover), float(self.mutation))
+            elite = self.elite if self.replacement == "generational" else evolution.OVERLAPPING
+            last = evolution.genetic(problem, best, bounds, bits, self.population, rates, elite, target, seed, curve)
+        else:
+            last = evolution.differential(
+                problem, best, bounds, self.population, self.differential_weight, self.crossover, target, seed, curve
+            )
+        return curve[: last + 1]
+
+
+def _error_measure(series: Sarima) -> ErrorMeasure:
+    """MAPE, or WAPE where an actual is near zero."""
     y = series.data.y[len(series.delta) :]
-    seen, size = ~np.isnan(y), np.abs(np.nan_to_num(y))
-    share = seen * 100 * series.scale / max(seen.sum(), 1)
+    seen = ~np.isnan(y)
+    sizes = np.abs(np.nan_to_num(y))
+    weights = seen * 100 * series.scale / max(seen.sum(), 1)
     if series.log:
         # An error in logs is already relative.
-        return "MAPE", share
-    if size[seen].min(initial=np.inf) < 0.01 * series.data.scale:
-        return "WAPE", share / series.data.scale
-    return "MAPE", share / np.where(seen, size, 1)
+        return ErrorMeasure("MAPE", weights)
+    if sizes[seen].min(initial=np.inf) < MIN_ACTUAL_FOR_MAPE * series.data.scale:
+        return ErrorMeasure("WAPE", weights / series.data.scale)
+    return ErrorMeasure("MAPE", weights / np.where(seen, sizes, 1))
+
+
+def _improvements(curve: Floats) -> list[list[float]]:
+    """[generation, error] wherever the error fell, and at the end. That is enough to draw the curve."""
+    points = []
+    least = math.inf
+    for generation, error in enumerate(curve.tolist()):
+        if error < least or generation == len(curve) - 1:
+            points.append([generation, error])
+            least = error
+    return points

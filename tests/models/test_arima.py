@@ -9,7 +9,7 @@ from support.project import cycle, noise
 
 from batchfc.models.arima import Arima
 from batchfc.models.history import CannotFit, History
-from batchfc.models.support.sarima import Sarima
+from batchfc.models.support.sarima import Sarima, Terms
 from batchfc.models.support.stationarity import kpss
 
 R_CASES = [
@@ -24,16 +24,18 @@ R_CASES = [
 
 
 def simulate(ar, ma, n, seed=0):
-    return arma_generate_sample(
-        np.r_[1, -np.array(ar)], np.r_[1, ma], n, distrvs=np.random.default_rng(seed).standard_normal
-    )
+    ar_polynomial = [1, *(-coefficient for coefficient in ar)]
+    return arma_generate_sample(ar_polynomial, [1, *ma], n, distrvs=np.random.default_rng(seed).standard_normal)
 
 
 @pytest.mark.parametrize("name", R_CASES)
 def test_estimates_and_forecasts_agree_with_r(from_r, name):
     case = from_r["arima"][name]
     y = np.array(from_r["series"][case["series"]], dtype=float)
-    data, expected = History(y[np.isnan(y[0]) * 1 :], 6, case["season"]), list(case["coefficients"].values())
+    if np.isnan(y[0]):
+        y = y[1:]
+    data = History(y, 6, case["season"])
+    expected = list(case["coefficients"].values())
     model = Arima(
         order=case["order"],
         seasonal_order=case["seasonal_order"],
@@ -46,7 +48,7 @@ def test_estimates_and_forecasts_agree_with_r(from_r, name):
     assert state["sigma2"] == pytest.approx(case["sigma2"], rel=1e-3)
     assert mean == pytest.approx(case["forecast"], rel=3e-4)
     assert sd == pytest.approx(case["forecast_se"], rel=5e-3)
-    errors = [row[2] for row in model.explain(state, data)["estimates"]]
+    errors = [error for _name, _estimate, error in model.explain(state, data)["estimates"]]
     assert errors == pytest.approx(list(case["coefficient_se"].values()), rel=0.01)
 
 
@@ -54,9 +56,12 @@ def test_estimates_and_forecasts_agree_with_r(from_r, name):
 def test_likelihood_is_that_of_the_dense_gaussian(gaps):
     y = noise(45)
     y[gaps] = np.nan
-    series, seen = Sarima(History(y, 1, 4), 0, 0, 4), ~np.isnan(y)
-    state = series.evaluate((2, 1, 1, 1), False, np.array([0.5, -0.3, 0.4, 0.6, -0.7, -series.centre / series.scale]))
-    ar, ma = np.convolve([1, -0.5, 0.3], [1, 0, 0, 0, -0.6]), np.convolve([1, 0.4], [1, 0, 0, 0, -0.7])
+    seen = ~np.isnan(y)
+    series = Sarima(History(y, 1, 4), d=0, seasonal_d=0, season=4)
+    coefficients = np.array([0.5, -0.3, 0.4, 0.6, -0.7, series.starting_mean(constant=False)])
+    state = series.evaluate(Terms(2, 1, 1, 1), False, coefficients)
+    ar = np.convolve([1, -0.5, 0.3], [1, 0, 0, 0, -0.6])
+    ma = np.convolve([1, 0.4], [1, 0, 0, 0, -0.7])
     covariance = scipy.linalg.toeplitz(arma_acovf(ar, ma, 45, state["sigma2"]))[np.ix_(seen, seen)]
     assert state["loglik"] == pytest.approx(scipy.stats.multivariate_normal(cov=covariance).logpdf(y[seen]), rel=1e-8)
 
@@ -64,8 +69,9 @@ def test_likelihood_is_that_of_the_dense_gaussian(gaps):
 @pytest.mark.parametrize(("ar", "ma"), [([], []), ([0.7], []), ([], [-0.95]), ([0.9], [-0.3]), ([0.5, -0.3], [0.8])])
 def test_small_orders_filter_and_forecast_as_statsmodels_does(ar, ma):
     y = noise(45)
-    series = Sarima(History(y, 4), 0, 0, 1)
-    state = series.evaluate((len(ar), len(ma), 0, 0), False, np.array([*ar, *ma, -series.centre / series.scale]))
+    series = Sarima(History(y, 4), d=0, seasonal_d=0, season=1)
+    coefficients = np.array([*ar, *ma, series.starting_mean(constant=False)])
+    state = series.evaluate(Terms(len(ar), len(ma), 0, 0), False, coefficients)
     theirs = SARIMAX(y, order=(len(ar), 0, len(ma))).filter([*ar, *ma, state["sigma2"]])
     assert state["loglik"] == pytest.approx(theirs.llf, rel=1e-7)
     assert series.forecast(state).mean == pytest.approx(theirs.forecast(4), abs=1e-6)
@@ -74,7 +80,8 @@ def test_small_orders_filter_and_forecast_as_statsmodels_does(ar, ma):
 def test_differenced_forecast_across_gaps_agrees_with_statsmodels():
     y = cycle(70) + np.cumsum(noise(70))
     y[[20, 41, 42, 66]] = np.nan
-    model, data = Arima(order=(1, 1, 0), seasonal_order=(0, 1, 1)), History(y, 14, 12)
+    model = Arima(order=(1, 1, 0), seasonal_order=(0, 1, 1))
+    data = History(y, 14, 12)
     state = model.fit(data, None)
     oracle = SARIMAX(y, order=(1, 1, 0), seasonal_order=(0, 1, 1, 12), use_exact_diffuse=True)
     expected = oracle.filter([*state["coefficients"][:2], state["sigma2"]]).get_forecast(14)
@@ -101,8 +108,9 @@ def test_box_jenkins_goes_on_while_the_residuals_are_not_white():
         for seed in range(30)
     )
     state = next(s for s in searches if s["candidates"][0]["ljung_box_p"] < 0.05)
-    *passed_over, chosen = [one for one in state["candidates"] if "ljung_box_p" in one]
-    assert all(one["ljung_box_p"] < 0.05 for one in passed_over) and chosen["ljung_box_p"] >= 0.05
+    *passed_over, chosen = [candidate for candidate in state["candidates"] if "ljung_box_p" in candidate]
+    assert all(candidate["ljung_box_p"] < 0.05 for candidate in passed_over)
+    assert chosen["ljung_box_p"] >= 0.05
     assert chosen["model"] == "ARIMA({},{},{})".format(*state["order"])
 
 

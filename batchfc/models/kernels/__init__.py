@@ -9,9 +9,21 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import arima, ces, cleaning, ets, evolution, intermittent, jit, seasons, theta
+    from . import arima, ces, cleaning, ets, evolution, filters, intermittent, jit, polynomials, seasons, theta
 
-__all__ = ["arima", "ces", "cleaning", "ets", "evolution", "intermittent", "jit", "seasons", "theta"]
+__all__ = [
+    "arima",
+    "ces",
+    "cleaning",
+    "ets",
+    "evolution",
+    "filters",
+    "intermittent",
+    "jit",
+    "polynomials",
+    "seasons",
+    "theta",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

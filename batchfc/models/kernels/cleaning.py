@@ -1,6 +1,7 @@
 """Finding spikes, shocks and level shifts in a series without gaps.
 
-It works on changes from one period to the next, where each such event leaves only one or two large values.
+It works on changes from one period to the next, where each such event leaves only one or two large values. A surprise
+is a change less the usual one at that point of the season.
 """
 
 import numpy as np
@@ -9,15 +10,30 @@ from batchfc.util.arrays import Floats
 
 from .jit import compiled, in_place
 
+# Rows of what `surprises` finds.
+SURPRISE, SPREAD = range(2)
+NOWHERE = -1
+
+# How many other seasons say what change is usual.
 NEIGHBOURS = 6
-NEARBY = 4
+# How many periods on each side of a shift say what the level was.
+LEVEL_WINDOW = 4
+# An event is this many times the usual surprise, both at its point of the season and in the periods just before it.
+MIN_PROMINENCE = 5
+RECENT_PERIODS = 24
+# A series is back once it is within these shares of the event's peak, or of the limit for surprises.
+BACK_SHARE_OF_PEAK = 0.2
+BACK_SHARE_OF_LIMIT = 0.4
+# The share of a jump in the last period that is followed, if the series is a random walk.
+MAX_SHARE_FOLLOWED = 0.75
 
 
 @in_place
 def median(values: Floats, count: int) -> float:
-    """Of the first `count` values, which it sorts in place. They are few, so insertion sort is quickest."""
+    """The median of the first `count` values, which it sorts in place. They are few, so insertion sort is quickest."""
     for i in range(1, count):
-        value, j = values[i], i
+        value = values[i]
+        j = i
         while j > 0 and values[j - 1] > value:
             values[j] = values[j - 1]
             j -= 1
@@ -27,11 +43,13 @@ def median(values: Floats, count: int) -> float:
 
 @compiled
 def surprises(z: Floats, season: int) -> Floats:
-    """Row 0: each change less the usual one at that point of the season. Row 1: how much such changes vary."""
+    """Each period's surprise, and how much the changes at that point of the season vary."""
     n = len(z)
-    out, near = np.zeros((2, n)), np.zeros(NEIGHBOURS + 1)
+    out = np.zeros((2, n))
+    near = np.zeros(NEIGHBOURS + 1)
     for t in range(1, n):
-        count, change = 0, z[t] - z[t - 1]
+        change = z[t] - z[t - 1]
+        count = 0
         for distance in range(1, NEIGHBOURS + 1):
             for other in (t - distance * season, t + distance * season):
                 if 0 < other < n and count < NEIGHBOURS:
@@ -42,23 +60,63 @@ def surprises(z: Floats, season: int) -> Floats:
         if count == 2:
             usual = near[0] if abs(change - near[0]) < abs(change - near[1]) else near[1]
         elif count == 1 and abs(change) < abs(usual):
-            out[1, t] = abs(change - usual)
-        out[0, t] = change - usual
+            out[SPREAD, t] = abs(change - usual)
+        out[SURPRISE, t] = change - usual
         if count > 2:
             for i in range(count):
                 near[i] = abs(near[i] - usual)
-            out[1, t] = median(near, count)
+            out[SPREAD, t] = median(near, count)
     return out
 
 
 @in_place
+def _persistence(surprise: Floats, limit: float) -> float:
+    """1 if surprises are uncorrelated, as a random walk's changes are; 0 at -1/2, as for noise about a level."""
+    cross_products = 0.0
+    squares = 1e-300
+    for t in range(2, len(surprise)):
+        if max(abs(surprise[t]), abs(surprise[t - 1])) < limit:
+            cross_products += surprise[t] * surprise[t - 1]
+            squares += surprise[t] ** 2
+    return min(max(1 + 2 * cross_products / squares, 0.0), 1.0)
+
+
+@in_place
+def _stands_out_from_recent(surprise: Floats, t: int, scratch: Floats) -> bool:
+    count = min(t - 1, RECENT_PERIODS)
+    if count <= NEIGHBOURS:
+        return True
+    for i in range(count):
+        scratch[i] = abs(surprise[t - 1 - i])
+    return abs(surprise[t]) > MIN_PROMINENCE * median(scratch, count)
+
+
+@in_place
+def _find_return(surprise: Floats, first: int, t: int, longest: int, limit: float) -> tuple[int, float]:
+    """Where the series is back from an event that began at `first` and was seen at t, and how far off it still is."""
+    n = len(surprise)
+    tolerance = BACK_SHARE_OF_LIMIT * limit
+    departure = 0.0
+    peak = 0.0
+    for at in range(first, min(t + longest + 1, n)):
+        departure += surprise[at]
+        peak = max(peak, abs(departure))
+        is_near = abs(departure) < max(BACK_SHARE_OF_PEAK * peak, tolerance)
+        still_recovering = at + 1 < n and abs(departure + surprise[at + 1]) < abs(departure) - tolerance
+        if at > t and is_near and not still_recovering:
+            return at, departure
+    return NOWHERE, departure
+
+
+@in_place
 def _shift_size(surprise: Floats, t: int, limit: float, persistence: float, scratch: Floats) -> float:
-    """Where noise dominates, the typical level on each side measures a shift better than the one change does."""
+    """How far the level moved at t. Where noise dominates, the levels on each side say more than the one change."""
     size = surprise[t]
     for direction in (-1, 1):
-        count, level = 1, 0.0
-        scratch[0] = 0.0
-        for i in range(1, NEARBY):
+        level = 0.0
+        scratch[0] = level
+        count = 1
+        for i in range(1, LEVEL_WINDOW):
             at = t + direction * i
             if not 0 < at < len(surprise) or abs(surprise[at]) > limit:
                 break
@@ -71,50 +129,47 @@ def _shift_size(surprise: Floats, t: int, limit: float, persistence: float, scra
 
 @compiled
 def repair(z: Floats, found: Floats, limit: float, longest: int, keep_shifts: bool, in_logs: bool) -> tuple[int, float]:
-    """Bridge what passed, and move history to the level of what lasted, in place.
+    """Bridge events that passed within `longest` periods, and move history to the level of those that lasted, in place.
 
     Returns where the last shift began (or -1), and the size of a jump in the last period, which could be either.
     """
-    n, surprise, scratch = len(z), found[0], np.zeros(24)
-    lagged, squares = 0.0, 1e-300
-    for t in range(2, n):
-        if max(abs(surprise[t]), abs(surprise[t - 1])) < limit:
-            lagged, squares = lagged + surprise[t] * surprise[t - 1], squares + surprise[t] ** 2
-    # 1 for a random walk, whose changes are uncorrelated; 0 for noise about a level, where they correlate at -1/2.
-    persistence = min(max(1 + 2 * lagged / squares, 0.0), 1.0)
-    shifted_at, doubt, resume = -1, 0.0, 1
+    n = len(z)
+    surprise = found[SURPRISE]
+    scratch = np.zeros(RECENT_PERIODS)
+    persistence = _persistence(surprise, limit)
+    shifted_at = NOWHERE
+    last_jump = 0.0
+    resume_at = 1
     for t in range(1, n):
         size = abs(surprise[t])
-        if t < resume or size <= limit or size <= 5 * found[1, t]:
+        if t < resume_at or size <= limit or size <= MIN_PROMINENCE * found[SPREAD, t]:
             continue
-        recent = min(t - 1, len(scratch))
-        for i in range(recent):
-            scratch[i] = abs(surprise[t - 1 - i])
-        if recent > NEIGHBOURS and size <= 5 * median(scratch, recent):
+        if not _stands_out_from_recent(surprise, t, scratch):
             continue
-        first = t - 1 if t > resume and surprise[t - 1] * np.sign(surprise[t]) > limit / 2 else t
-        level, peak, back = 0.0, 0.0, -1
-        for at in range(first, min(t + longest + 1, n)):
-            level += surprise[at]
-            peak = max(peak, abs(level))
-            recovering = at + 1 < n and abs(level + surprise[at + 1]) < abs(level) - 0.4 * limit
-            if at > t and abs(level) < max(0.2 * peak, 0.4 * limit) and not recovering:
-                back = at
-                break
-        if back > 0:
-            left = 0.0
-            for at in range(first, back):
-                left += surprise[at] - level / (back - first + 1)
-                z[at] -= left
-            resume = back + 1
-        elif not keep_shifts:
-            if t < n - 1:
-                shift, shifted_at = _shift_size(surprise, t, limit, persistence, scratch), t
-            else:
-                chance, doubt = 0.75 * persistence, surprise[t]
-                # A fall to nearly nothing is boundless in logs, so a share of it would still be nearly all of it.
-                shift = np.log1p(chance * np.expm1(doubt)) if in_logs and doubt < 0 else chance * doubt
-                z[t] += shift - surprise[t]
-            for at in range(t):
-                z[at] += shift
-    return shifted_at, doubt
+
+        began_earlier = t > resume_at and surprise[t - 1] * np.sign(surprise[t]) > limit / 2
+        first = t - 1 if began_earlier else t
+        back_at, remainder = _find_return(surprise, first, t, longest, limit)
+        if back_at != NOWHERE:
+            # What never came back is spread evenly over the event.
+            excess = 0.0
+            for at in range(first, back_at):
+                excess += surprise[at] - remainder / (back_at - first + 1)
+                z[at] -= excess
+            resume_at = back_at + 1
+            continue
+        if keep_shifts:
+            continue
+
+        if t < n - 1:
+            shift = _shift_size(surprise, t, limit, persistence, scratch)
+            shifted_at = t
+        else:
+            last_jump = surprise[t]
+            followed = MAX_SHARE_FOLLOWED * persistence
+            # A fall to nearly nothing is boundless in logs, so a share of it would still be nearly all of it.
+            shift = np.log1p(followed * np.expm1(last_jump)) if in_logs and last_jump < 0 else followed * last_jump
+            z[t] += shift - last_jump
+        for at in range(t):
+            z[at] += shift
+    return shifted_at, last_jump

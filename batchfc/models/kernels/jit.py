@@ -31,7 +31,8 @@ CACHE_FOLDER = _cache_folder()
 def compiled(function: Kernel, **options: Any) -> Kernel:
     """Compile on first call, and keep the result on disk where a folder is writable."""
     config: Any = numba.config
-    users_folder, config.CACHE_DIR = config.CACHE_DIR, CACHE_FOLDER
+    users_folder = config.CACHE_DIR
+    config.CACHE_DIR = CACHE_FOLDER
     try:
         options |= {"cache": CACHE_FOLDER is not None, "error_model": "numpy", "no_cfunc_wrapper": True}
         return cast(Kernel, numba.njit(**options)(function))
@@ -45,5 +46,9 @@ def in_place(function: Kernel) -> Kernel:
 
 
 def inlined(function: Kernel) -> Kernel:
-    """For a kernel that takes another as an argument: numba can cache its callers only if it is inlined."""
+    """Compile as part of each caller.
+
+    It is for a step of a hot loop, and for a kernel that takes another as an argument, whose callers numba could not
+    otherwise cache.
+    """
     return cast(Kernel, numba.njit(inline="always", error_model="numpy")(function))

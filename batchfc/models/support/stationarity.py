@@ -1,6 +1,7 @@
 """The tests that decide how a series is differenced and transformed, and whether residuals are white."""
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,28 @@ from batchfc.models import kernels
 from batchfc.models.history import History
 from batchfc.util.arrays import Floats
 
+SIGNIFICANCE = 0.05
 KPSS_5_PERCENT = 0.463
+MAX_DIFFERENCES = 2
+MIN_VALUES_TO_DIFFERENCE = 5
+MIN_VALUES_FOR_ADF = 8
+MIN_CHANGES_FOR_LOGS = 8
+# Logs must leave less than this share of the changes' variance, so that a near tie goes to the plain series.
+MAX_VARIANCE_IN_LOGS = 0.9
+LJUNG_BOX_LAG_WITHOUT_SEASON = 10
+
+
+class Adf(NamedTuple):
+    statistic: float
+    p_value: float
+    """Small means stationary."""
+
+
+class LjungBox(NamedTuple):
+    lag: int
+    statistic: float
+    p_value: float
+    """Small means that the residuals are not white."""
 
 
 def is_flat(y: Floats) -> bool:
@@ -20,48 +42,60 @@ def kpss(y: Floats) -> float:
     n = len(y)
     lags = int(3 * np.sqrt(n) / 13)
     covariances = kernels.seasons.autocovariances(y, lags)
-    long_run = covariances[0] + 2 * (1 - np.arange(1, lags + 1) / (lags + 1)) @ covariances[1:]
+    bartlett_weights = 1 - np.arange(1, lags + 1) / (lags + 1)
+    long_run_variance = covariances[0] + 2 * bartlett_weights @ covariances[1:]
     sums = np.cumsum(y - y.mean())
-    return float(sums @ sums / n**2 / long_run)
+    return float(sums @ sums / n**2 / long_run_variance)
 
 
-def adf(y: Floats) -> tuple[float, float]:
-    """The augmented Dickey–Fuller statistic and its p-value. A small p-value means stationary."""
+def adf(y: Floats) -> Adf:
+    """The augmented Dickey–Fuller test. A series that cannot be tested counts as stationary only if it is flat."""
     from statsmodels.tsa.stattools import adfuller
 
     if is_flat(y):
-        return 0.0, 0.0
-    if len(y) < 8 or is_flat(np.diff(y)):
-        return 0.0, 1.0
+        return Adf(statistic=0.0, p_value=0.0)
+    untestable = Adf(statistic=0.0, p_value=1.0)
+    if len(y) < MIN_VALUES_FOR_ADF or is_flat(np.diff(y)):
+        return untestable
     with warnings.catch_warnings(action="ignore"):
-        statistic, p_value = adfuller((y - y.mean()) / y.std(), result_object=False)[:2]
-    return (float(statistic), float(p_value)) if np.isfinite(statistic) else (0.0, 1.0)
+        statistic, p_value, *_ = adfuller((y - y.mean()) / y.std(), result_object=False)
+    return Adf(float(statistic), float(p_value)) if np.isfinite(statistic) else untestable
 
 
-def ljung_box(residuals: Floats, season: int, terms: int) -> tuple[int, float, float]:
-    """The lag, the statistic and its p-value. A small p-value means that the residuals are not white."""
+def ljung_box(residuals: Floats, season: int, terms: int) -> LjungBox:
+    """Tests the residuals of a model with this many ARMA terms for autocorrelation."""
     from statsmodels.stats.diagnostic import acorr_ljungbox
 
-    lag = max(min(2 * season if season > 1 else 10, len(residuals) // 5), terms + 3)
+    lag = 2 * season if season > 1 else LJUNG_BOX_LAG_WITHOUT_SEASON
+    # At most a fifth of the series, but enough to leave three degrees of freedom.
+    lag = min(lag, len(residuals) // 5)
+    lag = max(lag, terms + 3)
     if lag >= len(residuals) or is_flat(residuals):
-        return lag, 0.0, 1.0
+        return LjungBox(lag, statistic=0.0, p_value=1.0)
     test = acorr_ljungbox(residuals, lags=[lag], model_df=terms)
-    return lag, float(test["lb_stat"].iloc[0]), float(test["lb_pvalue"].iloc[0])
+    return LjungBox(lag, float(test["lb_stat"].iloc[0]), float(test["lb_pvalue"].iloc[0]))
 
 
 def differences_needed(y: Floats, by_adf: bool = False) -> int:
-    for d in range(2):
-        if len(y) < 5 or is_flat(y) or (adf(y)[1] < 0.05 if by_adf else kpss(y) < KPSS_5_PERCENT):
+    """How often the series must be differenced to pass as stationary, by KPSS or by ADF."""
+    for d in range(MAX_DIFFERENCES):
+        if len(y) < MIN_VALUES_TO_DIFFERENCE or is_flat(y):
+            return d
+        stationary = adf(y).p_value < SIGNIFICANCE if by_adf else kpss(y) < KPSS_5_PERCENT
+        if stationary:
             return d
         y = np.diff(y)
-    return 2
+    return MAX_DIFFERENCES
 
 
 def prefers_logs(data: History) -> bool:
     """Whether changes grow with the level: Box and Cox's (1964) likelihood of the differences, at 0 against 1."""
     lag = data.usable_season
-    if not data.positive or len(data.y) < lag + 8:
+    if not data.positive or len(data.y) < lag + MIN_CHANGES_FOR_LOGS:
         return False
     y = data.filled / data.scale
     logs = np.log(y)
-    return bool(np.var(logs[lag:] - logs[:-lag]) * np.exp(2 * logs[lag:].mean()) < 0.9 * np.var(y[lag:] - y[:-lag]))
+    squared_jacobian = np.exp(2 * logs[lag:].mean())
+    variance_in_logs = np.var(logs[lag:] - logs[:-lag]) * squared_jacobian
+    variance = np.var(y[lag:] - y[:-lag])
+    return bool(variance_in_logs < MAX_VARIANCE_IN_LOGS * variance)
