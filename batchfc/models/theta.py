@@ -6,7 +6,11 @@ from pydantic import Field
 from . import kernels
 from .base import LocalModel, Prediction, State
 from .history import History
-from .support.seasonal import adjust, seasonal_kind
+from .support.seasonal import SEASON_MEMORY, adjust, seasonal_kind
+
+MIN_OBSERVATIONS = 3
+MIN_ALPHA = 1e-4
+MAX_ALPHA = 0.9999
 
 
 class Theta(LocalModel):
@@ -14,26 +18,32 @@ class Theta(LocalModel):
 
     theta: float = Field(default=2.0, ge=1)
     """The forecast keeps 1 - 1/theta of the trend's slope."""
-    season_memory: float = Field(default=0.8, gt=0, le=1)
+    season_memory: float = Field(default=SEASON_MEMORY, gt=0, le=1)
     """How much each season weighs beside the next in the seasonal indices. 1 is the classical method."""
 
     def fit(self, data: History, previous: State | None) -> State:
-        data.require(3)
+        data.require(MIN_OBSERVATIONS)
         kind = seasonal_kind(data)
         y = adjust(data, kind, self.season_memory).y
         seen = np.flatnonzero(~np.isnan(y))
         time = seen - seen.mean()
+        slope = float(time @ y[seen] / (time @ time))
         return {
             "season": kind,
-            "alpha": kernels.theta.best_alpha(y / data.scale, 1e-4, 0.9999),
-            "drift": (1 - 1 / self.theta) * float(time @ y[seen] / (time @ time)),
+            "alpha": kernels.theta.best_alpha(y / data.scale, MIN_ALPHA, MAX_ALPHA),
+            "drift": (1 - 1 / self.theta) * slope,
         }
 
     def predict(self, state: State, data: History) -> Prediction:
-        adjusted, alpha = adjust(data, state["season"], self.season_memory), state["alpha"]
+        adjusted = adjust(data, state["season"], self.season_memory)
+        alpha = state["alpha"]
         squares, level = kernels.theta.smooth(adjusted.y, alpha)
         steps = np.arange(data.horizon)
-        path = level + state["drift"] * (steps + (1 - (1 - alpha) ** len(data.y)) / alpha)
-        estimated = 2 if state["season"] == "none" else 1 + data.season
-        sd = np.sqrt(squares / max(len(data.observed) - estimated, 1) * (1 + steps * alpha**2))
+        # A smoothed level trails a trend by this many periods.
+        level_lag = (1 - (1 - alpha) ** len(data.y)) / alpha
+        path = level + state["drift"] * (steps + level_lag)
+
+        parameters = 2 if state["season"] == "none" else 1 + data.season
+        variance = squares / max(len(data.observed) - parameters, 1)
+        sd = np.sqrt(variance * (1 + steps * alpha**2))
         return Prediction(adjusted.restore(path), sd * adjusted.factor)
