@@ -1,7 +1,7 @@
 """A random forest on lags, the calendar and drivers, with recursive feature elimination."""
 
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -13,7 +13,37 @@ from .base import Prediction, State
 from .history import History
 from .support.lags import LagModel, LagTable
 from .support.seasonal import without_season
-from .support.stationarity import adf
+from .support.stationarity import SIGNIFICANCE, adf
+
+# The calendar features that `dummies` splits, and the values that each takes.
+CATEGORIES = {"month": range(1, 13), "quarter": range(1, 5), "weekday": range(1, 8), "hour": range(24)}
+
+
+class _Scale(NamedTuple):
+    """Trees compare single-precision values with an absolute tolerance, so they are given z-scores."""
+
+    mean: Any
+    spread: Any
+
+    @classmethod
+    def of(cls, values: Floats) -> "_Scale":
+        spread = values.std(axis=0)
+        return cls(values.mean(axis=0), np.where(spread > 0, spread, 1))
+
+    def apply(self, values: Floats) -> Floats:
+        return (values - self.mean) / self.spread
+
+
+class _TrainingSet:
+    """The first rows of some of a table's columns, and of its target, as z-scores."""
+
+    def __init__(self, table: LagTable, features: list[str], rows: int) -> None:
+        x = table.x[:rows, table.columns(features)]
+        target = table.target[:rows]
+        self.x_scale = _Scale.of(x)
+        self.target_scale = _Scale.of(target)
+        self.x = np.ascontiguousarray(self.x_scale.apply(x))
+        self.target = self.target_scale.apply(target)
 
 
 class Forest(LagModel):
@@ -34,65 +64,67 @@ class Forest(LagModel):
         return list(range(1, frequency.forest_lags + 1))
 
     def needs_difference(self, y: Floats) -> bool:
-        return adf(y)[1] >= 0.05
+        return adf(y).p_value >= SIGNIFICANCE
 
     def fit(self, data: History, previous: State | None) -> State:
-        from sklearn.feature_selection import RFE
-
         layout = self.layout(data, previous)
         table = self._table(layout, data)
         features = previous["features"] if previous else table.names
         if len(features) > self.features:
-            step = max(1, int(self.elimination * len(features)))
-            selector = RFE(self.regressor(data.seed), n_features_to_select=self.features, step=step)
-            selector.fit(*_unit_scale(table, features, len(table.rows)))
-            features = [name for name, kept in zip(features, selector.support_, strict=True) if kept]
+            features = self._eliminate(table, features, data.seed)
         return layout | {"features": features, "seed": data.seed, "fitted_to": data.start + len(data.y) - 1}
 
     def predict(self, state: State, data: History) -> Prediction:
         table = self._table(state, data)
-        seen, columns = table.until(state["fitted_to"]), table.columns(state["features"])
-        trees = [tree.tree_ for tree in self._grown(state, table).estimators_]
-        (x_mean, x_spread), (mean, spread) = _moments(table.x[:seen, columns]), _moments(table.target[:seen])
+        training = _as_fitted(table, state)
+        trees = [tree.tree_ for tree in self._grown(training, state["seed"]).estimators_]
+        mean, spread = training.target_scale
 
         def vote(row: Floats) -> float:
             # The forest's own predict spends most of its time checking one row of input.
-            point = ((row - x_mean) / x_spread).astype(np.float32)[None]
-            return mean + spread * sum(tree.predict(point).item() for tree in trees) / len(trees)
+            point = training.x_scale.apply(row).astype(np.float32)[None]
+            total = sum(tree.predict(point).item() for tree in trees)
+            return mean + spread * total / len(trees)
 
         return Prediction(table.recurse(state["features"], vote))
 
     def explain(self, state: State, data: History) -> State:
-        importances = self._grown(state, self._table(state, data)).feature_importances_
-        features = sorted(zip(state["features"], (100 * importances).tolist(), strict=True), key=lambda pair: -pair[1])
-        return {"features": features, "differenced": state["differenced"], "adf_p": adf(without_season(data))[1]}
+        training = _as_fitted(self._table(state, data), state)
+        percentages = 100 * self._grown(training, state["seed"]).feature_importances_
+        importance = dict(zip(state["features"], percentages.tolist(), strict=True))
+        ranked = sorted(importance, key=lambda name: -importance[name])
+        return {
+            "features": [(name, importance[name]) for name in ranked],
+            "differenced": state["differenced"],
+            "adf_p": adf(without_season(data)).p_value,
+        }
 
-    def regressor(self, seed: int) -> Any:
-        return _forest(self.trees, self.min_leaf, seed)
+    def _eliminate(self, table: LagTable, features: list[str], seed: int) -> list[str]:
+        from sklearn.feature_selection import RFE
 
-    def _grown(self, state: State, table: LagTable) -> Any:
-        x, target = _unit_scale(table, state["features"], table.until(state["fitted_to"]))
-        return _grow(self.trees, self.min_leaf, state["seed"], x.tobytes(), target.tobytes())
+        training = _TrainingSet(table, features, len(table.rows))
+        step = max(1, int(self.elimination * len(features)))
+        selector = RFE(_forest(self.trees, self.min_leaf, seed), n_features_to_select=self.features, step=step)
+        selector.fit(training.x, training.target)
+        return [name for name, kept in zip(features, selector.support_, strict=True) if kept]
+
+    def _grown(self, training: _TrainingSet, seed: int) -> Any:
+        return _grow(self.trees, self.min_leaf, seed, training.x.tobytes(), training.target.tobytes())
 
     def _table(self, layout: State, data: History) -> LagTable:
         calendar = {} if self.calendar == "none" else dict(data.calendar())
-        for name, count in (("month", 12), ("quarter", 4), ("weekday", 7), ("hour", 24)):
-            if self.calendar == "dummies" and name in calendar:
-                values = calendar.pop(name)
-                calendar |= {f"{name} {i}": 1.0 * (values == i) for i in np.arange(count) + (name != "hour")}
+        if self.calendar == "dummies":
+            for name, categories in CATEGORIES.items():
+                if name in calendar:
+                    values = calendar.pop(name)
+                    for category in categories:
+                        calendar[f"{name} {category}"] = (values == category).astype(float)
         return LagTable(self, layout, data, calendar)
 
 
-def _moments(values: Floats) -> tuple[Any, Any]:
-    spread = values.std(axis=0)
-    return values.mean(axis=0), np.where(spread > 0, spread, 1)
-
-
-def _unit_scale(table: LagTable, features: list[str], rows: int) -> tuple[Floats, Floats]:
-    """Trees compare single-precision values with an absolute tolerance, so very large or small units mislead them."""
-    x, target = table.x[:rows, table.columns(features)], table.target[:rows]
-    (x_mean, x_spread), (mean, spread) = _moments(x), _moments(target)
-    return np.ascontiguousarray((x - x_mean) / x_spread), (target - mean) / spread
+def _as_fitted(table: LagTable, state: State) -> _TrainingSet:
+    """What the forest had to learn from when it was fitted."""
+    return _TrainingSet(table, state["features"], table.rows_until(state["fitted_to"]))
 
 
 def _forest(trees: int, min_leaf: int, seed: int) -> Any:
@@ -103,6 +135,7 @@ def _forest(trees: int, min_leaf: int, seed: int) -> Any:
 
 @lru_cache(maxsize=4)
 def _grow(trees: int, min_leaf: int, seed: int, x: bytes, target: bytes) -> Any:
-    """A state holds no trees, so they are grown again; the cutoffs that follow one fit share them."""
+    """Grows the trees again, as a state holds none. Bytes can be cached, so the cutoffs after one fit share them."""
     y = np.frombuffer(target)
-    return _forest(trees, min_leaf, seed).fit(np.frombuffer(x).reshape(len(y), -1), y)
+    rows = np.frombuffer(x).reshape(len(y), -1)
+    return _forest(trees, min_leaf, seed).fit(rows, y)

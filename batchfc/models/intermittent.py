@@ -12,9 +12,21 @@ from .base import InputKind, LocalModel, Prediction, State
 from .history import History
 from .support.seasonal import profile
 
+MONTHLY_ALPHA = 0.2
+MIN_ALPHA = 0.02
+# Limits on the widest bucket of temporal aggregation.
+MIN_BUCKETS = 3
+MAX_BUCKET_WIDTH = 60
+# An item counts as dead after this many of its usual intervals without a demand.
+DEAD_AFTER_INTERVALS = 2
+# A few sales cannot show a season, so it counts only with many of them and well above the noise.
+MIN_SEASONS = 3
+MIN_SALES_PER_POSITION = 2
+MIN_SIGNAL = 0.5
+
 
 class Intermittent(LocalModel):
-    """The demand rate of a sparse series."""
+    """The demand rate of an intermittent series."""
 
     input_kind = InputKind.WITHOUT_EFFECTS
 
@@ -24,35 +36,43 @@ class Intermittent(LocalModel):
     """The smoothing constant. Left out, 0.2 for monthly data, and less at finer frequencies."""
 
     def fit(self, data: History, previous: State | None) -> State:
-        interval = len(data.observed) / max(int(np.count_nonzero(data.observed)), 1)
-        return {"alpha": self.alpha or usual_alpha(data), "interval": interval}
+        demands = int(np.count_nonzero(data.observed))
+        return {"alpha": self.alpha or usual_alpha(data), "interval": len(data.observed) / max(demands, 1)}
 
     def predict(self, state: State, data: History) -> Prediction:
-        alpha, interval, y = state["alpha"], state["interval"], data.y
-        croston = kernels.intermittent.croston(y, alpha)
-        rates = {
-            # Syntetos and Boylan (2005) correct Croston's upward bias.
-            "sba": croston * (1 - alpha / 2),
-            "tsb": kernels.intermittent.tsb(y, alpha, alpha),
-            "aggregation": kernels.intermittent.aggregated(y, max(1, round(min(interval, len(y) / 3, 60))), alpha),
-        }
+        alpha = state["alpha"]
+        interval = state["interval"]
+        widest = max(1, round(min(interval, len(data.y) / MIN_BUCKETS, MAX_BUCKET_WIDTH)))
+        croston = kernels.intermittent.croston(data.y, alpha)
+        # Syntetos and Boylan (2005) correct Croston's upward bias.
+        sba = croston * (1 - alpha / 2)
+        tsb = kernels.intermittent.tsb(data.y, alpha, alpha)
+        aggregation = kernels.intermittent.aggregated(data.y, widest, alpha)
         if self.method != "combined":
-            return Prediction(np.full(data.horizon, rates.get(self.method, croston)))
+            by_method = {"croston": croston, "sba": sba, "tsb": tsb, "aggregation": aggregation}
+            return Prediction(np.full(data.horizon, by_method[self.method]))
+
         # Croston's estimate moves only when a demand comes, so it never notices that an item has died.
-        if not data.observed[-int(2 * interval) :].any():
-            del rates["sba"]
-        return Prediction(sum(rates.values()) / len(rates) * seasonal_factors(data))
+        recent = data.observed[-int(DEAD_AFTER_INTERVALS * interval) :]
+        rates = [sba, tsb, aggregation] if recent.any() else [tsb, aggregation]
+        return Prediction(sum(rates) / len(rates) * seasonal_factors(data))
 
 
 def usual_alpha(data: History) -> float:
-    return float(np.clip(0.2 * (12 / data.frequency.per_year) ** 0.5, 0.02, 0.2))
+    """The default smoothing constant, which is smaller for periods shorter than a month."""
+    months_per_period = 12 / data.frequency.per_year
+    return float(np.clip(MONTHLY_ALPHA * months_per_period**0.5, MIN_ALPHA, MONTHLY_ALPHA))
 
 
 def seasonal_factors(data: History) -> Floats:
-    """A few sales cannot show a season, so it counts only with many of them and well above the noise."""
-    season, mean = data.season, data.observed.mean()
-    if season > 1 and mean > 0 and len(data.y) >= 3 * season and np.count_nonzero(data.observed) >= 2 * season:
+    """What the demand rate is multiplied by at each step. All are 1 unless the sales clearly show a season."""
+    n = len(data.y)
+    season = data.season
+    mean = data.observed.mean()
+    has_history = season > 1 and n >= MIN_SEASONS * season
+    if has_history and mean > 0 and np.count_nonzero(data.observed) >= MIN_SALES_PER_POSITION * season:
         means, signal = profile(data.y, season)
-        if signal > 0.5:
-            return 1 + signal * means[np.arange(len(data.y), len(data.y) + data.horizon) % season] / mean
+        if signal > MIN_SIGNAL:
+            positions = np.arange(n, n + data.horizon) % season
+            return 1 + signal * means[positions] / mean
     return np.ones(data.horizon)

@@ -5,6 +5,8 @@ import numpy as np
 from .base import InputKind, LocalModel, Prediction, State
 from .history import History
 
+MIN_OBSERVATIONS_FOR_DRIFT = 5
+
 
 class Naive(LocalModel):
     """Repeats the last observation."""
@@ -22,17 +24,18 @@ class Drift(LocalModel):
     """A random walk with drift: the last observation plus the average change so far. It has no season."""
 
     def fit(self, data: History, previous: State | None) -> State:
-        data.require(5)
+        data.require(MIN_OBSERVATIONS_FOR_DRIFT)
         return {"drift": float(data.y[-1] - data.y[0]) / (len(data.y) - 1)}
 
     def predict(self, state: State, data: History) -> Prediction:
-        steps, errors = np.arange(1, data.horizon + 1), np.diff(data.filled) - state["drift"]
+        steps = np.arange(1, data.horizon + 1)
+        errors = np.diff(data.filled) - state["drift"]
         variance = errors @ errors / max(len(errors) - 1, 1)
         return Prediction(data.y[-1] + state["drift"] * steps, np.sqrt(variance * steps))
 
 
 class SeasonalNaive(LocalModel):
-    """Repeats the last season of the series as it was recorded. It always runs, as the yardstick."""
+    """Repeats the last season of the series as it was recorded. It always runs, as the baseline."""
 
     input_kind = InputKind.RAW
 
@@ -44,8 +47,12 @@ class SeasonalNaive(LocalModel):
 
 
 def repeat(data: History, season: int) -> Prediction:
-    y, steps = data.filled, np.arange(data.horizon)
+    """The forecast that repeats the last `season` values, with the spread of a seasonal random walk."""
+    y = data.filled
     changes = y[season:] - y[:-season] if len(y) > season else np.diff(y)
     # A single observation says nothing of its spread, so half its size stands in.
     sd = np.sqrt(changes @ changes / len(changes)) if len(changes) else abs(y[-1]) / 2
-    return Prediction(y[len(y) - season + steps % season], sd * np.sqrt(1 + steps // season))
+    steps = np.arange(data.horizon)
+    last_season = y[len(y) - season :]
+    seasons_ahead = 1 + steps // season
+    return Prediction(last_season[steps % season], sd * np.sqrt(seasons_ahead))

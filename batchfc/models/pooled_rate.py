@@ -1,4 +1,4 @@
-"""The demand rate of sparse series, from a mix of averages that is learnt across the dataset."""
+"""The demand rate of intermittent series, from a mix of averages that is learnt across the dataset."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,48 +13,37 @@ from .history import CannotFit, History
 from .intermittent import seasonal_factors, usual_alpha
 from .pooled import MIN_WINDOWS
 
-AVERAGES = 6
-MIN_SERIES, SHORTEST_HISTORY = 10, 10
+MIN_SERIES = 10
+MIN_HISTORY = 10
 # A sale beyond this many times the largest before it is a launch, which no average could have foreseen.
 MAX_GROWTH = 10
 
 
 class PooledRate(GlobalModel):
-    """A mix of short and long averages of sparse demand, with weights learnt from all of a dataset's series."""
+    """A mix of short and long averages of intermittent demand, with weights learnt from all of a dataset's series."""
 
     def tail(self, data: History) -> History:
         return History(data.y, data.horizon, data.season, frequency=data.frequency)
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> "Mix":
-        """One regression for each span of steps: 1 to 2, 3 to 6, 7 to 14 and so on."""
-        edges = np.minimum(2 ** np.arange(1, (horizon + 1).bit_length() + 1) - 2, horizon)
-        moments, counts = np.zeros((len(edges) - 1, AVERAGES + 1, AVERAGES + 1)), np.zeros(len(edges) - 1, dtype=int)
-        sold = [data for data in histories if len(data.y) > SHORTEST_HISTORY and data.observed.any()]
-        for data in sold:
-            y, averages = np.nan_to_num(data.y), _averages(data)
-            sums, seen = (np.r_[0, np.cumsum(values)] for values in (y, ~np.isnan(data.y)))
-            size, largest = np.sqrt(np.cumsum(y**2) / seen[1:]), np.maximum.accumulate(np.abs(y))
-            origins = np.flatnonzero((size > 0) & (seen[1:] >= SHORTEST_HISTORY))
-            recency = (1 - usual_alpha(data) / 2) ** (len(y) - np.arange(len(y)))
-            for i in range(len(counts)):
-                at = origins[origins + edges[i] + 1 < len(y)]
-                first, last = at + 1 + edges[i], np.minimum(at + 1 + edges[i + 1], len(y))
-                known = seen[last] - seen[first]
-                rate = np.minimum((sums[last] - sums[first]) / np.maximum(known, 1), MAX_GROWTH * largest[at])
-                rows = np.column_stack([averages[at], rate])
-                # As with counts, the variance is taken to grow in step with the size. Older periods count less.
-                weights = known / size[at] * recency[at]
-                moments[i] += rows.T @ (rows * weights[:, None])
-                counts[i] += np.count_nonzero(known)
-        learnt = counts >= MIN_WINDOWS
-        if len(sold) < MIN_SERIES or not learnt.any():
+        spans = _spans(horizon)
+        with_sales = [data for data in histories if len(data.y) > MIN_HISTORY and data.observed.any()]
+        for data in with_sales:
+            _add_examples(data, spans)
+        learnt = [span for span in spans if span.examples >= MIN_WINDOWS]
+        if len(with_sales) < MIN_SERIES or not learnt:
             raise CannotFit(f"needs {MIN_SERIES} series with sales, and {MIN_WINDOWS} periods to learn from")
-        middles = (edges[:-1] + 1 + edges[1:]) / 2
-        return Mix(middles[learnt], np.array([_non_negative_weights(one) for one in moments[learnt]]), int(counts[0]))
+        return Mix(
+            steps=np.array([(span.first_step + span.last_step) / 2 for span in learnt]),
+            weights=np.array([_non_negative_weights(span.cross_products) for span in learnt]),
+            count=spans[0].examples,
+        )
 
 
 @dataclass
 class Mix:
+    """The weight of each average at some steps. Between those it is interpolated."""
+
     steps: Floats
     weights: Floats
     """At each of `steps`, by average."""
@@ -67,21 +56,76 @@ class Mix:
         weights = np.column_stack([np.interp(ahead, self.steps, column) for column in self.weights.T])
         predictions = []
         for data in histories:
-            rate = (weights[: data.horizon] * _averages(data)[-1]).sum(axis=1)
+            latest_averages = _averages(data)[-1]
+            rate = (weights[: data.horizon] * latest_averages).sum(axis=1)
             predictions.append(Prediction(rate * seasonal_factors(data)))
         return predictions
 
 
+@dataclass
+class _Span:
+    """The regression of the mean demand over some steps on the averages before them."""
+
+    first_step: int
+    last_step: int
+    cross_products: Floats
+    """Of the averages and, in the last row and column, the demand."""
+    examples: int = 0
+
+
+def _spans(horizon: int) -> list[_Span]:
+    """Steps 1 to 2, 3 to 6, 7 to 14 and so on."""
+    columns = kernels.intermittent.AVERAGES + 1
+    spans = []
+    first_step = 1
+    while first_step <= horizon:
+        last_step = min(2 * first_step, horizon)
+        spans.append(_Span(first_step, last_step, np.zeros((columns, columns))))
+        first_step = last_step + 1
+    return spans
+
+
+def _add_examples(data: History, spans: list[_Span]) -> None:
+    """Each period with enough history and a sale so far is an origin, and gives every span an example."""
+    n = len(data.y)
+    y = np.nan_to_num(data.y)
+    averages = _averages(data)
+    demand_before = np.concatenate([[0], np.cumsum(y)])
+    observed_before = np.concatenate([[0], np.cumsum(~np.isnan(data.y))])
+    observed_so_far = observed_before[1:]
+    size_so_far = np.sqrt(np.cumsum(y**2) / observed_so_far)
+    largest_so_far = np.maximum.accumulate(np.abs(y))
+    all_origins = np.flatnonzero((size_so_far > 0) & (observed_so_far >= MIN_HISTORY))
+    ages = n - np.arange(n)
+    recency = (1 - usual_alpha(data) / 2) ** ages
+
+    for span in spans:
+        origins = all_origins[all_origins + span.first_step < n]
+        starts = origins + span.first_step
+        ends = np.minimum(origins + span.last_step + 1, n)
+        observed = observed_before[ends] - observed_before[starts]
+        rate = (demand_before[ends] - demand_before[starts]) / np.maximum(observed, 1)
+        rate = np.minimum(rate, MAX_GROWTH * largest_so_far[origins])
+        rows = np.column_stack([averages[origins], rate])
+        # As with counts, the variance is taken to grow in step with the size. Older periods count less.
+        weights = observed / size_so_far[origins] * recency[origins]
+        span.cross_products += rows.T @ (rows * weights[:, None])
+        span.examples += int(np.count_nonzero(observed))
+
+
 def _averages(data: History) -> Floats:
-    averages = np.zeros((len(data.y), AVERAGES))
+    averages = np.zeros((len(data.y), kernels.intermittent.AVERAGES))
     kernels.intermittent.running_averages(data.y, usual_alpha(data), averages)
     return averages
 
 
-def _non_negative_weights(moments: Floats) -> Floats:
+def _non_negative_weights(cross_products: Floats) -> Floats:
     """Least squares from the cross products, whose last row and column are the target's."""
     from scipy.optimize import nnls
 
-    gram = moments[:-1, :-1]
+    gram = cross_products[:-1, :-1]
+    with_target = cross_products[:-1, -1]
+    # nnls takes a design matrix, and a Cholesky factor is one with these cross products.
     root = np.linalg.cholesky(gram + 1e-6 * np.trace(gram) * np.eye(len(gram)))
-    return np.asarray(nnls(root.T, np.linalg.solve(root, moments[:-1, -1]))[0])
+    weights, _ = nnls(root.T, np.linalg.solve(root, with_target))
+    return np.asarray(weights)

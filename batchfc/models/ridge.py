@@ -2,12 +2,17 @@
 
 import numpy as np
 
+from batchfc.util.arrays import Floats
+
 from .base import Prediction, State
 from .history import History
 from .support.damping import Damping, RidgePath
 from .support.lags import LagModel, LagTable, Standardised, standardise
 
+# The damping factors at which the ridge trace is drawn.
 TRACE = np.logspace(-5, 1, 19)
+# Keeps the intervals of an explosive fit finite.
+MAX_PSI = 10
 
 
 class Ols(LagModel):
@@ -26,39 +31,44 @@ class Ols(LagModel):
         k = path.choose(self.chosen_damping())
         coefficients = path.coefficients(k)
         errors = table.target - table.z @ coefficients
-        named = {"coefficients": coefficients, "vif": path.vif(k), "vif_before": path.vif(0.0)}
-        return (
-            layout
-            | table.state()
-            | {key: dict(zip(table.names, values.tolist(), strict=True)) for key, values in named.items()}
-            | {"damping": np.asarray(k).tolist()}
-            | {"sigma": float(np.sqrt(errors @ errors / max(len(errors) - len(coefficients) - 1, 1)))}
-        )
+        freedom = max(len(errors) - len(coefficients) - 1, 1)
+        return {
+            **layout,
+            **table.state(),
+            "coefficients": table.by_name(coefficients),
+            "vif": table.by_name(path.vif(k)),
+            "vif_before": table.by_name(path.vif(0.0)),
+            "damping": np.asarray(k).tolist(),
+            "sigma": float(np.sqrt(errors @ errors / freedom)),
+        }
 
     def predict(self, state: State, data: History) -> Prediction:
-        table, names = LagTable(self, state, data), state["regressors"]
+        table = LagTable(self, state, data)
+        names = state["regressors"]
         coefficients = np.array([state["coefficients"][name] for name in names])
         path = table.recurse(names, lambda row: state["centre"] + standardise(state, row) @ coefficients)
+
         slopes = dict(zip(names, coefficients / np.array(state["spreads"]), strict=True))
-        ar = np.array([slopes.get(f"lag {lag}", 0.0) for lag in table.lags])
-        psi = np.r_[np.zeros(table.lags.max()), 1.0, np.zeros(data.horizon - 1)]
-        for t in range(table.lags.max() + 1, len(psi)):
-            psi[t] = np.clip(ar @ psi[t - table.lags], -10, 10)
-        weights = np.cumsum(psi[-data.horizon :]) if table.differenced else psi[-data.horizon :]
-        sd, shift = state["sigma"] * np.sqrt(np.cumsum(weights**2)), table.drivers.log_shift
-        return Prediction(path, sd if shift is None else sd * (path + shift))
+        psi = _psi_weights(table, slopes)
+        sd = state["sigma"] * np.sqrt(np.cumsum(psi**2))
+        if table.drivers.log_shift is not None:
+            sd = sd * (path + table.drivers.log_shift)
+        return Prediction(path, sd)
 
     def explain(self, state: State, data: History) -> State:
         table = Standardised(LagTable(self, state, data))
         path = RidgePath(table.z, table.target)
-        trace = np.array([path.coefficients(k) for k in TRACE]).T.tolist()
-        keys = ("coefficients", "vif_before", "vif")
+        trace = np.array([path.coefficients(k) for k in TRACE]).T
+        regression = [
+            [name, state["coefficients"][name], state["vif_before"][name], state["vif"][name]]
+            for name in state["regressors"]
+        ]
         return {
-            "regression": [[name, *(state[key][name] for key in keys)] for name in state["regressors"]],
+            "regression": regression,
             "rule": self.chosen_damping(),
             "damping": state["damping"],
             "differenced": state["differenced"],
-            "trace": {"k": TRACE.tolist(), "coefficients": dict(zip(table.names, trace, strict=True))},
+            "trace": {"k": TRACE.tolist(), "coefficients": table.by_name(trace)},
         }
 
 
@@ -70,3 +80,16 @@ class Ridge(Ols):
 
     def chosen_damping(self) -> Damping:
         return self.damping
+
+
+def _psi_weights(table: LagTable, slopes: dict[str, float]) -> Floats:
+    """How much of a shock in the first step is left in the series at each step."""
+    ar = np.array([slopes.get(f"lag {lag}", 0.0) for lag in table.lags])
+    # Zeros before the shock give every step all its lags.
+    shock_at = table.lags.max()
+    response = np.zeros(shock_at + table.data.horizon)
+    response[shock_at] = 1.0
+    for t in range(shock_at + 1, len(response)):
+        response[t] = np.clip(ar @ response[t - table.lags], -MAX_PSI, MAX_PSI)
+    psi = response[shock_at:]
+    return np.cumsum(psi) if table.differenced else psi

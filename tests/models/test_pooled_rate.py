@@ -16,13 +16,21 @@ def sales(rates):
     return np.random.default_rng(1).poisson(rates).astype(float)
 
 
-def pooled_forecasts(rows, horizon):
+def global_forecasts(rows, horizon):
     histories = [History(y, horizon) for y in rows]
-    return np.array([one.mean for one in PooledRate().predict_batch(histories, [{}] * len(rows), [])])
+    predictions = PooledRate().predict_batch(histories, [{}] * len(rows), [])
+    return np.array([prediction.mean for prediction in predictions])
+
+
+def local_forecasts(rows, horizon):
+    model = Intermittent()
+    histories = [History(y, horizon) for y in rows]
+    return np.array([model.predict(model.fit(data, None), data).mean for data in histories])
 
 
 def test_the_running_averages_agree_with_pandas():
-    y, found = pd.Series([0, 0, 3, 0, np.nan, 1, 0, 0, 4, np.nan, 0, 0]), np.zeros((12, 6))
+    y = pd.Series([0, 0, 3, 0, np.nan, 1, 0, 0, 4, np.nan, 0, 0])
+    found = np.zeros((12, 6))
     kernels.intermittent.running_averages(y.to_numpy(), 0.2, found)
     smoothed = [y.ewm(alpha=alpha, ignore_na=True).mean() for alpha in (0.1, 0.25, 0.5)]
     since_launch = y[2:].ewm(alpha=0.1, ignore_na=True).mean().reindex(y.index, fill_value=0)
@@ -30,36 +38,33 @@ def test_the_running_averages_agree_with_pandas():
     assert found[-1, 5] == pytest.approx(y[y > 0].mean() * 0.95**2)
 
 
-def single_forecasts(rows, horizon):
-    model = Intermittent()
-    return np.array([model.predict(model.fit(one, None), one).mean for one in (History(y, horizon) for y in rows)])
-
-
 def test_steady_demand_teaches_it_a_long_memory():
     rows = sales(RATES * np.ones(48))
     rows[::7, 20:23] = np.nan
-    together = pooled_forecasts(rows, 6)
-    assert np.abs(together - RATES).mean() < 0.7 * np.abs(single_forecasts(rows, 6) - RATES).mean()
+    together = global_forecasts(rows, 6)
+    assert np.abs(together - RATES).mean() < 0.7 * np.abs(local_forecasts(rows, 6) - RATES).mean()
     assert together.mean() == pytest.approx(RATES.mean(), rel=0.05)
 
 
 def test_items_that_fade_teach_it_to_expect_less_at_each_step():
     rates = 3 * RATES * 0.96 ** np.arange(52)
-    rows, truth = sales(rates)[:, :40], rates[:, 40:]
-    together = pooled_forecasts(rows, 12)
+    rows = sales(rates)[:, :40]
+    truth = rates[:, 40:]
+    together = global_forecasts(rows, 12)
     assert (np.diff(together.mean(axis=0)) <= 0).all()
-    assert np.abs(together - truth).mean() < 0.7 * np.abs(single_forecasts(rows, 12) - truth).mean()
+    assert np.abs(together - truth).mean() < 0.7 * np.abs(local_forecasts(rows, 12) - truth).mean()
 
 
 def test_it_sits_out_with_few_series():
     with pytest.raises(CannotFit):
-        pooled_forecasts(sales(RATES[:5] * np.ones(200)), 3)
+        global_forecasts(sales(RATES[:5] * np.ones(200)), 3)
 
 
-def test_it_joins_the_default_of_sparse_series_only():
+def test_it_joins_the_default_of_intermittent_series_only():
     rows = [*sales(RATES[:24] * np.ones(40)), np.zeros(40), np.full(40, 9.0)]
     frame = pd.concat(series(y, f"s{i:02}") for i, y in enumerate(rows))
     found = batchfc.forecast(frame, frequency="monthly", horizon=3, model="all")
     models = found.groupby("unique_id").model.agg(set)
-    assert {"intermittent", "pooled_rate"} <= models["s00"] and "pooled_rate" not in models["s25"]
+    assert {"intermittent", "pooled_rate"} <= models["s00"]
+    assert "pooled_rate" not in models["s25"]
     assert_near(found.query("unique_id == 's24'"), 0, 0)

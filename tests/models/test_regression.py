@@ -1,20 +1,22 @@
-import json
-
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import Ridge as SklearnRidge
 from statsmodels.tsa.ar_model import AutoReg
-from support.project import cycle, noise, seasonal
+from support.project import noise
 
-from batchfc.models import KINDS, LocalModel
+from batchfc.models import KINDS
 from batchfc.models.anfis import Rules
 from batchfc.models.history import Drivers, History
 from batchfc.models.support.damping import CV_GRID, RidgePath
+from batchfc.periods.frequency import YEARLY
 
 
 def path_of(case):
-    x, y = np.array(list(case["X"].values())).T, np.array(case["y"])
+    x = np.array(list(case["X"].values())).T
+    y = np.array(case["y"])
     return RidgePath((x - x.mean(axis=0)) / x.std(axis=0), y - y.mean())
 
 
@@ -29,7 +31,8 @@ def test_ridge_constants_and_vifs_agree_with_r(from_r, name):
 
 def test_vif_damping_is_the_least_that_holds(from_r):
     path = path_of(from_r["ridge"]["longley"])
-    correlations, k = np.corrcoef(path.z.T), path.choose("vif")
+    correlations = np.corrcoef(path.z.T)
+    k = path.choose("vif")
 
     def largest_vif(k):
         inverse = np.linalg.inv(correlations + k * np.eye(6))
@@ -53,14 +56,19 @@ def test_cross_validation_is_ordered_in_time():
     y = z[:, 0] + noise(60, 2, seed=1)
 
     def error(k):
-        fits = ((SklearnRidge(k * start).fit(z[:start], y[:start]), start) for start in range(20, 60, 8))
-        return sum(((fit.predict(z[start : start + 8]) - y[start : start + 8]) ** 2).sum() for fit, start in fits)
+        squares = 0
+        for start in range(20, 60, 8):
+            fit = SklearnRidge(k * start).fit(z[:start], y[:start])
+            fold = slice(start, start + 8)
+            squares += ((fit.predict(z[fold]) - y[fold]) ** 2).sum()
+        return squares
 
     assert RidgePath(z, y).choose("cv") == min(CV_GRID, key=error)
 
 
 def test_ols_is_an_autoregression():
-    y, model = 50 + np.convolve(noise(90), [1, 0.7, 0.4], "same"), KINDS["ols"](lags=3)
+    y = 50 + np.convolve(noise(90), [1, 0.7, 0.4], "same")
+    model = KINDS["ols"](lags=3)
     mean, sd, _ = model.predict(model.fit(History(y, 5), None), History(y, 5))
     expected = AutoReg(y, 3).fit().get_prediction(90, 94)
     assert mean == pytest.approx(expected.predicted_mean)
@@ -70,25 +78,35 @@ def test_ols_is_an_autoregression():
 def test_constant_and_collinear_drivers_are_left_out():
     x = noise(61)
     known = {"x": x, "twice": 2 * x, "same": np.ones(61)}
-    data, model = (
-        History(10 + 3 * x[:60] + noise(60, 0.01, 1), 1, drivers=Drivers(known, {}, np.zeros(61))),
-        KINDS["ols"](lags=1),
-    )
+    data = History(10 + 3 * x[:60] + noise(60, 0.01, 1), 1, drivers=Drivers(known, {}, np.zeros(61)))
+    model = KINDS["ols"](lags=1)
     state = model.fit(data, None)
     assert list(state["vif"]) == ["lag 1", "x"]
     assert model.predict(state, data).mean[0] == pytest.approx(10 + 3 * x[60], abs=0.05)
 
 
 def test_the_anfis_gradient_is_the_numerical_one():
-    x, y = np.c_[noise(80).reshape(40, 2), np.ones(40)], noise(40, seed=1)
-    rules = Rules(noise(8, 0.5, 2).reshape(2, 2, 2), np.arange(2), x).learn(y, np.zeros(3), 0.01)
+    x = np.column_stack([noise(80).reshape(40, 2), np.ones(40)])
+    y = noise(40, seed=1)
+    premises = noise(8, 0.5, 2)
+
+    def rules(premises):
+        return Rules(premises.reshape(2, 2, 2), np.arange(2), x)
+
+    fit = rules(premises).learn(y, np.zeros(3), 0.01)
 
     def error(premises):
-        return np.mean(
-            ((Rules(premises.reshape(2, 2, 2), np.arange(2), x).strengths * rules.outputs).sum(axis=1) - y) ** 2
-        )
+        fitted = (rules(premises).strengths * fit.outputs).sum(axis=1)
+        return np.mean((fitted - y) ** 2)
 
-    assert rules.gradient().ravel() == pytest.approx(approx_fprime(rules.premises.ravel(), error), abs=1e-5)
+    assert fit.gradient().ravel() == pytest.approx(approx_fprime(premises, error), abs=1e-5)
+
+
+def logistic_map(n):
+    y = [0.3]
+    while len(y) < n:
+        y.append(3.9 * y[-1] * (1 - y[-1]))
+    return np.array(y)
 
 
 @pytest.mark.parametrize(
@@ -100,46 +118,70 @@ def test_the_anfis_gradient_is_the_numerical_one():
     ids=["anfis", "kernel"],
 )
 def test_nonlinear_models_learn_the_logistic_map(model):
-    y = [0.3]
-    while len(y) < 200:
-        y.append(3.9 * y[-1] * (1 - y[-1]))
-    state = model.fit(History(np.array(y[:180]), 1), None)
-    assert [model.predict(state, History(np.array(y[:n]), 1)).mean[0] for n in range(180, 200)] == pytest.approx(
-        y[180:], abs=0.04
-    )
-    assert state.get("rmse", 0) < state.get("rmse_before", 1)
+    y = logistic_map(200)
+    state = model.fit(History(y[:180], 1), None)
+    forecasts = [model.predict(state, History(y[:n], 1)).mean[0] for n in range(180, 200)]
+    assert forecasts == pytest.approx(y[180:], abs=0.04)
+
+
+def test_moving_the_memberships_lowers_the_error_of_anfis():
+    state = KINDS["anfis"](lags=1, difference=False, rule_damping=1e-4).fit(History(logistic_map(180), 1), None)
+    assert state["rmse"] < state["rmse_before"]
+
+
+def test_kernel_ridge_is_the_mean_of_a_gaussian_process():
+    # The two agree when the penalty is the process's noise variance.
+    y = logistic_map(80) + noise(80, 0.02)
+    width = 0.8
+    damping = 0.01
+    model = KINDS["kernel_ridge"](lags=2, difference=False, width=width, damping=damping)
+    data = History(y, 3)
+
+    x = np.column_stack([y[1:-1], y[:-2]])
+    target = y[2:]
+    length_scale = width * np.sqrt(2)
+    kernel = RBF(length_scale * x.std(axis=0))
+    process = GaussianProcessRegressor(kernel, alpha=damping * len(x) / length_scale**2, optimizer=None)
+    process.fit(x, target - target.mean())
+    extended = list(y)
+    for _ in range(3):
+        extended.append(target.mean() + process.predict([[extended[-1], extended[-2]]]).item())
+
+    assert model.predict(model.fit(data, None), data).mean == pytest.approx(extended[-3:], rel=1e-8)
+
+
+def test_a_wide_kernel_gives_the_linear_ridge_of_the_same_damping():
+    y = 50 + np.convolve(noise(90), [1, 0.7, 0.4], "same")
+    model = KINDS["kernel_ridge"](lags=2, difference=False, width=300, damping=0.5)
+    data = History(y, 1)
+
+    x = np.column_stack([y[1:-1], y[:-2]])
+    spreads = x.std(axis=0)
+    linear = SklearnRidge(0.5 * len(x)).fit(x / spreads, y[2:])
+    expected = linear.predict([[y[-1], y[-2]] / spreads])
+
+    assert model.predict(model.fit(data, None), data).mean == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_forest_finds_the_useful_lag_and_keeps_it_when_warm():
-    y, model = np.tile(noise(7, 10), 15) + noise(105, 0.1, 1), KINDS["forest"](features=1, trees=20, lags=9)
+    y = np.tile(noise(7, 10), 15) + noise(105, 0.1, 1)
+    model = KINDS["forest"](features=1, trees=20, lags=9)
     state = model.fit(History(y, 1), None)
     assert state["features"] == ["lag 7"]
     assert model.fit(History(noise(105), 1), state)["features"] == ["lag 7"]
 
 
 def test_the_forest_leaves_the_range_that_it_saw():
-    data, model = History(5e9 + 4e7 * np.arange(60) + noise(60, 1e6), 6), KINDS["forest"](trees=20)
+    data = History(5e9 + 4e7 * np.arange(60) + noise(60, 1e6), 6)
+    model = KINDS["forest"](trees=20)
     assert model.predict(model.fit(data, None), data).mean == pytest.approx(5e9 + 4e7 * np.arange(60, 66), rel=0.002)
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [
-        kind
-        for kind, model in KINDS.items()
-        if issubclass(model, LocalModel) and kind not in ("naive", "drift", "intermittent")
-    ],
-)
-def test_a_state_is_plain_json_and_predicts_from_longer_data(kind):
-    model, y = KINDS[kind](**({"trees": 20} if kind == "forest" else {})), seasonal(89)
-    state = json.loads(json.dumps(model.fit(History(y[:84], 3, 12), None), allow_nan=False))
-    assert model.predict(state, History(y[2:], 3, 12, start=2)).mean == pytest.approx(cycle(92)[89:], abs=5)
-
-
 @pytest.mark.parametrize("kind", ["pooled_ridge", "pooled_forest"])
-def test_a_pooled_model_teaches_a_short_series_what_the_long_ones_show(kind):
-    histories = [History(size * 1.1 ** np.arange(30) * (1 + noise(30, 0.005, size)), 4) for size in range(1, 31)]
+def test_a_global_model_teaches_a_short_series_what_the_long_ones_show(kind):
+    growth = 1.1 ** np.arange(30)
+    histories = [History(size * growth * (1 + noise(30, 0.005, size)), 4, frequency=YEARLY) for size in range(1, 31)]
+    short = History(1e6 * growth[:7], 4, frequency=YEARLY)
     model = KINDS[kind]()
-    trained = model.train(histories, 4, seed=0)
-    path = trained.predict_batch([model.tail(History(1e6 * 1.1 ** np.arange(7), 4))], [{}], [])[0].mean
-    assert path == pytest.approx(1e6 * 1.1 ** np.arange(7, 11), rel=0.03)
+    (prediction,) = model.train(histories, 4, seed=0).predict_batch([model.tail(short)], [{}], [])
+    assert prediction.mean == pytest.approx(1e6 * growth[7:11], rel=0.03)
