@@ -9,8 +9,20 @@ from batchfc.models import kernels
 from batchfc.models.history import History
 from batchfc.util.arrays import Floats
 
+MIN_PERIODS = 16
+# A surprise of more than this many robust standard deviations is an event.
 SIGMAS = 5.0
-FEWEST = 16
+# The robust standard deviation comes from this: 80% of a normal distribution lies within 1.28 of them.
+ROBUST_SHARE = 0.8
+ROBUST_SIGMAS = 1.28
+# Large changes that come often belong to the series. An event is twice the size of all but a few surprises: these
+# many, and one more for every so many periods.
+RARE_SURPRISES = 4
+PERIODS_PER_RARE_SURPRISE = 20
+# As a share of the series' mean size. It keeps a nearly exact series from having events.
+MIN_LIMIT = 1e-3
+# An event may last a season and a quarter, and at least this many periods, before it counts as a shift.
+MIN_PERIODS_TO_RETURN = 3
 
 
 class Cleaned(NamedTuple):
@@ -21,39 +33,60 @@ class Cleaned(NamedTuple):
     """The size of a jump in the last period, which may turn out to be a spike or a shift."""
 
 
-def _surprises(z: Floats, season: int) -> tuple[Floats, Floats]:
-    found = kernels.cleaning.surprises(z, season)
-    return found, np.sort(np.abs(found[0, 1:]))
+class _Surprises:
+    """How far each change of a series, plain or in logs, is from the usual one at that point of the season."""
+
+    def __init__(self, z: Floats, season: int, in_logs: bool) -> None:
+        self.z = z
+        self.in_logs = in_logs
+        self.found = kernels.cleaning.surprises(z, season)
+        self.sorted_sizes = np.sort(np.abs(self.found[kernels.cleaning.SURPRISE, 1:]))
+        self.limit = _event_limit(self.sorted_sizes)
+
+    def total(self) -> float:
+        """Their sum, in which an event counts only up to the limit."""
+        return float(np.minimum(self.sorted_sizes, self.limit).sum())
 
 
-def _limit(sizes: Floats) -> float:
-    """Large changes that come often belong to the series."""
-    return max(SIGMAS * sizes[int(0.8 * len(sizes))] / 1.28, 2 * sizes[-5 - len(sizes) // 20], 1e-3)
+def _event_limit(sorted_sizes: Floats) -> float:
+    count = len(sorted_sizes)
+    by_spread = SIGMAS * sorted_sizes[int(ROBUST_SHARE * count)] / ROBUST_SIGMAS
+    rare = RARE_SURPRISES + count // PERIODS_PER_RARE_SURPRISE
+    largest_common = sorted_sizes[-1 - rare]
+    return max(by_spread, 2 * largest_common, MIN_LIMIT)
 
 
-def _typical(sizes: Floats) -> float:
-    return float(np.minimum(sizes, _limit(sizes)).sum())
+def _on_best_scale(data: History) -> _Surprises:
+    """Whichever scale leaves the smaller surprises, allowing for the Jacobian, is the one on which events add."""
+    plain = _Surprises(data.filled / data.scale, data.season, in_logs=False)
+    if not data.positive:
+        return plain
+    logs = _Surprises(np.log(plain.z), data.season, in_logs=True)
+    geometric_mean = math.exp(logs.z.sum() / len(logs.z))
+    return logs if logs.total() * geometric_mean < plain.total() else plain
 
 
 def clean(data: History, sticky: bool = False) -> Cleaned:
-    """A sticky series, such as a price, moves only by jumps, so it loses its spikes but keeps its shifts."""
-    season, n = data.season, len(data.y)
-    if n < max(FEWEST, 2 * season):
+    """Bridges events that passed, and moves the history before a lasting shift to the new level.
+
+    A sticky series, such as a price, moves only by jumps, so it loses its spikes but keeps its shifts.
+    """
+    if len(data.y) < max(MIN_PERIODS, 2 * data.season):
         return Cleaned(data.y)
-    z, in_logs = data.filled / data.scale, False
-    found, sizes = _surprises(z, season)
-    if data.positive:
-        logs = np.log(z)
-        found_in_logs, sizes_in_logs = _surprises(logs, season)
-        # Whichever scale leaves the smaller surprises, allowing for the Jacobian, is the one on which events add.
-        if _typical(sizes_in_logs) * math.exp(logs.sum() / n) < _typical(sizes):
-            z, found, sizes, in_logs = logs, found_in_logs, sizes_in_logs, True
-    limit = _limit(sizes)
-    if sizes[-1] <= limit:
+    surprises = _on_best_scale(data)
+    if surprises.sorted_sizes[-1] <= surprises.limit:
         return Cleaned(data.y)
-    shifted_at, doubt = kernels.cleaning.repair(z, found, limit, max(3, season + season // 4), sticky, in_logs)
-    y = (np.exp(z) if in_logs else z) * data.scale
+
+    z = surprises.z
+    longest = max(MIN_PERIODS_TO_RETURN, data.season + data.season // 4)
+    shifted_at, jump = kernels.cleaning.repair(z, surprises.found, surprises.limit, longest, sticky, surprises.in_logs)
+    if surprises.in_logs:
+        y: Floats = np.exp(z) * data.scale
+        doubt = data.y[-1] * (1 - np.exp(-jump))
+    else:
+        y = z * data.scale
+        doubt = jump * data.scale
     if data.observed.min() >= 0:
         y = np.maximum(y, 0)
-    doubt = data.y[-1] * (1 - np.exp(-doubt)) if in_logs else doubt * data.scale
-    return Cleaned(np.where(np.isnan(data.y), np.nan, y), shifted_at, abs(float(doubt)))
+    y[np.isnan(data.y)] = np.nan
+    return Cleaned(y, shifted_at, abs(float(doubt)))

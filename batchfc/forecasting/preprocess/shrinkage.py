@@ -6,9 +6,21 @@ import numpy as np
 
 from batchfc.util.arrays import Bools, Floats, Ints
 
+# How often the errors' persistence and the rows' weights are estimated.
+FITTING_ROUNDS = 3
+# An error of more than this many standard deviations counts for less.
 HUBER = 2.5
+SD_PER_MEAN_ABSOLUTE_ERROR = 1.2
+
+PENALTY_UPDATES = 10
+# Penalties, as multiples of a group's mean sum of squares.
+FIRST_PENALTY = 0.01
+MIN_PENALTY = 1e-8
+MAX_PENALTY = 1e8
+# Shares of a coefficient that survive shrinking. STRONG is the share at a t-value of 3.2.
 STRONG = 1 - 1 / 3.2**2
-"""The share of a coefficient that survives shrinking when its t-value is 3.2."""
+USELESS = 0.05
+NEGLIGIBLE = 0.002
 
 
 class Estimate(NamedTuple):
@@ -17,53 +29,104 @@ class Estimate(NamedTuple):
     """Of the mean absolute error, with a charge for each coefficient used."""
 
 
+class _Shrunk(NamedTuple):
+    coefficients: Floats
+    kept: Floats
+    """The share of each that survived shrinking. Their sum is the effective number of coefficients."""
+
+
 def trend_basis(n: int, spacing: int) -> Floats:
-    """A line that may bend every `spacing` periods."""
-    knots = max(1, round(n / spacing))
-    return np.maximum(1 - np.abs(np.linspace(0, knots, n)[:, None] - np.arange(knots + 1)), 0)
+    """Columns whose combinations are the lines that may bend every `spacing` periods."""
+    segments = max(1, round(n / spacing))
+    positions = np.linspace(0, segments, n)
+    distances_to_knots = np.abs(positions[:, None] - np.arange(segments + 1))
+    return np.maximum(1 - distances_to_knots, 0)
 
 
 def estimate(z: Floats, x: Floats, groups: Ints, strict: Bools, nuisance: Floats, most_persistence: float) -> Estimate:
-    """Errors are AR(1) and heavy-tailed: Prais–Winsten with Huber weights. `strict` columns stay only if strong."""
+    """The effects of the columns of `x` on `z`, beside `nuisance` columns that are not shrunk.
+
+    Columns in one of the `groups` share a penalty, and `strict` columns stay only if they are strong. Errors are
+    AR(1), with a coefficient of up to `most_persistence`, and heavy-tailed: Prais–Winsten with Huber weights.
+    """
     rows = np.flatnonzero(~np.isnan(z))
     table = np.column_stack([x, nuisance, z])[rows]
-    follows, k = np.r_[False, np.diff(rows) == 1], x.shape[1]
-    rho, weights = most_persistence / 2, np.ones(len(rows))
-    for _ in range(3):
-        whitened = np.where(follows[:, None], table - rho * np.roll(table, 1, axis=0), table * np.sqrt(1 - rho**2))
+    follows_previous = np.concatenate([[False], np.diff(rows) == 1])
+    k = x.shape[1]
+    freedom = max(len(rows) - nuisance.shape[1], 1)
+
+    rho = most_persistence / 2
+    weights: Floats = np.ones(len(rows))
+    for _ in range(FITTING_ROUNDS):
+        whitened = _whiten(table, follows_previous, rho)
         weighted = whitened * weights[:, None]
         gram = weighted.T @ weighted
-        inner = gram[k:-1, k:-1]
-        partialled = np.linalg.solve(inner + 1e-9 * np.trace(inner) / len(inner) * np.eye(len(inner)), gram[k:-1])
-        freedom = max(len(rows) - len(inner), 1)
-        coefficients, used = _evidence_ridge(gram - gram[:, k:-1] @ partialled, k, groups, strict, freedom)
-        full = np.r_[coefficients, partialled[:, -1] - partialled[:, :k] @ coefficients, -1]
-        errors, shocks = table @ full, np.abs(whitened @ full)
-        weights = np.sqrt(np.minimum(1, HUBER * (1.2 * shocks.mean() + 1e-12) / np.maximum(shocks, 1e-300)))
-        pairs = np.flatnonzero(follows)
-        rho = float(np.clip(errors[pairs] @ errors[pairs - 1] / (errors @ errors + 1e-300), 0, most_persistence))
-    return Estimate(coefficients, float(np.log(shocks.mean() + 1e-12) + used / len(rows)))
+        on_nuisance = _regress_on_nuisance(gram, k)
+        without_nuisance = gram - gram[:, k:-1] @ on_nuisance
+        shrunk = _evidence_ridge(without_nuisance, k, groups, strict, freedom)
+
+        nuisance_coefficients = on_nuisance[:, -1] - on_nuisance[:, :k] @ shrunk.coefficients
+        # The table's last column is z, so a row times this is its error.
+        to_error = np.concatenate([shrunk.coefficients, nuisance_coefficients, [-1]])
+        shock_sizes = np.abs(whitened @ to_error)
+        weights = _huber_weights(shock_sizes)
+        rho = _persistence(table @ to_error, follows_previous, most_persistence)
+    charge = float(shrunk.kept.sum()) / len(rows)
+    return Estimate(shrunk.coefficients, float(np.log(shock_sizes.mean() + 1e-12) + charge))
 
 
-def _evidence_ridge(gram: Floats, k: int, groups: Ints, strict: Bools, freedom: int) -> tuple[Floats, float]:
+def _whiten(table: Floats, follows_previous: Bools, rho: float) -> Floats:
+    """The Prais–Winsten transform, which starts afresh after each gap."""
+    quasi_differences = table - rho * np.roll(table, 1, axis=0)
+    fresh_starts = table * np.sqrt(1 - rho**2)
+    return np.where(follows_previous[:, None], quasi_differences, fresh_starts)
+
+
+def _regress_on_nuisance(gram: Floats, k: int) -> Floats:
+    """The coefficients of each column on the nuisance columns, which lie between the first k and the last."""
+    nuisance = gram[k:-1, k:-1]
+    jitter = 1e-9 * np.trace(nuisance) / len(nuisance)
+    return np.linalg.solve(nuisance + jitter * np.eye(len(nuisance)), gram[k:-1])
+
+
+def _huber_weights(shock_sizes: Floats) -> Floats:
+    """What each row is multiplied by, which is the root of its weight in the sum of squares."""
+    sd = SD_PER_MEAN_ABSOLUTE_ERROR * shock_sizes.mean() + 1e-12
+    return np.sqrt(np.minimum(1, HUBER * sd / np.maximum(shock_sizes, 1e-300)))
+
+
+def _persistence(errors: Floats, follows_previous: Bools, highest: float) -> float:
+    later = np.flatnonzero(follows_previous)
+    autocorrelation = errors[later] @ errors[later - 1] / (errors @ errors + 1e-300)
+    return float(np.clip(autocorrelation, 0, highest))
+
+
+def _evidence_ridge(gram: Floats, k: int, groups: Ints, strict: Bools, freedom: int) -> _Shrunk:
     """MacKay's (1992) updates. A clear effect keeps its whole size, and one that is mere noise goes to zero."""
-    xx, xy, yy = gram[:k, :k], gram[:k, -1], gram[-1, -1]
-    size = np.maximum(np.bincount(groups, np.diag(xx)) / np.bincount(groups).clip(1), 1e-9)[groups]
-    penalty, off = 0.01 * size, np.zeros(k, dtype=bool)
+    xx = gram[:k, :k]
+    xy = gram[:k, -1]
+    yy = gram[-1, -1]
+    group_means = np.bincount(groups, np.diag(xx)) / np.bincount(groups).clip(1)
+    size = np.maximum(group_means, 1e-9)[groups]
+    penalty = FIRST_PENALTY * size
+    dropped = np.zeros(k, dtype=bool)
     while True:
-        for _ in range(10):
+        for _ in range(PENALTY_UPDATES):
             inverse = np.linalg.inv(xx + np.diag(penalty))
-            coefficients, kept = inverse @ xy, 1 - penalty * np.diag(inverse)
-            squares = max(yy - coefficients @ (2 * xy - xx @ coefficients), 1e-12 * yy, 1e-300)
+            coefficients = inverse @ xy
+            kept = 1 - penalty * np.diag(inverse)
+            explained = coefficients @ (2 * xy - xx @ coefficients)
+            squares = max(yy - explained, 1e-12 * yy, 1e-300)
             noise = squares / max(freedom - kept.sum(), 1)
-            wanted = (
-                noise
-                * np.bincount(groups, kept).clip(1e-9)
-                / (np.bincount(groups, coefficients**2) + 1e-300 + 1e-30 * noise)
-            )
-            penalty = np.where(off, 1e8 * size, np.clip(wanted[groups], 1e-8 * size, 1e8 * size))
-        weak = strict & ~off & (kept < STRONG)
+
+            kept_by_group = np.bincount(groups, kept).clip(1e-9)
+            squares_by_group = np.bincount(groups, coefficients**2) + 1e-300 + 1e-30 * noise
+            wanted = noise * kept_by_group / squares_by_group
+            allowed = np.clip(wanted[groups], MIN_PENALTY * size, MAX_PENALTY * size)
+            penalty = np.where(dropped, MAX_PENALTY * size, allowed)
+
+        weak = strict & ~dropped & (kept < STRONG)
         if not weak.any():
-            return np.where(off | (kept < 0.002), 0, coefficients), float(kept.sum())
+            return _Shrunk(np.where(dropped | (kept < NEGLIGIBLE), 0, coefficients), kept)
         # Neighbouring lags can share one effect, so only the plainly useless go together.
-        off |= weak & (kept <= max(kept[weak].min(), 0.05))
+        dropped |= weak & (kept <= max(kept[weak].min(), USELESS))
