@@ -5,8 +5,8 @@ from collections.abc import Collection
 from batchfc.config import Dataset, Source
 from batchfc.domain import ids
 from batchfc.ingest.parsing.body import Body, Context
-from batchfc.ingest.parsing.header import Header, choose_table, find_header, fold
-from batchfc.ingest.sources.cells import Table
+from batchfc.ingest.parsing.header import Header, choose_table, find_header
+from batchfc.ingest.sources.cells import Table, fold
 from batchfc.util.wording import excerpt
 
 

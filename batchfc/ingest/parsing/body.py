@@ -13,14 +13,14 @@ from batchfc.config import Source
 from batchfc.domain import ids
 from batchfc.errors import SourceError
 from batchfc.ingest.limits import MAX_SERIES
-from batchfc.ingest.sources.cells import Texts, distinct, matches
+from batchfc.ingest.sources.cells import Texts, distinct, fold, matches
 from batchfc.periods.calendar import Calendar
 from batchfc.util.arrays import Bools, Ints
 from batchfc.util.wording import excerpt
 
 from .date_forms import DateReader
 from .dates import Dates, read_dates
-from .header import Header, fold
+from .header import Header
 from .numbers import Numbers, is_number, read_numbers
 
 TOTAL = re.compile(

@@ -1,23 +1,17 @@
 """Finds the header among titles and metadata, and the columns that the config names."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from batchfc.errors import SourceError
-from batchfc.ingest.sources.cells import Table
+from batchfc.ingest.sources.cells import Table, fold
 from batchfc.util.wording import some
 
 Column = str | int
 Row = Sequence[str]
 TIME_WORDS = re.compile(r"^(ds|date|datum|fecha|time|timestamp|period|year|jahr|quarter|month|monat|week|day|hour)\b")
-
-
-def fold(name: str) -> str:
-    """Headers match whatever their case, spacing or Unicode form."""
-    return " ".join(re.sub(r"[_\ufeff\u200b]", " ", unicodedata.normalize("NFKC", name)).casefold().split())
 
 
 @dataclass

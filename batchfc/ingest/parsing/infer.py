@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from batchfc.config import Source
 from batchfc.errors import SourceError
-from batchfc.ingest.sources.cells import Table, distinct, matches
+from batchfc.ingest.sources.cells import Table, distinct, fold, matches
 from batchfc.ingest.sources.containers import tables_in
 from batchfc.periods.calendar import Calendar, weekday
 from batchfc.periods.frequency import DAILY, DAY, HOUR, frequency_named
@@ -18,7 +18,7 @@ from batchfc.periods.frequency import DAILY, DAY, HOUR, frequency_named
 from .body import Body, Context
 from .date_forms import Grain
 from .dates import Dates, looks_like_a_date
-from .header import TIME_WORDS, Column, Header, Row, fold, row_above_data
+from .header import TIME_WORDS, Column, Header, Row, row_above_data
 from .layouts.long import holds_numbers
 from .layouts.wide import row_of_periods
 from .numbers import is_number

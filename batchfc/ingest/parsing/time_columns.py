@@ -7,9 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from batchfc.ingest.sources.cells import Texts, matches
-
-from .header import fold
+from batchfc.ingest.sources.cells import Texts, fold, matches
 
 PARTS = {
     "year": r"year|yr|jahr|ann|año|anio|ano|jaar|fy",

@@ -1,6 +1,7 @@
 """A table as a grid of text, whatever it was saved as. Nothing is converted yet, so 007 and NA stay what they are."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,6 +23,11 @@ UNCALCULATED = "is a formula with no stored value"
 """Such a cell of a workbook holds its name and then this."""
 Texts = Any
 """An Arrow array of strings, without nulls."""
+
+
+def fold(name: str) -> str:
+    """Headers match whatever their case, spacing or Unicode form."""
+    return " ".join(re.sub(r"[_\ufeff\u200b]", " ", unicodedata.normalize("NFKC", name)).casefold().split())
 
 
 def cell_texts(values: Iterable[Any]) -> Texts:

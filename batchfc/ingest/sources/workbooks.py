@@ -19,12 +19,11 @@ from python_calamine import CalamineWorkbook
 
 from batchfc.config import Source
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.header import fold
 from batchfc.util import isolation
 from batchfc.util.wording import some
 
 from . import xlsx
-from .cells import Grid, Table, UnreadableTable
+from .cells import Grid, Table, UnreadableTable, fold
 from .sheets import STRAY_CELL, Sheet, opened, read_all_sheets, read_one_sheet, read_sheet_names, sheet_of
 
 XLSB_WORKBOOK = "xl/workbook.bin"

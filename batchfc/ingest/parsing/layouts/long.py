@@ -8,7 +8,7 @@ from batchfc.domain import ids
 from batchfc.errors import SourceError
 from batchfc.ingest.parsing.body import Body, Context
 from batchfc.ingest.parsing.dates import looks_like_a_date
-from batchfc.ingest.parsing.header import Column, Header, Row, find_header, fold, row_above_data
+from batchfc.ingest.parsing.header import Column, Header, Row, find_header, row_above_data
 from batchfc.ingest.parsing.numbers import is_number, read_cell
 from batchfc.ingest.parsing.request import (
     Block,
@@ -22,7 +22,7 @@ from batchfc.ingest.parsing.request import (
     stream_names,
 )
 from batchfc.ingest.parsing.time_columns import join_time
-from batchfc.ingest.sources.cells import Table, Texts, matches, refuse_uncalculated
+from batchfc.ingest.sources.cells import Table, Texts, fold, matches, refuse_uncalculated
 from batchfc.util.arrays import Bools
 from batchfc.util.wording import excerpt
 

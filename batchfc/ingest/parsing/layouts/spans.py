@@ -6,9 +6,9 @@ import pyarrow as pa
 from batchfc.errors import SourceError
 from batchfc.ingest.limits import MAX_PERIODS
 from batchfc.ingest.parsing.body import Body, Context
-from batchfc.ingest.parsing.header import Header, find_header, fold
+from batchfc.ingest.parsing.header import Header, find_header
 from batchfc.ingest.parsing.request import Block, Request, block_of, find_ids, only_driver, series_of, stream_names
-from batchfc.ingest.sources.cells import Table, matches
+from batchfc.ingest.sources.cells import Table, fold, matches
 from batchfc.periods.calendar import Calendar
 from batchfc.periods.frequency import BUSINESS_DAILY, DAILY, DAY
 from batchfc.util.arrays import Ints

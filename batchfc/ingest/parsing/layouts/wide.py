@@ -8,7 +8,7 @@ import pyarrow as pa
 from batchfc.errors import SourceError
 from batchfc.ingest.parsing.body import TOTAL, Body, Context
 from batchfc.ingest.parsing.dates import looks_like_a_date
-from batchfc.ingest.parsing.header import Header, find_header, fold
+from batchfc.ingest.parsing.header import Header, find_header
 from batchfc.ingest.parsing.request import (
     Block,
     Request,
@@ -21,7 +21,7 @@ from batchfc.ingest.parsing.request import (
     stamps_of,
     stream_names,
 )
-from batchfc.ingest.sources.cells import Table, matches
+from batchfc.ingest.sources.cells import Table, fold, matches
 from batchfc.util.wording import excerpt
 
 
