@@ -39,12 +39,12 @@ def postgres_url(request, server):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def erp(request, project):
-    url = request.getfixturevalue("server").create() if request.param == "postgresql" else "sqlite:///erp.db"
-    connection = (
-        psycopg.connect(url, autocommit=True)
-        if request.param == "postgresql"
-        else sqlite3.connect(project.folder / "erp.db", isolation_level=None)
-    )
+    if request.param == "postgresql":
+        url = request.getfixturevalue("server").create()
+        connection = psycopg.connect(url, autocommit=True)
+    else:
+        url = "sqlite:///erp.db"
+        connection = sqlite3.connect(project.folder / "erp.db", isolation_level=None)
     connection.execute("CREATE TABLE sales (ds date, y numeric)")
     for month in series(range(24)).ds:
         connection.execute(f"INSERT INTO sales VALUES ('{month:%F}', 10.5)")

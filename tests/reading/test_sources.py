@@ -32,7 +32,8 @@ def test_a_redirect_to_another_server_gets_no_header_and_may_not_be_plain(
     project, secure, website, certificate, monkeypatch
 ):
     monkeypatch.setenv("SSL_CERT_FILE", certificate[1])
-    secure.answers, website.answers = [(302, b"", {"Location": website.url})], [(200, ROWS, {})]
+    secure.answers = [(302, b"", {"Location": website.url})]
+    website.answers = [(200, ROWS, {})]
     assert "plain http" in project.dataset(None, source=secure.url, headers={"X-Key": "t0ps3cret"}).failure()
     assert "X-Key" not in website.requests[0][1]
 
@@ -45,7 +46,8 @@ def test_a_redirect_to_another_server_gets_no_header_and_may_not_be_plain(
 def test_a_failed_download_stores_nothing_and_keeps_its_key(project, website, answer):
     website.answers = [answer]
     assert "k3y-in-query" not in project.dataset(None, source=f"{website.url}/rows?api_key=k3y-in-query").failure()
-    assert project.values() == [] and project.open_alerts().rule.tolist() == ["source_failed"]
+    assert project.values() == []
+    assert project.open_alerts().rule.tolist() == ["source_failed"]
 
 
 def test_a_file_that_changes_while_it_is_read_waits_for_the_next_run(project, monkeypatch):

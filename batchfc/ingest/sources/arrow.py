@@ -14,11 +14,13 @@ from .cells import Grid, Table, cell_texts
 
 # Files outlive the pandas that wrote them, and pandas 3 no longer knows these names of frequencies.
 RENAMED_FREQUENCIES = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
+# The A of A-JUN, but not the letters of its month.
+ONE_LETTER_UNIT = re.compile(r"(?<![A-Za-z-])[A-Z]\b")
 
 
 def arrow_table(table: pa.Table) -> Table:
-    described = (table.schema.pandas_metadata or {}).get("columns", [])
-    pandas_notes = {notes.get("field_name"): notes for notes in described}
+    pandas_metadata = table.schema.pandas_metadata or {}
+    pandas_notes = {notes.get("field_name"): notes for notes in pandas_metadata.get("columns", [])}
     columns = []
     for field, column in zip(table.schema, table.columns, strict=True):
         column = _as_written(column, field, pandas_notes.get(field.name, {}))
@@ -54,7 +56,7 @@ def _period_frequency(kind: pa.DataType, field: pa.Field, pandas_notes: dict[str
 def _period_starts(column: pa.ChunkedArray, frequency: str) -> pa.ChunkedArray:
     import pandas as pd
 
-    frequency = re.sub(r"(?<![A-Za-z-])[A-Z]\b", lambda unit: RENAMED_FREQUENCIES.get(unit[0], unit[0]), frequency)
+    frequency = ONE_LETTER_UNIT.sub(lambda unit: RENAMED_FREQUENCIES.get(unit[0], unit[0]), frequency)
     ordinals = pc.fill_null(column.cast(pa.int64()), pd.NaT.value).to_numpy()
     # pandas warns that periods of business days are deprecated, which a file's reader can do nothing about.
     with warnings.catch_warnings(action="ignore", category=FutureWarning):

@@ -35,7 +35,9 @@ def cell_text(value: Any) -> str:
 def _float_text(value: float) -> str:
     if value.is_integer() and abs(value) < MAX_WHOLE_FLOAT:
         return str(int(value))
-    return "" if math.isnan(value) else str(value)
+    if math.isnan(value):
+        return ""
+    return str(value)
 
 
 def _bytes_text(value: bytes) -> str:

@@ -17,6 +17,7 @@ from batchfc.util.arrays import Bools, Ints
 from .cell_text import cell_text
 
 HEAD_ROWS = 300
+"""How far down a table its header is looked for."""
 # Footnote marks, which Unicode normalisation would turn into digits.
 SUPERSCRIPTS = re.compile("[⁰¹²³⁴-⁹⁾⁽]")
 UNCALCULATED = "is a formula with no stored value"
@@ -26,8 +27,10 @@ Texts = Any
 
 
 def fold(name: str) -> str:
-    """Headers match whatever their case, spacing or Unicode form."""
-    return " ".join(re.sub(r"[_\ufeff\u200b]", " ", unicodedata.normalize("NFKC", name)).casefold().split())
+    """The form in which names are compared, so that they match whatever their case, spacing or Unicode form."""
+    normalised = unicodedata.normalize("NFKC", name)
+    spaced = re.sub(r"[_\ufeff\u200b]", " ", normalised)
+    return " ".join(spaced.casefold().split())
 
 
 def cell_texts(values: Iterable[Any]) -> Texts:
@@ -39,7 +42,9 @@ def distinct(texts: Texts) -> tuple[Texts, Ints]:
 
     Cells come through here to be read as dates, ids or numbers, so this is where those without a value are refused.
     """
-    encoded = pc.dictionary_encode(texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts)
+    if isinstance(texts, pa.ChunkedArray):
+        texts = texts.combine_chunks()
+    encoded = pc.dictionary_encode(texts)
     refuse_uncalculated(encoded.dictionary)
     return encoded.dictionary, encoded.indices.to_numpy()
 
@@ -64,15 +69,16 @@ class Grid:
     ends_mid_line: bool = False
 
     @classmethod
-    def joined(cls, parts: Sequence[Sequence[Texts]]) -> "Grid":
-        return cls([pa.chunked_array(chunks, pa.string()) for chunks in parts])
+    def joined(cls, chunks_by_column: Sequence[Sequence[Texts]]) -> "Grid":
+        return cls([pa.chunked_array(chunks, pa.string()) for chunks in chunks_by_column])
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
     def rows(self, indices: Sequence[int] | Ints) -> list[list[str]]:
         taken = pa.array(indices, pa.int64())
-        return [list(row) for row in zip(*(column.take(taken).to_pylist() for column in self.columns), strict=True)]
+        columns = [column.take(taken).to_pylist() for column in self.columns]
+        return [list(row) for row in zip(*columns, strict=True)]
 
 
 @dataclass
@@ -80,7 +86,9 @@ class Table:
     """One way to see a file as a table: a sheet, a member of an archive, or text under one separator."""
 
     place: str
+    """The name of the sheet or member, if it is one."""
     head: list[list[str]]
+    """The first rows, which are enough to tell whether the rest is worth loading."""
     load: Callable[[], Grid]
     separator: str | None = None
     """None where cells are typed, so that a point in a plain number is certainly a decimal point."""
@@ -91,7 +99,8 @@ class Table:
 
     @classmethod
     def of(cls, grid: Grid, place: str, has_header: bool = False) -> "Table":
-        return cls(place, grid.rows(range(min(len(grid), HEAD_ROWS))), lambda: grid, None, has_header)
+        head = grid.rows(range(min(len(grid), HEAD_ROWS)))
+        return cls(place, head, load=lambda: grid, has_header=has_header)
 
     @cached_property
     def grid(self) -> Grid:

@@ -25,6 +25,7 @@ UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".download", ".up
 # Office leaves such a file beside any workbook that is open.
 OFFICE_LOCK = "~$"
 
+# Unless a source has a `timeout`, it gets this many seconds, or this share of the run's limit if that is less.
 MAX_DEFAULT_TIMEOUT = 30 * 60
 SHARE_OF_TIME_LIMIT = 0.25
 
@@ -35,9 +36,12 @@ class StillChanging(Exception):
 
 @dataclass(frozen=True)
 class Located:
+    """A file or a download that a source stands for."""
+
     name: str
     """Safe to show and to store."""
     path: Path | None = None
+    """None for a download."""
     signature: str = ""
     """Changes whenever the content does. Empty if there is no telling without reading it."""
 
@@ -60,7 +64,9 @@ def _signature(path: Path) -> str:
 @cache
 def natural(name: str) -> tuple[str | int, ...]:
     """A sort key that puts part2 before part10."""
-    return tuple(int(part) if i % 2 else part.casefold() for i, part in enumerate(re.split(r"([0-9]+)", name)))
+    # Text and digits alternate, beginning with text.
+    parts = re.split(r"([0-9]+)", name)
+    return tuple(int(part) if i % 2 else part.casefold() for i, part in enumerate(parts))
 
 
 def time_allowed(config: Config, source: Source) -> float:
@@ -71,6 +77,7 @@ def time_allowed(config: Config, source: Source) -> float:
 
 
 def locate(pattern: str, folder: Path, allowed: float = MAX_DEFAULT_TIMEOUT) -> list[Located]:
+    """The files that a path, glob or URL stands for, in the order in which they are loaded."""
     if "://" in pattern:
         return [Located(secrets.public_url(pattern))]
     pattern = os.path.expanduser(pattern)
@@ -80,30 +87,25 @@ def locate(pattern: str, folder: Path, allowed: float = MAX_DEFAULT_TIMEOUT) -> 
         raise SourceError(f"{pattern}: {getattr(error, 'strerror', error)}.") from None
     if not found:
         raise SourceError(f"{pattern}: there is no such file in {folder}. Put it there, or correct the config.")
-    return sorted(found, key=lambda one: (natural(one.name), one.name))
+    return sorted(found, key=lambda file: (natural(file.name), file.name))
 
 
 def _matching_files(pattern: str, folder: Path) -> list[Located]:
     if (folder / pattern).is_file():
         return [Located.at(folder / pattern, pattern)]
     unwanted = tuple(ending for ending in UNFINISHED if not pattern.lower().endswith(ending))
-    return [
-        Located.at(folder / name, name)
-        for name in glob.glob(pattern, root_dir=folder, recursive=True)
-        if (folder / name).is_file()
-        and not name.lower().endswith(unwanted)
-        and not Path(name).name.startswith(OFFICE_LOCK)
-    ]
+    files = []
+    for name in glob.glob(pattern, root_dir=folder, recursive=True):
+        path = folder / name
+        is_unwanted = name.lower().endswith(unwanted) or path.name.startswith(OFFICE_LOCK)
+        if path.is_file() and not is_unwanted:
+            files.append(Located.at(path, name))
+    return files
 
 
 def fetch(file: Located, source: Source, allowed: float = MAX_DEFAULT_TIMEOUT) -> bytes:
     if file.path is None:
-        from batchfc.util import web
-
-        try:
-            return web.request("GET", source.source, MAX_BYTES, source.headers, seconds=allowed)
-        except web.WebError as error:
-            raise SourceError(f"it cannot be fetched: {error}") from None
+        return _download(source, allowed)
     try:
         data = _within(allowed, partial(_read, file.path))
     except OSError as error:
@@ -115,6 +117,15 @@ def fetch(file: Located, source: Source, allowed: float = MAX_DEFAULT_TIMEOUT) -
     return data
 
 
+def _download(source: Source, allowed: float) -> bytes:
+    from batchfc.util import web
+
+    try:
+        return web.request("GET", source.source, MAX_BYTES, source.headers, seconds=allowed)
+    except web.WebError as error:
+        raise SourceError(f"it cannot be fetched: {error}") from None
+
+
 def _read(path: Path) -> bytes:
     if path.stat().st_size > MAX_BYTES:
         raise SourceError(TOO_BIG)
@@ -122,7 +133,10 @@ def _read(path: Path) -> bytes:
 
 
 def _within(allowed: float, work: Callable[[], Result]) -> Result:
-    """A network drive that has gone away blocks for good, so the work is left behind on a thread of its own."""
+    """Gives up on the work after `allowed` seconds.
+
+    A network drive that has gone away blocks for good, so the work is left behind on a thread of its own.
+    """
     outcome: Future[Result] = Future()
 
     def attempt() -> None:
@@ -132,6 +146,7 @@ def _within(allowed: float, work: Callable[[], Result]) -> Result:
             outcome.set_exception(error)
 
     threading.Thread(target=attempt, daemon=True).start()
-    if not wait([outcome], min(allowed, threading.TIMEOUT_MAX)).done:
+    waited = wait([outcome], timeout=min(allowed, threading.TIMEOUT_MAX))
+    if not waited.done:
         raise SourceError(f"its drive did not answer in {duration(allowed)}; check the drive, or raise `timeout`")
     return outcome.result()

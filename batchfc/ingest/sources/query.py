@@ -13,27 +13,38 @@ from batchfc.store.database import POSTGRES_OPTIONS, resolve_url
 from batchfc.util import isolation
 
 from .cells import Grid, Table, cell_texts
-from .sql import Query, fetch_result
+from .sql import Query, QueryResult, fetch_result
 
 BEGINNING = date(1800, 1, 1)
+"""What `:since` is when every row is wanted."""
+DEFAULT_SECONDS = 900
 # Servers and the kernel count a timeout in 32 bits of milliseconds.
 MAX_SECONDS = 2_000_000
 
 
-def run_query(source: Source, folder: Path, since: date | None, seconds: float = 900) -> Table:
-    """It runs in a child process, as a driver that is busy in compiled code heeds neither a deadline nor SIGTERM."""
+def run_query(source: Source, folder: Path, since: date | None, seconds: float = DEFAULT_SECONDS) -> Table:
+    """The query's result, under its columns' names.
+
+    It runs in a child process, as a driver that is busy in compiled code heeds neither a deadline nor SIGTERM.
+    """
     url = _url(source.source, folder)
     seconds = min(seconds, MAX_SECONDS)
     query = Query(url, _driver_options(url), str(source.query), since or BEGINNING, seconds)
     try:
-        names, batches = isolation.call(fetch_result, query, seconds=seconds)
+        result = isolation.call(fetch_result, query, seconds=seconds)
     except isolation.ChildFailed as error:
         raise SourceError(f"the query {error}") from None
-    columns = [[cell_texts([name])] for name in names]
-    while batches:
-        for chunks, texts in zip(columns, pickle.loads(batches.pop(0)), strict=True):
+    return Table.of(_grid(result), "the query's result", has_header=True)
+
+
+def _grid(result: QueryResult) -> Grid:
+    """Empties the result as it goes, so that no batch is held twice."""
+    chunks_by_column = [[cell_texts([name])] for name in result.names]
+    while result.batches:
+        batch = pickle.loads(result.batches.pop(0))
+        for chunks, texts in zip(chunks_by_column, batch, strict=True):
             chunks.append(pa.array(texts, pa.string()))
-    return Table.of(Grid.joined(columns), "the query's result", has_header=True)
+    return Grid.joined(chunks_by_column)
 
 
 def _url(text: str, folder: Path) -> URL:

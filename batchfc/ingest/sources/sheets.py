@@ -60,19 +60,21 @@ def sheet_of(book: CalamineWorkbook, name: str) -> Sheet:
     rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
     filled = {number: row for number, row in enumerate(rows) if row.count("") < len(row)}
     columns = {}
-    for number, cells in enumerate(zip(*filled.values(), strict=True), start=sheet.start[1]):
+    _, first_column = sheet.start
+    for number, cells in enumerate(zip(*filled.values(), strict=True), start=first_column):
         if cells.count("") < len(cells):
             columns[number] = _texts(cells)
     return Sheet(list(filled), columns)
 
 
 def _texts(cells: tuple[Any, ...]) -> list[str]:
-    """Most columns hold nothing that only a spreadsheet has, and are spared the look at each cell."""
-    is_plain = {CellError, datetime}.isdisjoint(map(type, cells))
-    return list(map(cell_text if is_plain else _text, cells))
+    # Most columns hold nothing that only a spreadsheet has, and are spared the look at each cell.
+    if {CellError, datetime}.isdisjoint(map(type, cells)):
+        return list(map(cell_text, cells))
+    return list(map(_spreadsheet_text, cells))
 
 
-def _text(value: Any) -> str:
+def _spreadsheet_text(value: Any) -> str:
     if isinstance(value, CellError):
         return value.value
     if isinstance(value, datetime) and value < datetime.max - CLOCK_ERROR:

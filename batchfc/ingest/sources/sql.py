@@ -20,6 +20,7 @@ MYSQL_DIALECTS = ("mysql", "mariadb")
 QUOTED = r"""\b[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|`[^`]*`|(?P<tag>\$\w*\$).*?(?P=tag)|--[^\n]*|/\*.*?\*/"""
 QUOTED_IN_MYSQL = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|(?:--\s|#)[^\n]*|/\*.*?\*/"""
 SINCE = r"(?P<since>(?<![:\w\\]):since\b)"
+COLON = r"\\?:"
 
 
 class Query(NamedTuple):
@@ -30,8 +31,13 @@ class Query(NamedTuple):
     seconds: float
 
 
-def fetch_result(query: Query) -> tuple[list[str], list[bytes]]:
-    """The columns' names, and batches of rows. A batch is its columns of text, pickled to take far less memory."""
+class QueryResult(NamedTuple):
+    names: list[str]
+    batches: list[bytes]
+    """Each is some rows as columns of text, pickled to take far less memory."""
+
+
+def fetch_result(query: Query) -> QueryResult:
     try:
         engine = create_engine(query.url, poolclass=NullPool, connect_args=query.driver_options)
         with engine.connect() as connection:
@@ -39,7 +45,7 @@ def fetch_result(query: Query) -> tuple[list[str], list[bytes]]:
             if engine.driver == "psycopg":
                 _leave_dates_as_text(connection)
             result = _execute(connection, query)
-            return list(result.keys()), _batches(result)
+            return QueryResult(list(result.keys()), _batches(result))
     except (ImportError, NoSuchModuleError) as error:
         raise SourceError(f"its database driver is not installed: {error}") from None
     except SQLAlchemyError as error:
@@ -80,7 +86,7 @@ def _lower_mysql_limit(connection: Connection, variable: str, limit: float) -> N
 
 
 def _leave_dates_as_text(connection: Connection) -> None:
-    """psycopg raises for those that Python cannot hold, such as 'infinity' and 24:00."""
+    """Keeps psycopg from converting dates. It raises for those that Python cannot hold: 'infinity', or 24:00."""
     from psycopg.types.string import TextLoader
 
     connection.exec_driver_sql("SET LOCAL DateStyle = ISO")
@@ -88,15 +94,21 @@ def _leave_dates_as_text(connection: Connection) -> None:
         connection.connection.adapters.register_loader(kind, TextLoader)
 
 
-def _execute(connection: Connection, query: Query) -> CursorResult:
-    quoted = QUOTED_IN_MYSQL if connection.dialect.name in MYSQL_DIALECTS else QUOTED
+def _escape_colons(sql: str, dialect: str) -> str:
+    """Leaves `:since` as the only parameter. SQLAlchemy takes any colon for one unless it is escaped."""
+    quoted = QUOTED_IN_MYSQL if dialect in MYSQL_DIALECTS else QUOTED
 
     def escaped(token: re.Match[str]) -> str:
-        # SQLAlchemy takes any colon for a parameter unless it is escaped, and needs a space between one and a cast.
-        return ":since " if token["since"] else re.sub(r"\\?:", r"\\:", token[0])
+        if token["since"]:
+            # SQLAlchemy needs a space between a parameter and a cast.
+            return ":since "
+        return re.sub(COLON, r"\\:", token[0])
 
-    sql = re.sub(rf"{quoted}|{SINCE}|\\?:", escaped, query.sql, flags=re.DOTALL)
-    statement = text(sql)
+    return re.sub(f"{quoted}|{SINCE}|{COLON}", escaped, sql, flags=re.DOTALL)
+
+
+def _execute(connection: Connection, query: Query) -> CursorResult:
+    statement = text(_escape_colons(query.sql, connection.dialect.name))
     if "since" in statement.compile().params:
         statement = statement.bindparams(bindparam("since", query.since, Date))
     return connection.execution_options(yield_per=ROWS_PER_BATCH).execute(statement)
@@ -107,8 +119,9 @@ def _batches(result: CursorResult) -> list[bytes]:
     size = 0
     for rows in result.partitions(ROWS_PER_BATCH):
         columns = [list(map(cell_text, values)) for values in zip(*rows, strict=True)]
-        batches.append(pickle.dumps(columns))
-        size += len(batches[-1])
+        batch = pickle.dumps(columns)
+        batches.append(batch)
+        size += len(batch)
         if size > MAX_BYTES:
             raise SourceError(TOO_BIG)
     return batches

@@ -30,9 +30,12 @@ XLSB_WORKBOOK = "xl/workbook.bin"
 ODS_CONTENT = "content.xml"
 WORKBOOK_PARTS = {xlsx.WORKBOOK, XLSB_WORKBOOK, ODS_CONTENT}
 MAX_SECONDS = 1800
+"""For a child process to read a sheet."""
 # Enough for the largest rectangle that an .xls can have.
 MIN_MEMORY = 768 << 20
 MEMORY_PER_BYTE = 40
+"""What a child process may use besides, for each byte of the unpacked workbook."""
+MAX_SHEETS_LISTED = 12
 ODS_ERROR_CELL = re.compile(rb'office:string-value=""(?=[^<>]*calcext:value-type="error")')
 T = TypeVar("T")
 
@@ -42,7 +45,7 @@ def sheet_tables(data: bytes, source: Source) -> list[Table]:
     if not data.startswith(b"PK"):
         return _whole_workbook(data, len(data), source)
     archive = zipfile.ZipFile(io.BytesIO(data))
-    size = sum(member.file_size for member in archive.infolist())
+    size = unpacked_size(archive)
     if ODS_CONTENT in archive.namelist():
         return _whole_workbook(_with_ods_errors(data, archive), size, source)
     with opened(data) as book:
@@ -55,13 +58,17 @@ def sheet_tables(data: bytes, source: Source) -> list[Table]:
             raise SourceError(f"the workbook is damaged ({error}); save it again") from None
 
 
+def unpacked_size(archive: zipfile.ZipFile) -> int:
+    return sum(member.file_size for member in archive.infolist())
+
+
 def _chosen(names: list[str], source: Source) -> list[str]:
     if source.sheet is None:
         return names
     wanted = fold(str(source.sheet))
     chosen = [name for number, name in enumerate(names, 1) if source.sheet == number or fold(name) == wanted]
     if not chosen:
-        raise SourceError(f"it has no sheet {source.sheet!r}; it has {some(names, 12)}")
+        raise SourceError(f"it has no sheet {source.sheet!r}; it has {some(names, MAX_SHEETS_LISTED)}")
     return chosen
 
 
@@ -86,14 +93,15 @@ def _xlsx_tables(
         xml = archive.read(parts[name])
         if xlsx.is_compact(xml):
             compact.add(name)
-        if (changed := xlsx.mark_uncalculated(xml, archive)) != xml:
-            marked[parts[name]] = changed
+        marked_xml = xlsx.mark_uncalculated(xml, archive)
+        if marked_xml != xml:
+            marked[parts[name]] = marked_xml
     if marked:
         data = _repacked(archive, marked)
-    with opened(data) if marked else nullcontext(book) as current:
+    with opened(data) if marked else nullcontext(book) as marked_book:
         for name in names:
             if name in compact:
-                table = Table.of(_grid(sheet_of(current, name)), name)
+                table = Table.of(_grid(sheet_of(marked_book, name)), name)
             else:
                 table = _isolated_table(data, size, name)
             if name in parts:
@@ -102,9 +110,9 @@ def _xlsx_tables(
 
 
 def _with_ods_errors(data: bytes, archive: zipfile.ZipFile) -> bytes:
-    """LibreOffice gives an error cell an empty value. Without that, calamine reads the text that the cell shows."""
-    content, errors = ODS_ERROR_CELL.subn(b"", archive.read(ODS_CONTENT))
-    return _repacked(archive, {ODS_CONTENT: content}) if errors else data
+    """Makes calamine read the text that an error cell shows, by removing the empty value that LibreOffice gives it."""
+    content, error_count = ODS_ERROR_CELL.subn(b"", archive.read(ODS_CONTENT))
+    return _repacked(archive, {ODS_CONTENT: content}) if error_count else data
 
 
 def _repacked(archive: zipfile.ZipFile, changed: dict[str, bytes]) -> bytes:
@@ -117,13 +125,14 @@ def _repacked(archive: zipfile.ZipFile, changed: dict[str, bytes]) -> bytes:
 
 def _isolated_table(data: bytes, size: int, name: str) -> Table:
     try:
-        return Table.of(_grid(_isolated(read_one_sheet, data, name, size=size)), name)
+        sheet = _isolated(read_one_sheet, data, name, size=size)
     except SourceError as error:
         return UnreadableTable(name, error)
+    return Table.of(_grid(sheet), name)
 
 
 def _isolated(read: Callable[..., T], *arguments: Any, size: int) -> T:
-    """`size` is the workbook's, unpacked."""
+    """Reads in a child process, whose memory is bounded by `size`, which is the workbook's when unpacked."""
     try:
         return isolation.call(read, *arguments, seconds=MAX_SECONDS, max_bytes=MIN_MEMORY + MEMORY_PER_BYTE * size)
     except isolation.ChildFailed as error:
@@ -134,10 +143,13 @@ def _grid(sheet: Sheet) -> Grid:
     """Puts the empty rows and columns back, so that positions are those that the spreadsheet shows."""
     if not sheet.rows:
         return Grid([])
-    blank = len(sheet.rows)
-    order = np.full(sheet.rows[-1] + 1, blank)
-    order[sheet.rows] = np.arange(blank)
-    columns = [pa.repeat("", len(order))] * (max(sheet.columns) + 1)
+    height = sheet.rows[-1] + 1
+    width = max(sheet.columns) + 1
+    # Each column gets one blank at its end, which all the empty rows take.
+    blank_index = len(sheet.rows)
+    order = np.full(height, blank_index)
+    order[sheet.rows] = np.arange(len(sheet.rows))
+    columns = [pa.repeat("", height)] * width
     for number, texts in sheet.columns.items():
         columns[number] = pa.array([*texts, ""], pa.string()).take(order)
     return Grid(columns)

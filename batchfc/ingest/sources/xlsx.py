@@ -49,8 +49,8 @@ def mark_uncalculated(xml: bytes, archive: zipfile.ZipFile) -> bytes:
         return xml
     # openpyxl stores no value. XlsxWriter stores 0 for every formula, and asks for them to be worked out on opening.
     wants_calculating = re.search(rb"""fullCalcOnLoad=["'](1|true)""", archive.read(WORKBOOK))
-    stored = (cell["value"] for cell in FORMULA_CELL.finditer(xml))
-    zero_is_unknown = wants_calculating and all(value in (None, b"", b"0") for value in stored)
+    stored_values = (cell["value"] for cell in FORMULA_CELL.finditer(xml))
+    zero_is_unknown = wants_calculating and all(value in (None, b"", b"0") for value in stored_values)
 
     def marked(cell: re.Match[bytes]) -> bytes:
         has_value = cell["value"] and not zero_is_unknown
@@ -75,11 +75,13 @@ def percent_cells(archive: zipfile.ZipFile, part: str) -> set[tuple[int, int]]:
     styles = _percent_styles(archive)
     if not styles:
         return set()
-    return {
-        position
-        for position, cell in _cells(archive, part)
-        if int(cell.get("s", 0)) in styles and cell.get("t", "n") == "n" and cell.findtext("{*}v")
-    }
+    positions = set()
+    for row, column, cell in _cells(archive, part):
+        style = int(cell.get("s", 0))
+        is_number = cell.get("t", "n") == "n"
+        if style in styles and is_number and cell.findtext("{*}v"):
+            positions.add((row, column))
+    return positions
 
 
 def _percent_styles(archive: zipfile.ZipFile) -> set[int]:
@@ -87,15 +89,15 @@ def _percent_styles(archive: zipfile.ZipFile) -> set[int]:
         return set()
     styles = ElementTree.fromstring(archive.read(STYLES))
     formats = set(BUILT_IN_PERCENT_FORMATS)
-    for own in styles.iterfind("{*}numFmts/{*}numFmt"):
+    for custom in styles.iterfind("{*}numFmts/{*}numFmt"):
         # In 0"%" the sign is only a label, and the number is shown as it is stored.
-        if "%" in LITERALS_IN_FORMAT.sub("", own.get("formatCode", "")):
-            formats.add(own.get("numFmtId", ""))
+        if "%" in LITERALS_IN_FORMAT.sub("", custom.get("formatCode", "")):
+            formats.add(custom.get("numFmtId", ""))
     return {i for i, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")) if style.get("numFmtId") in formats}
 
 
-def _cells(archive: zipfile.ZipFile, part: str) -> Iterator[tuple[tuple[int, int], ElementTree.Element]]:
-    """A row or a cell that does not give its place comes right after the one before."""
+def _cells(archive: zipfile.ZipFile, part: str) -> Iterator[tuple[int, int, ElementTree.Element]]:
+    """Each cell's row and column, from 0, and its XML. What does not give its place follows the one before."""
     row = 0
     with archive.open(part) as stream:
         for _, element in ElementTree.iterparse(stream):
@@ -105,7 +107,7 @@ def _cells(archive: zipfile.ZipFile, part: str) -> Iterator[tuple[tuple[int, int
             column = 0
             for cell in element.iterfind("{*}c"):
                 column = _column_number(cell.get("r", "")) or column + 1
-                yield (row - 1, column - 1), cell
+                yield row - 1, column - 1, cell
             element.clear()
 
 
