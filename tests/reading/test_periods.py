@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -16,17 +17,12 @@ ZONES = st.sampled_from(["Europe/Berlin", "America/St_Johns", "Asia/Kolkata", "A
 
 @given(DAYS, st.integers(0, 6), st.integers(1, 12))
 def test_periods_start_where_pandas_says(day, week_start, year_start):
-    last_day, last_month = WEEKDAYS[week_start - 1][:3].upper(), MONTHS[year_start - 2].upper()
-    for frequency, alias in {
-        "weekly": f"W-{last_day}",
-        "monthly": "M",
-        "quarterly": f"Q-{last_month}",
-        "yearly": f"Y-{last_month}",
-    }.items():
-        calendar, expected = (
-            Calendar(frequency_named(frequency), week_start=week_start, year_start=year_start),
-            pd.Period(day, alias),
-        )
+    last_day = WEEKDAYS[week_start - 1][:3].upper()
+    last_month = MONTHS[year_start - 2].upper()
+    aliases = {"weekly": f"W-{last_day}", "monthly": "M", "quarterly": f"Q-{last_month}", "yearly": f"Y-{last_month}"}
+    for frequency, alias in aliases.items():
+        calendar = Calendar(frequency_named(frequency), week_start=week_start, year_start=year_start)
+        expected = pd.Period(day, alias)
         period = calendar.period(day_number(day) * DAY)
         assert calendar.labels([period, period + 5]) == [f"{p.start_time:%Y-%m-%d}" for p in (expected, expected + 5)]
 
@@ -34,25 +30,26 @@ def test_periods_start_where_pandas_says(day, week_start, year_start):
 @given(DAYS, st.integers(-400, 400))
 def test_business_days_count_as_numpy_does(day, steps):
     calendar = Calendar(BUSINESS_DAILY)
-    assert calendar.labels([calendar.period(day_number(day) * DAY) + steps]) == [
-        str(np.busday_offset(day, steps, roll="forward"))
-    ]
+    period = calendar.period(day_number(day) * DAY) + steps
+    assert calendar.labels([period]) == [str(np.busday_offset(day, steps, roll="forward"))]
 
 
 @given(st.integers(-100_000, 100_000), st.sampled_from(list(FREQUENCIES)))
-def test_a_period_holds_its_own_first_and_last_second(period, frequency):
+def test_a_period_holds_the_seconds_that_it_is_long(period, frequency):
     calendar = Calendar(frequency_named(frequency), week_start=6, year_start=4)
-    assert calendar.period(calendar.start(period)) == period == calendar.period(calendar.start(period) + 3599)
+    first_second = calendar.start(period)
+    last_second = first_second + (calendar.frequency.seconds or 28 * DAY) - 1
+    assert calendar.period(first_second) == period == calendar.period(last_second)
     assert calendar.start(period + 1) > calendar.start(period)
 
 
-@given(ZONES, st.dates(date(1995, 1, 1), date(2030, 1, 1)))
-def test_local_days_have_the_hours_that_pandas_gives_them(zone, day):
-    calendar = Calendar(HOURLY, zone)
-    hours = pd.date_range(day, day + pd.Timedelta(days=200), freq="h", tz=zone, inclusive="left")
+@given(ZONES, st.dates(date(1995, 1, 1), date(2030, 1, 1)), st.sampled_from([15, 30, 60]))
+def test_local_days_have_the_periods_that_pandas_gives_them(zone, day, minutes):
+    calendar = Calendar(replace(HOURLY, seconds=60 * minutes), zone)
+    starts = pd.date_range(day, day + pd.Timedelta(days=200), freq=f"{minutes}min", tz=zone, inclusive="left")
     periods = np.arange(calendar.first_of_day(day_number(day)), calendar.last_of_day(day_number(day) + 199) + 1)
-    assert len(periods) == len(hours)
-    assert calendar.labels(periods[::97]) == [hour.isoformat() for hour in hours[::97]]
+    assert len(periods) == len(starts)
+    assert calendar.labels(periods[::97]) == [start.isoformat() for start in starts[::97]]
 
 
 @pytest.mark.parametrize(("zone", "finished"), [("Pacific/Auckland", "2024-01-01"), ("America/Denver", "2023-12-01")])
