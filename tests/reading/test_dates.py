@@ -13,7 +13,8 @@ from batchfc.periods.frequency import frequency_named
 
 
 def read(texts, frequency="daily", year_start=1, **options):
-    dates = read_dates(pa.array(texts), Calendar(frequency_named(frequency), year_start=year_start), 2026, **options)
+    calendar = Calendar(frequency_named(frequency), year_start=year_start)
+    dates = read_dates(pa.array(texts), calendar, 2026, **options)
     walls = np.datetime_as_string(dates.wall[dates.index].astype("M8[s]"), "m")
     return [
         wall.removesuffix("T00:00") if valid else None for wall, valid in zip(walls.tolist(), dates.valid, strict=True)
@@ -120,11 +121,8 @@ def test_one_form(text, frequency, expected):
 
 
 def test_fiscal_labels_follow_the_year_start():
-    assert read(["2019-20", "FY2020", "2019-20 Q4"], "yearly", year_start=4) == [
-        "2019-04-01",
-        "2019-04-01",
-        "2020-01-01",
-    ]
+    texts = ["2019-20", "FY2020", "2019-20 Q4"]
+    assert read(texts, "yearly", year_start=4) == ["2019-04-01", "2019-04-01", "2020-01-01"]
 
 
 def test_what_reads_both_ways_is_refused_until_something_settles_it():

@@ -10,10 +10,8 @@ from batchfc.ingest.parsing.numbers import read_numbers
 
 def read(texts, separator=",", marks=None, decimal=None, hint=None):
     (numbers,) = read_numbers([pa.array(texts)], separator, marks or {}, decimal, hint)
-    return [
-        "bad" if bad else None if np.isnan(value) else value
-        for value, bad in zip(numbers.values.tolist(), numbers.bad, strict=True)
-    ]
+    values = [None if np.isnan(value) else value for value in numbers.values.tolist()]
+    return ["bad" if bad else value for value, bad in zip(values, numbers.bad, strict=True)]
 
 
 @given(
@@ -22,9 +20,15 @@ def read(texts, separator=",", marks=None, decimal=None, hint=None):
     st.sampled_from(["{}", "${}", "{} €", "EUR {}", "{}%", "{} b", "{}*", " {} ", "{} kg"]),
     st.sampled_from(["-{}", "−{}", "({})", "{}-"]),
 )
-def test_any_spelling_reads_back(cents, marks, dress, negative):
-    table = str.maketrans({",": marks[:-1], ".": marks[-1]})
-    texts = [dress.format((negative if n < 0 else "{}").format(f"{abs(n) / 100:,.2f}".translate(table))) for n in cents]
+def test_any_spelling_reads_back(cents, marks, decoration, negative):
+    *grouping, decimal = marks
+    local_marks = str.maketrans({",": "".join(grouping), ".": decimal})
+    texts = []
+    for amount in cents:
+        text = f"{abs(amount) / 100:,.2f}".translate(local_marks)
+        if amount < 0:
+            text = negative.format(text)
+        texts.append(decoration.format(text))
     assert read(texts, ";") == pytest.approx([n / 100 for n in cents])
 
 
@@ -52,13 +56,8 @@ def test_an_accounting_dash_is_zero():
 
 
 def test_marks_can_be_given_a_meaning():
-    assert read(["-", "<1", "withheld", "-999", "2"], marks={"-": 0, "withheld": "missing", "-999": "missing"}) == [
-        0,
-        0.5,
-        None,
-        None,
-        2,
-    ]
+    marks = {"-": 0, "withheld": "missing", "-999": "missing"}
+    assert read(["-", "<1", "withheld", "-999", "2"], marks=marks) == [0, 0.5, None, None, 2]
 
 
 def test_a_mark_that_could_be_either_needs_evidence():

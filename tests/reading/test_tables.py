@@ -13,7 +13,7 @@ from support.project import seasonal, series
 from batchfc.config import Dataset
 from batchfc.errors import SourceError
 from batchfc.ingest import limits
-from batchfc.ingest.parsing import body
+from batchfc.ingest.parsing import series_ids
 from batchfc.ingest.parsing.body import Context
 from batchfc.ingest.parsing.infer import infer
 from batchfc.ingest.parsing.request import Request
@@ -34,17 +34,18 @@ LINES = TEXT.splitlines()
 BY_COLUMN = CLEAN.pivot(index="ds", columns="unique_id", values="y")
 
 
+def as_bytes(data):
+    return data.encode() if isinstance(data, str) else data
+
+
 def read(data, frequency="monthly", **settings):
+    """The values by series and period, and the rejects by row."""
     dataset = Dataset(source="file", frequency=frequency, horizon=1, **settings)
     context = Context(Calendar(frequency_named(frequency), dataset.timezone), NOW)
-    reading = read_table(
-        tables_in(data.encode() if isinstance(data, str) else data, dataset), Request("d", dataset, dataset), context
-    )
-    keys = zip(
-        (reading.streams[i][1] for i in reading.stream),
-        context.calendar.labels(context.calendar.period(reading.stamps)),
-        strict=True,
-    )
+    reading = read_table(tables_in(as_bytes(data), dataset), Request("d", dataset, dataset), context)
+    names = [reading.streams[i].series for i in reading.stream]
+    labels = context.calendar.labels(context.calendar.period(reading.stamps))
+    keys = zip(names, labels, strict=True)
     return dict(zip(keys, reading.values.tolist(), strict=True)), dict(reading.rejects)
 
 
@@ -153,8 +154,9 @@ def test_saved_form(form):
     ],
 )
 def test_inferred_settings_read_it_too(form):
-    data = FORMS[form][0]
-    assert read(data, **infer(data.encode() if isinstance(data, str) else data, NOW))[0] == EXPECTED
+    data, _ = FORMS[form]
+    values, _ = read(data, **infer(as_bytes(data), NOW))
+    assert values == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -162,9 +164,8 @@ def test_inferred_settings_read_it_too(form):
     [("h", "hourly"), ("D", "daily"), ("B", "business-daily"), ("W", "weekly"), ("QE", "quarterly"), ("YS", "yearly")],
 )
 def test_the_frequency_and_numeric_ids_are_inferred(freq, frequency):
-    frame = pd.concat([series(seasonal(30), start="1990-01-01", freq=freq, store=store) for store in (1, 2)]).drop(
-        columns="unique_id"
-    )
+    stores = [series(seasonal(30), start="1990-01-01", freq=freq, store=store) for store in (1, 2)]
+    frame = pd.concat(stores).drop(columns="unique_id")
     assert infer(frame.to_csv(index=False).encode(), NOW) == {
         "frequency": frequency,
         "time": ["ds"],
@@ -190,7 +191,9 @@ def test_the_frequency_and_numeric_ids_are_inferred(freq, frequency):
 @pytest.mark.parametrize("row", [20, 62])
 def test_a_bad_row_is_a_reject_with_its_number(line, reason, row):
     values, rejects = read("\n".join([*LINES[: row - 1], line, *LINES[row - 1 :]]))
-    assert values == EXPECTED and list(rejects) == [row] and reason in rejects[row]
+    assert values == EXPECTED
+    assert list(rejects) == [row]
+    assert reason in rejects[row]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -198,12 +201,14 @@ def test_a_bad_row_is_a_reject_with_its_number(line, reason, row):
 @pytest.mark.parametrize("years", [1, 200])
 def test_an_id_survives_each_encoding(encoding, name, years):
     text = "unique_id,ds,y\n" + "".join(f"{name},{2020 - i},{i * 3.7:.1f}\n" for i in range(years))
-    assert {own for own, _ in read(text.encode(encoding), "yearly")[0]} == {name}
+    values, _ = read(text.encode(encoding), "yearly")
+    assert {found for found, _ in values} == {name}
 
 
 def test_conflicting_rows_are_both_rejects():
     values, rejects = read(TEXT + "Besançon,2015-01-01,1\n")
-    assert list(rejects) == [2, 62] and len(values) == 59
+    assert list(rejects) == [2, 62]
+    assert len(values) == 59
 
 
 def test_a_last_row_without_a_line_break_is_cut_short_only_if_it_lacks_digits():
@@ -253,7 +258,7 @@ def test_the_size_limit_counts_after_unpacking(data, monkeypatch):
 def test_the_limits_on_series_and_periods(monkeypatch):
     with pytest.raises(SourceError, match="1,000,000 periods"):
         read("ds,y\n" + "".join(f"{year}-01-01 00:00,1\n" for year in range(1890, 2020)), "hourly")
-    monkeypatch.setattr(body, "MAX_SERIES", 1)
+    monkeypatch.setattr(series_ids, "MAX_SERIES", 1)
     with pytest.raises(SourceError, match="limit"):
         read(TEXT)
 
@@ -262,26 +267,28 @@ def test_the_limits_on_series_and_periods(monkeypatch):
 @pytest.mark.parametrize("style", ["start", "newest first", "clock at the end", "start plus one"])
 def test_local_hours_through_both_clock_changes(zone, style):
     hours = pd.date_range("2021-03-20", "2021-11-05", freq="h", tz=zone)
-    hour, wall = pd.Timedelta(hours=1), hours.tz_localize(None)
-    labels = {"clock at the end": (hours + hour).tz_localize(None), "start plus one": wall + hour}.get(style, wall)
-    frame = pd.DataFrame({"ds": labels, "y": range(len(hours))})[:: -1 if style == "newest first" else 1]
-    values, rejects = read(
-        frame.to_csv(index=False), "hourly", timezone=zone, stamp="end" if labels is not wall else "start"
-    )
-    assert not rejects and values == {("d", one.isoformat()): i for i, one in enumerate(hours)}
+    hour = pd.Timedelta(hours=1)
+    starts = hours.tz_localize(None)
+    ends = {"clock at the end": (hours + hour).tz_localize(None), "start plus one": starts + hour}
+    frame = pd.DataFrame({"ds": ends.get(style, starts), "y": range(len(hours))})
+    if style == "newest first":
+        frame = frame[::-1]
+    stamp = "end" if style in ends else "start"
+    values, rejects = read(frame.to_csv(index=False), "hourly", timezone=zone, stamp=stamp)
+    assert not rejects
+    assert values == {("d", start.isoformat()): i for i, start in enumerate(hours)}
 
 
 def test_offsets_without_a_named_zone_are_kept():
     hours = pd.date_range("2021-10-30", periods=72, freq="h", tz="Europe/Berlin")
-    assert [label for _, label in read(pd.DataFrame({"ds": hours, "y": 1}).to_csv(), "hourly")[0]] == [
-        h.isoformat() for h in hours
-    ]
+    values, _ = read(pd.DataFrame({"ds": hours, "y": 1}).to_csv(), "hourly")
+    assert [label for _, label in values] == [hour.isoformat() for hour in hours]
 
 
 @pytest.mark.parametrize(("freq", "label"), [("W-SUN", "2020-01-05"), ("W-WED", "2020-01-01")])
 @pytest.mark.parametrize("stamp", ["start", "end"])
 def test_weekly_rows_keep_their_dates(freq, label, stamp):
-    assert (
-        next(iter(read(series([1, 2, 3], start="2020-01-01", freq=freq).to_csv(), "weekly", stamp=stamp)[0]))[1]
-        == label
-    )
+    text = series([1, 2, 3], start="2020-01-01", freq=freq).to_csv()
+    values, _ = read(text, "weekly", stamp=stamp)
+    labels = [found for _, found in values]
+    assert labels[0] == label

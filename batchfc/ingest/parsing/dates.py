@@ -1,7 +1,6 @@
 """Reads a column of dates, settling one format for all of it."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,30 +8,20 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
-from batchfc.errors import SourceError
 from batchfc.ingest.sources.cells import Texts, distinct
 from batchfc.periods.calendar import Calendar, day_number, first_day, month_number
-from batchfc.periods.frequency import DAILY, DAY, HOUR, YEARLY
+from batchfc.periods.frequency import DAY, FREQUENCIES, HOUR
 from batchfc.util.arrays import Bools, Floats, Ints
 
-from .date_forms import CERTAIN, DAY_FIRST, MONTH_FIRST, YEAR_FIRST, DateReader, Grain, Moment
+from .clocks import read_clock
+from .date_choice import ORDERS, FormChooser
+from .date_forms import CERTAIN, MONTHS_IN_GRAIN, DateReader, Grain, Moment, grain_of
 
 NOT_A_DATE = -1
-GRAINS = {"weekly": Grain.WEEK, "monthly": Grain.MONTH, "quarterly": Grain.QUARTER, "yearly": Grain.YEAR}
-ORDERS = (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
-# Forms that compete for the same texts. In each family one form is chosen for the whole column.
-FAMILIES = (
-    ORDERS,
-    ("year-month", "fiscal", "year-week"),
-    ("kw-week", "kw-quarter"),
-    ("serial", "year-quarter"),
-    ("unix",),
-)
+"""In place of a grain."""
+GRAINS = {name: grain_of(frequency) for name, frequency in FREQUENCIES.items()}
+MAX_DATE_LENGTH = 59
 TIMESTAMP = r"(?is)^\s*(?P<date>.*?\d)(?:[\s,T_]+(?P<clock>\d\d?:\d\d.*?|\d\d? ?[ap]m))?\s*$"
-CLOCK = re.compile(
-    r"(\d\d?)(?::(\d\d))?(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)? ?"
-    r"(z|utc|gmt|(?:utc|gmt)? ?([+-])(\d\d?):?(\d\d)?|[a-z]{1,3}t|uhr|h)?"
-)
 
 
 @dataclass
@@ -50,33 +39,36 @@ class Dates:
 
     @cached_property
     def valid(self) -> Bools:
+        """Which cells are dates."""
         return (self.grain != NOT_A_DATE)[self.index]
+
+    @property
+    def has_offset(self) -> Bools:
+        return ~np.isnan(self.offset)
+
+    def instants(self) -> Ints:
+        """Seconds since 1970 in UTC. An entry without an offset stays as it is written."""
+        return self.wall - np.nan_to_num(self.offset).astype(np.int64)
+
+    def used_by(self, index: Ints) -> Bools:
+        """Which entries these cells have."""
+        return np.bincount(index, minlength=len(self.wall)) > 0
 
     def last_days(self) -> Ints:
         """The last day that each entry covers: 30 June for "2021-06"."""
-        days, months = self.wall // DAY, np.array([0, 0, 1, 3, 6, 12])[self.grain]
-        return np.where(months > 0, first_day(month_number(days) + months) - 1, days + 6 * (self.grain == Grain.WEEK))
-
-
-def read_clock(text: str) -> tuple[float, float]:
-    """Seconds into the day, and the offset. NaN for what is missing or wrong."""
-    # Of a range such as 00:00 - 01:00, the start.
-    match = CLOCK.fullmatch(re.sub(r" [-–] .*| \(\w+\)$", "", " ".join(text.lower().split())))
-    if not match:
-        return (np.nan if text else 0, np.nan)
-    hour, minute, second = (int(part or 0) for part in match.group(1, 2, 3))
-    if match[4]:
-        hour = hour % 12 + 12 * (match[4] == "p") if hour <= 12 else 99
-    seconds = hour * HOUR + minute * 60 + second
-    offset = 0 if match[5] in ("z", "utc", "gmt") else np.nan
-    if match[6]:
-        offset = int(match[6] + "1") * (int(match[7]) * HOUR + int(match[8] or 0) * 60)
-    return (seconds if seconds <= DAY and max(minute, second) < 60 and not abs(offset) > 16 * HOUR else np.nan, offset)
+        days = self.wall // DAY
+        last = np.where(self.grain == Grain.WEEK, days + 6, days)
+        for grain, months in MONTHS_IN_GRAIN.items():
+            chosen = self.grain == grain
+            last[chosen] = first_day(month_number(days[chosen]) + months) - 1
+        return last
 
 
 def looks_like_a_date(text: str, reader: DateReader) -> bool:
     match = re.match(TIMESTAMP, text)
-    return bool(reader.readings(match["date"] if match and match["clock"] else text))
+    if match and match["clock"]:
+        text = match["date"]
+    return bool(reader.readings(text))
 
 
 def read_dates(
@@ -87,104 +79,83 @@ def read_dates(
     hint: str | None = None,
     finer_rows: bool = False,
 ) -> Dates:
-    """`hint` is the order that the source's earlier files had. It decides only where this column cannot."""
-    whole, index = distinct(texts)
-    parts = pc.extract_regex(whole, TIMESTAMP)
-    clock_texts = pc.fill_null(pc.struct_field(parts, "clock"), "")
-    days, day_index = distinct(pc.if_else(pc.equal(clock_texts, ""), whole, pc.struct_field(parts, "date")))
-    clocks, clock_index = distinct(clock_texts)
-    seconds, offset = np.array([read_clock(text) for text in clocks.to_pylist()]).reshape(-1, 2)[clock_index].T
-    reader, day_texts = DateReader(this_year, calendar.year_start), days.to_pylist()
-    options = [reader.readings(text) if len(text) < 60 else {} for text in day_texts]
+    """Reads each distinct text once.
+
+    `date_format` is an order of day and month, or a pattern for strptime. `hint` is the order that the source's
+    earlier files had. It decides only where this column cannot.
+    """
+    entries, index = distinct(texts)
+    day_texts, clock_texts = _split_timestamps(entries)
+    days, day_index = distinct(day_texts)
+    seconds, offset = _read_clocks(clock_texts)
+
+    reader = DateReader(this_year, calendar.year_start)
+    written = days.to_pylist()
+    readings = [reader.readings(text) if len(text) <= MAX_DATE_LENGTH else {} for text in written]
     pattern = date_format if date_format and "%" in date_format else None
-    chosen = [CERTAIN]
-    for family in () if pattern else FAMILIES:
-        if family is ORDERS and date_format:
-            chosen.append(date_format)
-        elif form := _settle(family, options, day_texts, calendar, hint, finer_rows):
-            chosen.append(form)
-    unread = (0, NOT_A_DATE, False)
-    moments = np.array([next((found[f] for f in chosen if f in found), unread) for found in options], dtype=float)
-    day, grain, utc = moments.reshape(-1, 3)[day_index].T
-    wall, grain = np.round(day * DAY + np.nan_to_num(seconds)), np.where(np.isnan(seconds), NOT_A_DATE, grain)
-    dates = Dates(index, wall.astype(np.int64), np.where(utc > 0, 0, offset), grain.astype(np.int8))
-    dates.order = next((form for form in chosen if form in ORDERS), None)
+    chooser = FormChooser(written, readings, calendar, finer_rows)
+    forms = [CERTAIN] if pattern else chooser.choose(date_format, hint)
+    day, grain, is_utc = _as_rows(readings, forms)[day_index].T
+
+    dates = Dates(
+        index=index,
+        wall=np.round(day * DAY + np.nan_to_num(seconds)).astype(np.int64),
+        offset=np.where(is_utc > 0, 0, offset),
+        grain=np.where(np.isnan(seconds), NOT_A_DATE, grain).astype(np.int8),
+        order=next((form for form in forms if form in ORDERS), None),
+    )
     if pattern:
-        _apply_pattern(dates, whole.to_pylist(), pattern)
+        _apply_pattern(dates, entries.to_pylist(), pattern)
     return dates
 
 
+def _split_timestamps(texts: Texts) -> tuple[Texts, Texts]:
+    """The date and the clock of each. Apart, they have far fewer distinct texts to be read."""
+    parts = pc.extract_regex(texts, TIMESTAMP)
+    clocks = pc.fill_null(pc.struct_field(parts, "clock"), "")
+    days = pc.if_else(pc.equal(clocks, ""), texts, pc.struct_field(parts, "date"))
+    return days, clocks
+
+
+def _read_clocks(texts: Texts) -> tuple[Floats, Floats]:
+    """The seconds into the day, and the offset, of each."""
+    entries, index = distinct(texts)
+    clocks = [read_clock(text) for text in entries.to_pylist()]
+    seconds = np.array([clock.seconds for clock in clocks], dtype=float)
+    offsets = np.array([clock.offset for clock in clocks], dtype=float)
+    return seconds[index], offsets[index]
+
+
+def _as_rows(readings: list[dict[str, Moment]], forms: list[str]) -> Floats:
+    """For each text, the fields of its Moment in the first of the forms that reads it."""
+    unread = (0, NOT_A_DATE, False)
+    moments = []
+    for found in readings:
+        fitting = (found[form] for form in forms if form in found)
+        moments.append(next(fitting, unread))
+    return np.array(moments, dtype=float).reshape(-1, len(Moment._fields))
+
+
 def _apply_pattern(dates: Dates, texts: list[str], pattern: str) -> None:
-    """What does not match keeps its reading if that is certain, as a workbook's true dates are."""
-    grain = (
-        Grain.DAY if re.search("%[djwuaA]", pattern) else Grain.MONTH if re.search("%[mbB]", pattern) else Grain.YEAR
-    )
+    """Reads the entries that match the pattern. Others keep a certain reading, as a workbook's true dates have."""
+    grain = _grain_of_pattern(pattern)
     for i, text in enumerate(texts):
-        text, midnights = re.subn(r"(?<=[ T])24(?=:00)", "00", text.strip())
+        # strptime knows no 24:00, which is 00:00 a day later.
+        text, days_later = re.subn(r"(?<=[ T])24(?=:00)", "00", text.strip())
         try:
             when = datetime.strptime(text, pattern)
         except (ValueError, re.error):
             continue
+        day = day_number(when.date()) + days_later
         offset = when.utcoffset()
-        dates.wall[i] = (day_number(when.date()) + midnights) * DAY + when.hour * HOUR + when.minute * 60 + when.second
-        dates.offset[i], dates.grain[i] = np.nan if offset is None else offset.total_seconds(), grain
+        dates.wall[i] = day * DAY + when.hour * HOUR + when.minute * 60 + when.second
+        dates.offset[i] = np.nan if offset is None else offset.total_seconds()
+        dates.grain[i] = grain
 
 
-def _settle(
-    family: tuple[str, ...],
-    options: list[dict[str, Moment]],
-    texts: list[str],
-    calendar: Calendar,
-    hint: str | None,
-    finer_rows: bool,
-) -> str | None:
-    counts = Counter(form for found in options for form in found if form in family)
-    dated = sum(map(bool, options))
-    # A stray number in a column of real dates is a mistake or a note, not a serial.
-    if not counts or (family[0] in ("serial", "unix") and max(counts.values()) < 0.05 * dated):
-        return None
-    most = max(counts.values())
-    # A typo or two must not decide the format, so nearly as good is good enough to be considered.
-    forms = [form for form in family if counts[form] and counts[form] >= min(0.95 * most, most - 1)]
-    whole = [form for form in forms if counts[form] == most]
-    moments = {form: [found[form] for found in options if form in found] for form in forms}
-    if family is not ORDERS:
-        wanted = GRAINS.get(calendar.frequency.name, Grain.DAY)
-        return next((form for form in whole if moments[form][0].grain == wanted), whole[0])
-    days = {form: np.array([moment.day for moment in moments[form]], dtype=np.int64) for form in forms}
-    fits = {form: _regularity(days[form], calendar, finer_rows) for form in forms}
-    # Hardly anyone puts a two-digit year first, so that order needs to fit clearly better than the usual two.
-    usual = [form for form in whole if form != YEAR_FIRST]
-    if usual and hint != YEAR_FIRST and max(fits[form] for form in usual) >= fits.get(YEAR_FIRST, 0) - 0.4:
-        forms, whole = [form for form in forms if form != YEAR_FIRST], usual
-    ranked = sorted(forms, key=lambda form: -fits[form])
-    if len(forms) == 1 or (fits[ranked[0]] >= 0.8 and fits[ranked[1]] <= fits[ranked[0]] - 0.4):
-        return ranked[0]
-    if len(whole) == 1:
-        return whole[0]
-    if hint in whole:
-        return hint
-    differing = [text for text, found in zip(texts, options, strict=True) if len({found.get(f) for f in whole}) > 1]
-    if not differing:
-        # Nothing is learnt from dates such as 01/01/2020, so no order is passed on to the next file.
-        for found in options:
-            found |= {CERTAIN: found[whole[0]]} if whole[0] in found else {}
-        return None
-    choices = " or ".join(f'date_format = "{form}"' for form in whole)
-    raise SourceError(f"dates such as {differing[0].strip()!r} can be read in more than one order; set {choices}")
-
-
-def _regularity(days: Ints, calendar: Calendar, finer_rows: bool) -> float:
-    """From 0 to 1, how well these dates suit the frequency."""
-    days = np.unique(days)
-    frequency = DAILY if calendar.frequency.sub_daily else calendar.frequency
-    steps = np.diff(
-        Calendar(frequency, week_start=calendar.week_start, year_start=calendar.year_start).period(days * DAY)
-    )
-    regular = float(np.mean(steps == 1)) if len(steps) else 0.0
-    if finer_rows and len(steps):
-        return max(regular, float(np.mean(np.diff(days) <= 3)))
-    if calendar.frequency.months and not (steps == 0).any():
-        at_an_end = (month_number(days - 1) != month_number(days + 1)).all()
-        return 1.0 if at_an_end else regular * (0.5 if frequency is YEARLY else 1)
-    return regular
+def _grain_of_pattern(pattern: str) -> Grain:
+    if re.search("%[djwuaA]", pattern):
+        return Grain.DAY
+    if re.search("%[mbB]", pattern):
+        return Grain.MONTH
+    return Grain.YEAR

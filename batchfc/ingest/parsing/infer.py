@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,67 +12,88 @@ from batchfc.config import Source
 from batchfc.errors import SourceError
 from batchfc.ingest.sources.cells import Table, distinct, fold, matches
 from batchfc.ingest.sources.containers import tables_in
-from batchfc.periods.calendar import Calendar, weekday
-from batchfc.periods.frequency import DAILY, DAY, HOUR, frequency_named
+from batchfc.periods.calendar import Calendar, is_weekend
+from batchfc.periods.frequency import DAILY, DAY, HOUR, MONTHLY, frequency_named
+from batchfc.util.arrays import Bools, Ints
 
 from .body import Body, Context
 from .date_forms import Grain
-from .dates import Dates, looks_like_a_date
-from .header import TIME_WORDS, Column, Header, Row, row_above_data
+from .dates import NOT_A_DATE, Dates, looks_like_a_date
+from .header import NO_HEADER, TIME_WORDS, Column, Header, Row, cell_at, row_above_data
 from .layouts.long import holds_numbers
 from .layouts.wide import row_of_periods
-from .numbers import is_number
-from .time_columns import PARTS, join_time
+from .number_forms import is_number
+from .time_columns import join_time, part_named
 
-FREQUENCIES = {Grain.WEEK: "weekly", Grain.MONTH: "monthly", Grain.QUARTER: "quarterly", Grain.YEAR: "yearly"}
+# Months are not here, as quarters and years can be labelled by a month.
+FREQUENCY_OF_GRAIN = {Grain.WEEK: "weekly", Grain.QUARTER: "quarterly", Grain.YEAR: "yearly"}
+# The usual number of days between dates is below this.
+MAX_SPACING = {"daily": 5, "weekly": 20, "monthly": 60, "quarterly": 200}
+MIN_DAYS_TO_MISS_WEEKENDS = 10
+MIN_PERIOD_COLUMNS = 3
+MAX_TIME_COLUMNS = 3
+MIN_SHARE_OF_MOST_DATED = 0.8
+# A further column is part of the date if nearly all dates can be read with it, and it makes many more of them.
+MIN_SHARE_STILL_DATED = 0.9
+MIN_GAIN_IN_DATES = 1.5
+# A column is an id if it tells so many times more rows apart.
+MIN_GAIN_IN_ROWS = 1.01
+MIN_SHARE_UNIQUE = 0.97
 ID_WORDS = re.compile(r"\b(id|code|key|sku|store|item|product|shop|dept|no|nr|number)$")
 VALUE_WORDS = re.compile(r"^(y|value|obs value|sales|units|quantity|qty|demand|amount|count)$")
 
 
+class _Proposal(NamedTuple):
+    value_count: int
+    settings: dict[str, Any]
+
+
 def infer(data: bytes, now: datetime) -> dict[str, Any]:
-    """A dataset's settings, but for its source and horizon."""
-    groups, failure = tables_in(data, Source(source="-")), "it is empty"
-    found: list[tuple[int, dict[str, Any]]] = []
+    """A dataset's settings, but for its source and horizon. Of several sheets or members, the largest is taken."""
+    groups = tables_in(data, Source(source="-"))
+    failure = "it is empty"
+    proposals = []
     for ways in groups:
         for table in ways:
             try:
-                size, settings = _Guess(table, now).settings()
+                proposal = _Guess(table, now).proposal()
             except SourceError as error:
-                failure = str(error) if not found and table is ways[0] else failure
+                if table is ways[0]:
+                    failure = str(error)
                 continue
-            found.append((size, settings | ({"sheet": table.place} if len(groups) > 1 else {})))
+            if len(groups) > 1:
+                proposal.settings["sheet"] = table.place
+            proposals.append(proposal)
             break
-    if not found:
+    if not proposals:
         raise SourceError(failure)
-    return max(found, key=lambda option: option[0])[1]
+    return max(proposals, key=lambda proposal: proposal.value_count).settings
 
 
 class _Guess:
     def __init__(self, table: Table, now: datetime) -> None:
-        self.table, self.context = table, Context(Calendar(DAILY), now)
+        self.table = table
+        self.context = Context(Calendar(DAILY), now)
         self.source = Source(source="-")
 
     def _is_date(self, text: str) -> bool:
         """A bare number counts only as a plausible year or a date in digits, as values can look like anything."""
         text = text.strip()
-        return looks_like_a_date(text, self.context.date_reader) and (
-            not is_number(text) or bool(re.fullmatch(r"(1[789]|20)\d\d(\d\d){0,2}|\d{4}\D.*", text))
-        )
+        if not looks_like_a_date(text, self.context.date_reader):
+            return False
+        return not is_number(text) or bool(re.fullmatch(r"(1[789]|20)\d\d(\d\d){0,2}|\d{4}\D.*", text))
 
-    def settings(self) -> tuple[int, dict[str, Any]]:
+    def proposal(self) -> _Proposal:
         with suppress(SourceError):
             row = row_of_periods(self.table, self.context)
-            if sum(map(self._is_date, self.table.head[row])) >= 3 and not self._has_dates_below(row):
+            periods = sum(map(self._is_date, self.table.head[row]))
+            if periods >= MIN_PERIOD_COLUMNS and not self._has_dates_below(row):
                 return self._wide(Header(self.table, row))
         return self._long()
 
     def _has_dates_below(self, row: int) -> bool:
-        firsts = [cells[0] for cells in self.table.head[row + 1 :] if cells and cells[0].strip()]
+        firsts = [cells[0] for cells in self.table.head[row + 1 :] if cell_at(cells, 0)]
         return 2 * sum(map(self._is_date, firsts)) > len(firsts)
-
-    def _name(self, header: Header, position: int) -> Column:
-        name = header.names[position]
-        return name if name and [fold(other) for other in header.names].count(fold(name)) == 1 else position + 1
 
     def _dates(self, body: Body, texts: Any) -> Dates:
         """Day and month are told apart by whichever frequency makes the dates the most evenly spaced."""
@@ -89,121 +110,158 @@ class _Guess:
             raise SourceError("its dates can be read day first or month first, so it needs `date_format`")
         return ranked[0]
 
-    def _wide(self, header: Header) -> tuple[int, dict[str, Any]]:
+    def _wide(self, header: Header) -> _Proposal:
         body = Body(header, self.source, self.context)
         dates = self._dates(body, pa.array(header.names))
         periods = np.flatnonzero(dates.valid).tolist()
-        body.keep(np.any([matches(body.column(j), r"\d") for j in periods], axis=0))
-        labels = (
-            self._telling_apart(body, np.zeros(len(body.rows), dtype=int), list(range(periods[0])))[0]
-            or [0][: periods[0]]
-        )
-        settings = {"frequency": _frequency(dates, dates.index[periods])[0], "layout": "wide"}
-        return len(body.rows) * len(periods), settings | (
-            {"id": [self._name(header, j) for j in labels]} if labels else {}
-        )
+        body.keep(np.any([matches(body.column(position), r"\d") for position in periods], axis=0))
+        leading = list(range(periods[0]))
+        id_columns, _ = _telling_apart(body, np.zeros(len(body.rows), dtype=int), leading)
+        frequency, _ = _frequency(dates)
+        settings: dict[str, Any] = {"frequency": frequency, "layout": "wide"}
+        if leading:
+            settings["id"] = _names(header, id_columns or [0])
+        return _Proposal(len(body.rows) * len(periods), settings)
 
-    def _long(self) -> tuple[int, dict[str, Any]]:
-        head = self.table.head
-        counts = [
-            sum(j < len(row) and self._is_date(row[j]) for row in head) for j in range(max(map(len, head), default=0))
-        ]
-        if max(counts, default=0) < 2:
-            raise SourceError("no column of it holds dates")
-        dated = [j for j, count in enumerate(counts) if count >= 0.8 * max(counts)]
-
-        def is_data(row: Row) -> bool:
-            return (
-                len(row) > dated[0]
-                and self._is_date(row[dated[0]])
-                and any(map(is_number, [*row[: dated[0]], *row[dated[0] + 1 :]]))
-            )
-
-        header = Header(self.table, 0 if self.table.has_header else row_above_data(self.table, is_data))
+    def _long(self) -> _Proposal:
+        date_counts = self._date_counts()
+        header = self._long_header(first_dated=min(date_counts))
         body = Body(header, self.source, self.context)
-        # Whole dates before bare years, and among those a column that is headed like one.
-        time = [
-            min(
-                dated,
-                key=lambda j: (
-                    sum(is_number(row[j]) for row in head if j < len(row)) > counts[j] / 2,
-                    not TIME_WORDS.search(fold(header.names[j])),
-                ),
-            )
-        ]
-        dates = self._dates(body, body.column(time[0]))
-        for j in range(time[0] + 1, min(time[0] + 3, len(header.names))):
-            is_part = any(re.match(words, fold(header.names[j])) for words in PARTS.values())
-            if is_part or not holds_numbers(body, j, dates.valid):
-                joined = self._dates(
-                    body,
-                    join_time([body.column(k) for k in (*time, j)], [header.names[k] for k in (*time, j)], "monthly"),
-                )
-                if joined.valid.sum() >= 0.9 * dates.valid.sum() and len(np.unique(joined.wall)) > 1.5 * len(
-                    np.unique(dates.wall)
-                ):
-                    time, dates = [*time, j], joined
-        frequency, own = _frequency(dates, dates.index[dates.valid])
-        kept = own[dates.index]
-        others = [j for j in range(len(header.names)) if j not in time]
-        numeric = [
-            j for j in others if holds_numbers(body, j, kept) and (header.names[j] or j > time[0] or header.row < 0)
-        ]
+        time, dates = self._time_columns(body, self._likeliest_time_column(header, date_counts))
+        frequency, kept = _frequency(dates)
+
+        others = [position for position in range(len(header.names)) if position not in time]
+        numeric = []
+        for position in others:
+            is_row_number = not header.names[position] and position < time[0] and header.row != NO_HEADER
+            if holds_numbers(body, position, kept) and not is_row_number:
+                numeric.append(position)
         body.keep(kept)
-        codes = [j for j in numeric if ID_WORDS.search(fold(header.names[j])) and len(numeric) > 1]
-        texts = [j for j in others if j not in numeric and header.names[j]]
+        codes = _headed(header, numeric, ID_WORDS) if len(numeric) > 1 else []
+        texts = [position for position in others if position not in numeric and header.names[position]]
         calendar = Calendar(frequency_named(frequency))
-        wall = dates.wall[dates.index[kept]] - (
-            np.nan_to_num(dates.offset[dates.index[kept]]).astype(int) if calendar.frequency.sub_daily else 0
-        )
-        labels, unique = self._telling_apart(body, calendar.period(wall), sorted(texts + codes))
-        values = [j for j in numeric if j not in codes]
-        values = [j for j in values if VALUE_WORDS.search(fold(header.names[j]))][:1] or values
+        stamps = dates.instants() if calendar.frequency.sub_daily else dates.wall
+        id_columns, unique = _telling_apart(body, calendar.period(stamps[dates.index[kept]]), sorted(texts + codes))
+        values = [position for position in numeric if position not in codes]
+        values = _headed(header, values, VALUE_WORDS)[:1] or values
         if not values:
             raise SourceError("no column of it holds numbers")
-        names = [self._name(header, j) for j in values]
-        settings: dict[str, Any] = {"frequency": frequency, "time": [self._name(header, j) for j in time]}
-        settings |= {"id": [self._name(header, j) for j in labels]} if labels else {}
-        settings["value"] = names if len(names) > 1 or not labels else names[0]
-        settings |= {} if unique else {"aggregate": "sum", "load": "replace"}
+
+        settings: dict[str, Any] = {"frequency": frequency, "time": _names(header, time)}
+        if id_columns:
+            settings["id"] = _names(header, id_columns)
+        names = _names(header, values)
+        settings["value"] = names[0] if id_columns and len(names) == 1 else names
+        if not unique:
+            settings |= {"aggregate": "sum", "load": "replace"}
         if matches(body.column(time[-1]), r"(^| )24:00").any():
             settings["stamp"] = "end"
-        return len(body.rows) * len(values), settings
+        return _Proposal(len(body.rows) * len(values), settings)
 
-    def _telling_apart(self, body: Body, keys: np.ndarray, candidates: list[int]) -> tuple[list[int], bool]:
-        """The columns that make rows of one period distinct, and whether they nearly all then are."""
-        count = len(np.unique(keys))
-        chosen: list[int] = []
-        for j in candidates:
-            texts, index = distinct(body.column(j))
-            finer = np.unique(keys * len(texts) + index, return_inverse=True)[1]
-            # A column that is different in nearly every row, such as an order number, names no series.
-            if finer.max() + 1 > 1.01 * count and (count == 1 or len(texts) <= len(keys) / 2):
-                chosen, keys, count = [*chosen, j], finer, int(finer.max()) + 1
-        return chosen, count >= 0.97 * len(keys)
+    def _date_counts(self) -> dict[int, int]:
+        """How many dates the head has in each column, for the columns that have about the most."""
+        head = self.table.head
+        width = max(map(len, head), default=0)
+        counts = [sum(self._is_date(cell_at(row, position)) for row in head) for position in range(width)]
+        most = max(counts, default=0)
+        if most < 2:
+            raise SourceError("no column of it holds dates")
+        return {position: count for position, count in enumerate(counts) if count >= MIN_SHARE_OF_MOST_DATED * most}
+
+    def _long_header(self, first_dated: int) -> Header:
+        def is_data(row: Row) -> bool:
+            others = [cell for position, cell in enumerate(row) if position != first_dated]
+            return self._is_date(cell_at(row, first_dated)) and any(map(is_number, others))
+
+        return Header(self.table, 0 if self.table.has_header else row_above_data(self.table, is_data))
+
+    def _likeliest_time_column(self, header: Header, date_counts: dict[int, int]) -> int:
+        """Whole dates before bare years, and among those a column that is headed like one."""
+
+        def rank(position: int) -> tuple[bool, bool]:
+            numbers = sum(is_number(cell_at(row, position)) for row in self.table.head)
+            mostly_bare = numbers > date_counts[position] / 2
+            return mostly_bare, not TIME_WORDS.search(fold(header.names[position]))
+
+        return min(date_counts, key=rank)
+
+    def _time_columns(self, body: Body, first: int) -> tuple[list[int], Dates]:
+        """The first, and those just after it that make its dates finer."""
+        names = body.header.names
+        time = [first]
+        dates = self._dates(body, body.column(first))
+        for position in range(first + 1, min(first + MAX_TIME_COLUMNS, len(names))):
+            if not part_named(names[position]) and holds_numbers(body, position, dates.valid):
+                continue
+            tried = [*time, position]
+            texts = join_time([body.column(i) for i in tried], [names[i] for i in tried], MONTHLY)
+            joined = self._dates(body, texts)
+            still_dated = joined.valid.sum() >= MIN_SHARE_STILL_DATED * dates.valid.sum()
+            finer = len(np.unique(joined.wall)) > MIN_GAIN_IN_DATES * len(np.unique(dates.wall))
+            if still_dated and finer:
+                time = tried
+                dates = joined
+        return time, dates
+
+
+def _names(header: Header, positions: list[int]) -> list[Column]:
+    """How the config is to name each column: by its header if no other has that, or else by its number."""
+    folded = [fold(name) for name in header.names]
+    columns: list[Column] = []
+    for position in positions:
+        is_unique = header.names[position] and folded.count(folded[position]) == 1
+        columns.append(header.names[position] if is_unique else position + 1)
+    return columns
+
+
+def _headed(header: Header, positions: list[int], words: re.Pattern[str]) -> list[int]:
+    return [position for position in positions if words.search(fold(header.names[position]))]
+
+
+def _telling_apart(body: Body, keys: Ints, candidates: list[int]) -> tuple[list[int], bool]:
+    """The columns that make rows of one period distinct, and whether they nearly all then are."""
+    count = len(np.unique(keys))
+    chosen = []
+    for position in candidates:
+        texts, index = distinct(body.column(position))
+        _, finer_keys = np.unique(keys * len(texts) + index, return_inverse=True)
+        finer_count = int(finer_keys.max()) + 1
+        # A column that is different in nearly every row, such as an order number, names no series.
+        can_name_series = count == 1 or len(texts) <= len(keys) / 2
+        if can_name_series and finer_count > MIN_GAIN_IN_ROWS * count:
+            chosen.append(position)
+            keys = finer_keys
+            count = finer_count
+    return chosen, count >= MIN_SHARE_UNIQUE * len(keys)
 
 
 def _unevenness(dates: Dates) -> float:
-    steps = np.diff(np.unique(dates.wall[dates.grain >= 0] // DAY))
+    steps = np.diff(np.unique(dates.wall[dates.grain != NOT_A_DATE] // DAY))
     return float(steps.max() / np.median(steps)) if len(steps) else 1.0
 
 
-def _frequency(dates: Dates, used: np.ndarray) -> tuple[str, np.ndarray]:
-    """And which of the distinct dates belong to it."""
-    if not len(used):
+def _frequency(dates: Dates) -> tuple[str, Bools]:
+    """The name of the dates' frequency, and which cells belong to it."""
+    if not dates.valid.any():
         raise SourceError("no column of it holds dates")
-    grain = Grain(int(np.bincount(dates.grain[used]).argmax()))
-    own = dates.grain == grain
-    wall = np.unique(dates.wall[used[own[used]]])
+    grains = dates.grain[dates.index]
+    usual = Grain(int(np.bincount(grains[dates.valid]).argmax()))
+    belongs = grains == usual
+    if usual in FREQUENCY_OF_GRAIN:
+        return FREQUENCY_OF_GRAIN[usual], belongs
+    return _frequency_by_spacing(np.unique(dates.wall[dates.index[belongs]])), belongs
+
+
+def _frequency_by_spacing(wall: Ints) -> str:
     steps = np.diff(wall)
-    if grain in (Grain.WEEK, Grain.QUARTER, Grain.YEAR) or len(steps) == 0:
-        return FREQUENCIES.get(grain, "monthly"), own
-    if np.median(steps) <= HOUR and np.mean(steps == np.median(steps)) > 0.5:
-        return "hourly", own
+    if not len(steps):
+        return "monthly"
+    usual_step = np.median(steps)
+    if usual_step <= HOUR and np.mean(steps == usual_step) > 0.5:
+        return "hourly"
     days = np.unique(wall // DAY)
     spacing = np.median(np.diff(days)) if len(days) > 1 else 1
-    if spacing < 5:
-        return "daily" if (weekday(days) >= 5).any() or len(days) < 10 else "business-daily", own
-    return next(
-        (name for most, name in ((20, "weekly"), (60, "monthly"), (200, "quarterly")) if spacing < most), "yearly"
-    ), own
+    name = next((name for name, limit in MAX_SPACING.items() if spacing < limit), "yearly")
+    if name == "daily" and len(days) >= MIN_DAYS_TO_MISS_WEEKENDS and not is_weekend(days).any():
+        return "business-daily"
+    return name

@@ -1,48 +1,24 @@
 """Reads columns of numbers, settling one decimal mark for all of them."""
 
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from batchfc.errors import SourceError
-from batchfc.ingest.sources.cells import SUPERSCRIPTS, Texts, distinct, matches
+from batchfc.ingest.sources.cells import Texts, distinct, matches
 from batchfc.util.arrays import Bools, Floats
 
-LARGEST = 1e100
-MISSING = re.compile(
-    r"(\.{1,4}|:|-+|#?n[/.]?a\.?|nan|null|none|\\n|x|/|\[[a-z]\]|\((na|x|d|s)\))( +@?[a-z]{1,3})?", re.IGNORECASE
-)
-TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
-CURRENCY = r"(?:[A-Z]{0,3}[$€£¥₹₩₽₺₪฿₫₴₦₱]|[A-Z]{3}|Rp\.?|Rs\.?|kr\.?|zł|Kč|Ft|Fr\.)"
-# Publishers' footnote letters. k, m and bn are left out: they would change the value.
-FLAG = r"(?: (?!bn)[bcdefinprsuvxz]{1,3}| ?[epr]| [EPR]| ?@[A-Z]| ?[*†‡]+| ?\([a-zA-Z]{1,2}\)| ?\[[a-zA-Z]{1,2}\])"
-NUMBER = re.compile(
-    rf"'?(?P<less>< ?)?(?P<before>[-+(]? ?{CURRENCY}? ?[-+(]? ?)"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][-+]?\d{1,3})?"
-    rf"(?P<after>[-)]?(?: ?(?:%|{CURRENCY}))?(?: ?[-)])?){FLAG}?"
-    r"(?P<unit> ?[^\W\d][\w/°.]{0,11}| ?°[CF]?)??"
-)
-GROUPED = r"(\d*|[1-9]\d{{0,2}}([{0} '])\d{{3}}(\2\d{{3}})*|[1-9]\d?(,\d\d)+,\d{{3}})({1}\d*)?"
-WITH_POINT = re.compile(GROUPED.format(",", r"\."))
-WITH_COMMA = re.compile(GROUPED.format(".", ",").replace(r"(,\d\d)+,", r"(\.\d\d)+\."))
+from .number_forms import BAD_CELL, Marks, read_cell
 
-
-class Cell(NamedTuple):
-    """Its value under each decimal mark; NaN where it cannot be read so."""
-
-    with_point: float = np.nan
-    with_comma: float = np.nan
-    missing: bool = False
-    mark: str = ""
-    unit: str = ""
-    percent: bool = False
+MAX_MAGNITUDE = 1e100
+# A word after the number is the column's unit only if nearly all cells have it; else 5k would be read as 5.
+MIN_SHARE_WITH_UNIT = 0.95
+# Cells that show the decimal mark settle it only if they are more than this share of those that it changes.
+# One mistyped cell must not multiply all the others by a thousand.
+MIN_SHARE_OF_EVIDENCE = 0.05
 
 
 @dataclass
@@ -51,134 +27,138 @@ class Numbers:
     """NaN where a cell is missing or bad."""
     bad: Bools
     marks: dict[str, int]
+    """How often each symbol or word stood in for a number."""
     decimal: str | None
     """The decimal mark, if the cells showed it."""
     percent: bool = False
     """Most of the filled cells were written with a percent sign."""
 
 
-def read_cell(text: str, marks: Mapping[str, float | str]) -> Cell:
-    text = text.strip()
-    if text in marks:
-        meaning = marks[text]
-        return Cell(missing=True, mark=text) if isinstance(meaning, str) else Cell(meaning, meaning, mark=text)
-    plain = unicodedata.normalize("NFKC", SUPERSCRIPTS.sub("", text)).translate(str.maketrans("−–—’", "---'"))
-    if not plain or MISSING.fullmatch(plain):
-        return Cell(missing=True, mark=text.split(" ")[0])
-    if re.fullmatch(rf"{CURRENCY} *-|- *{CURRENCY}", plain):
-        # How a spreadsheet's accounting format shows zero.
-        return Cell(0.0, 0.0)
-    if plain.lower() in TRUTH:
-        return Cell(TRUTH[plain.lower()], TRUTH[plain.lower()], mark=text)
-    match = NUMBER.fullmatch(plain) if len(plain) < 60 else None
-    signs = re.sub(r"[^-+()]", "", match["before"] + match["after"]) if match else ""
-    if not match or signs not in ("", "+", "-", "()"):
-        return Cell()
-    # "<1" lies between 0 and 1, and the middle is least wrong.
-    factor = (-1 if signs in ("-", "()") else 1) * (0.5 if match["less"] else 1)
-    values = [
-        factor * float(re.sub(rf"[^\d{mark}]", "", match["digits"]).replace(",", ".") + (match["power"] or ""))
-        if pattern.fullmatch(match["digits"])
-        else np.nan
-        for mark, pattern in ((".", WITH_POINT), (",", WITH_COMMA))
-    ]
-    mark = text if match["less"] else ""
-    unit = (match["unit"] or "").strip()
-    return Cell(values[0], values[1], mark=mark, unit=unit, percent="%" in match["after"])
-
-
-def is_number(text: str) -> bool:
-    cell = read_cell(text, {})
-    return not (cell.unit or (np.isnan(cell.with_point) and np.isnan(cell.with_comma)))
-
-
 def read_numbers(
-    columns: list[Texts], separator: str | None, marks: Mapping[str, float | str], decimal: str | None, hint: str | None
+    columns: list[Texts], separator: str | None, marks: Marks, decimal: str | None, hint: str | None
 ) -> list[Numbers]:
-    """`separator` is None for typed cells. `hint` is the mark of the source's earlier files."""
+    """Reads the columns under the config's `decimal`, or else the mark that their cells show.
+
+    `separator` is None for typed cells. `hint` is the mark of the source's earlier files.
+    """
     read = [_Column(column, marks, typed=separator is None) for column in columns]
-    shown = decimal or _settle(read, separator, hint)
-    results = []
-    for column in read:
-        values = column.with_comma if shown == "," else column.with_point
-        filled = ~column.missing
-        percent = 2 * column.percent_signs > int(filled.sum())
-        results.append(Numbers(values, np.isnan(values) & filled, column.marks, shown, percent))
-    return results
+    decimal = decimal or _settle_decimal(read, separator, hint)
+    return [column.under(decimal) for column in read]
 
 
 class _Column:
-    def __init__(self, texts: Texts, marks: Mapping[str, float | str], typed: bool) -> None:
+    """A column read under both decimal marks."""
+
+    def __init__(self, texts: Texts, marks: Marks, typed: bool) -> None:
         self.texts = texts
         self.marks = Counter[str]()
         self.percent_signs = 0
         self.with_point = np.full(len(texts), np.nan)
         self.with_comma = np.full(len(texts), np.nan)
         self.missing = np.zeros(len(texts), dtype=bool)
-        left = np.ones(len(texts), dtype=bool)
-        special = np.asarray(pc.is_in(texts, pa.array(list(marks), pa.string()))) if marks else ~left
-        # Nearly every cell is a plain number, which Arrow reads at once.
-        for mark, own, other in ((".", self.with_point, self.with_comma), (",", self.with_comma, self.with_point)):
-            plain = left & ~special & matches(texts, rf"^-?\d+([{mark}]\d+)?([eE][-+]?\d\d?)?$") if left.any() else left
-            cells = texts if plain.all() else texts.filter(plain)
-            values = np.asarray(pc.cast(cells if mark == "." else pc.replace_substring(cells, ",", "."), pa.float64()))
-            own[plain] = values
-            left = left & ~plain
-            if typed and mark == ".":
-                other[plain] = values
-            else:
-                thousands = np.where(
-                    matches(cells, rf"^-?[1-9]\d{{0,2}}[{mark}]\d{{3}}$"), np.round(values * 1000), np.nan
-                )
-                other[plain] = np.where(np.asarray(pc.match_substring(cells, mark), dtype=bool), thousands, values)
-        if left.any():
-            self._read_rest(left, marks)
-        for values in (self.with_point, self.with_comma):
-            values[np.abs(values) >= LARGEST] = np.nan
 
-    def _read_rest(self, left: Bools, marks: Mapping[str, float | str]) -> None:
-        texts, index = distinct(self.texts.filter(left))
+        unread = np.ones(len(texts), dtype=bool)
+        is_mark = np.zeros(len(texts), dtype=bool)
+        if marks:
+            is_mark = np.asarray(pc.is_in(texts, pa.array(list(marks), pa.string())))
+        # Nearly every cell is a plain number, which Arrow reads at once.
+        for decimal in (".", ","):
+            if unread.any():
+                plain = unread & ~is_mark & matches(texts, rf"^-?\d+([{decimal}]\d+)?([eE][-+]?\d\d?)?$")
+                self._read_plain(plain, decimal, typed)
+                unread &= ~plain
+        if unread.any():
+            self._read_one_by_one(unread, marks)
+        for values in (self.with_point, self.with_comma):
+            values[np.abs(values) >= MAX_MAGNITUDE] = np.nan
+
+    def _read_plain(self, plain: Bools, decimal: str, typed: bool) -> None:
+        cells = self.texts if plain.all() else self.texts.filter(plain)
+        if decimal == ".":
+            values = np.asarray(pc.cast(cells, pa.float64()))
+            self.with_point[plain] = values
+            self.with_comma[plain] = values if typed else _as_thousands(cells, values, ".")
+        else:
+            values = np.asarray(pc.cast(pc.replace_substring(cells, ",", "."), pa.float64()))
+            self.with_comma[plain] = values
+            self.with_point[plain] = _as_thousands(cells, values, ",")
+
+    def _read_one_by_one(self, chosen: Bools, marks: Marks) -> None:
+        texts, index = distinct(self.texts.filter(chosen))
         cells = [read_cell(text, marks) for text in texts.to_pylist()]
         units = Counter[str]()
         for cell, count in zip(cells, np.bincount(index).tolist(), strict=True):
-            self.marks.update({cell.mark: count} if cell.mark else {})
-            units[cell.unit] += 0 if cell.missing else count
-            self.percent_signs += count if cell.percent else 0
-        # A word after the number is the column's unit only if nearly all cells have it; else 5k would be read as 5.
-        filled = units.total() + len(left) - int(left.sum())
-        cells = [cell if not cell.unit or units[cell.unit] >= 0.95 * filled else Cell() for cell in cells]
-        read = np.array([cell[:3] for cell in cells])[index]
-        self.with_point[left], self.with_comma[left], self.missing[left] = read.T
+            if cell.mark:
+                self.marks[cell.mark] += count
+            if not cell.missing:
+                units[cell.unit] += count
+            if cell.percent:
+                self.percent_signs += count
+        plain_count = len(chosen) - int(chosen.sum())
+        needed = MIN_SHARE_WITH_UNIT * (units.total() + plain_count)
+        cells = [BAD_CELL if cell.unit and units[cell.unit] < needed else cell for cell in cells]
+        self.with_point[chosen] = np.array([cell.with_point for cell in cells])[index]
+        self.with_comma[chosen] = np.array([cell.with_comma for cell in cells])[index]
+        self.missing[chosen] = np.array([cell.missing for cell in cells])[index]
+
+    def under(self, decimal: str | None) -> Numbers:
+        values = self.with_comma if decimal == "," else self.with_point
+        filled = ~self.missing
+        mostly_percent = 2 * self.percent_signs > int(filled.sum())
+        return Numbers(values, bad=np.isnan(values) & filled, marks=self.marks, decimal=decimal, percent=mostly_percent)
+
+    def undecided(self) -> Bools:
+        """The cells that are different numbers under the two marks, as 1.234 is."""
+        return np.abs(self.with_point - self.with_comma) > 0
+
+    def suggests_thousands(self) -> bool:
+        """Whether the undecided cells are nearer the whole numbers if a point groups thousands: 1.034 beside 987."""
+        undecided = self.undecided()
+        whole = self.with_point[self.with_point == self.with_comma]
+        whole = whole[whole != 0]
+        if not undecided.any() or not len(whole):
+            return False
+        typical = _log_size(whole)
+        with_point = _log_size(self.with_point[undecided])
+        with_comma = _log_size(self.with_comma[undecided])
+        return with_comma > with_point and abs(with_comma - typical) < abs(with_point - typical)
 
 
-def _settle(columns: list[_Column], separator: str | None, hint: str | None) -> str | None:
-    points = sum(int((~np.isnan(c.with_point) & np.isnan(c.with_comma)).sum()) for c in columns)
-    commas = sum(int((np.isnan(c.with_point) & ~np.isnan(c.with_comma)).sum()) for c in columns)
-    open_cells = [np.abs(c.with_point - c.with_comma) > 0 for c in columns]
-    undecided = sum(int(cells.sum()) for cells in open_cells)
-    evidence = None
-    if points or commas:
-        evidence = "," if commas > points else "."
-    # One mistyped cell must not multiply all the others by a thousand.
-    if not undecided or abs(points - commas) > 0.05 * undecided:
-        return evidence
+def _log_size(values: Floats) -> float:
+    return np.log(np.median(np.abs(values)))
+
+
+def _as_thousands(cells: Texts, as_decimals: Floats, mark: str) -> Floats:
+    """The values of plain numbers if their mark groups thousands. NaN where it stands in the wrong place for that."""
+    has_mark = np.asarray(pc.match_substring(cells, mark), dtype=bool)
+    is_grouped = matches(cells, rf"^-?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
+    thousands = np.where(is_grouped, np.round(as_decimals * 1000), np.nan)
+    return np.where(has_mark, thousands, as_decimals)
+
+
+def _settle_decimal(columns: list[_Column], separator: str | None, hint: str | None) -> str | None:
+    """None where nothing shows the mark, and a point will do."""
+    only_point = 0
+    only_comma = 0
+    undecided = 0
+    for column in columns:
+        fits_point = ~np.isnan(column.with_point)
+        fits_comma = ~np.isnan(column.with_comma)
+        only_point += int((fits_point & ~fits_comma).sum())
+        only_comma += int((fits_comma & ~fits_point).sum())
+        undecided += int(column.undecided().sum())
+    shown = None
+    if only_point or only_comma:
+        shown = "," if only_comma > only_point else "."
+    if not undecided or abs(only_point - only_comma) > MIN_SHARE_OF_EVIDENCE * undecided:
+        return shown
     if hint:
         return hint
     # Files that are separated by commas come from places that write a decimal point, unless their sizes say otherwise.
-    if separator in (",", None) and evidence != "," and not any(map(_suggests_thousands, columns, open_cells)):
+    if separator in (",", None) and shown != "," and not any(column.suggests_thousands() for column in columns):
         return None
-    column, cells = next(pair for pair in zip(columns, open_cells, strict=True) if pair[1].any())
-    example = column.texts[int(cells.argmax())].as_py().strip()
+    column = next(column for column in columns if column.undecided().any())
+    example = column.texts[int(column.undecided().argmax())].as_py().strip()
     raise SourceError(
         f'in numbers such as {example!r} the mark could be decimal or thousands; set decimal = "." or ","'
     )
-
-
-def _suggests_thousands(column: _Column, undecided: Bools) -> bool:
-    """As 987 beside 1.034 does."""
-    whole = np.abs(column.with_point[column.with_point == column.with_comma])
-    if not undecided.any() or not (whole > 0).any():
-        return False
-    typical = np.log(np.median(whole[whole > 0]))
-    as_point, as_comma = (np.log(np.median(np.abs(v[undecided]))) for v in (column.with_point, column.with_comma))
-    return as_comma > as_point and abs(as_comma - typical) < abs(as_point - typical)

@@ -8,7 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from batchfc.ingest.sources.cells import Texts, fold, matches
+from batchfc.periods.frequency import HOUR, Frequency
+from batchfc.util.arrays import Bools
 
+from .date_forms import Grain, grain_of
+
+# How the header of each part begins, in the order in which the parts are joined.
 PARTS = {
     "year": r"year|yr|jahr|ann|año|anio|ano|jaar|fy",
     "quarter": r"q$|qtr|quart|trim",
@@ -17,30 +22,56 @@ PARTS = {
     "day": r"day|tag|jour|d[ií]a|dd$",
     "hour": r"hour|hr|he$|stunde|heure|hora",
 }
-WHOLE = r"^\s*(\d{1,2})(?:\.0+)?\s*$"
+SMALL_NUMBER = r"^\s*(\d{1,2})(?:\.0+)?\s*$"
+# How a small number is written so that it is read as its part. Others stay bare.
+SPELLINGS = {"quarter": r"Q\1", "week": r"W\1", "hour": r"\1:00"}
+MONTH_AFTER_APRIL = r"^\s*(0?[5-9]|1[0-2])\s*$"
 
 
-def join_time(columns: Sequence[Texts], headers: Sequence[str], frequency: str) -> Texts:
+def part_named(header: str) -> str | None:
+    """The part of a date that a column with this header holds, if any."""
+    for part, words in PARTS.items():
+        if re.match(words, fold(header)):
+            return part
+    return None
+
+
+def join_time(columns: Sequence[Texts], headers: Sequence[str], frequency: Frequency) -> Texts:
     if len(columns) == 1:
         return columns[0]
-    kinds = [next((kind for kind, words in PARTS.items() if re.match(words, fold(header))), None) for header in headers]
-    if kinds[-1] is None and frequency == "hourly":
-        kinds[-1] = "hour"
-    elif kinds[-1] is None and len(kinds) == 2 and frequency in ("weekly", "quarterly"):
-        # Quarters can be labelled by a month too, and then some are above 4.
-        by_month = frequency == "quarterly" and matches(columns[1], r"^\s*(0?[5-9]|1[0-2])\s*$").any()
-        kinds[-1] = "month" if by_month else frequency.removesuffix("ly")
-    parts = list(zip(kinds, columns, strict=True))
-    if None not in kinds:
-        parts.sort(key=lambda part: list(PARTS).index(str(part[0])))
-    spelling = {"quarter": r"Q\1", "week": r"W\1", "hour": r"\1:00"}
-    texts = [pc.replace_substring_regex(column, WHOLE, spelling.get(str(kind), r"\1")) for kind, column in parts]
-    texts[0] = pc.replace_substring_regex(_filled_down(texts[0], matches(texts[-1], r"\S")), r"^(\d{4})\.0+$", r"\1")
+    parts = [part_named(header) for header in headers]
+    parts[-1] = parts[-1] or _implied_last_part(columns, frequency)
+    order = list(range(len(columns)))
+    if None not in parts:
+        order.sort(key=lambda i: list(PARTS).index(str(parts[i])))
+    texts = [_spelled(columns[i], parts[i]) for i in order]
+    leading = _filled_down(texts[0], wanted=matches(texts[-1], r"\S"))
+    # A column of years with blanks in it has often been through floats.
+    texts[0] = pc.replace_substring_regex(leading, r"^(\d{4})\.0+$", r"\1")
     return pc.utf8_trim_whitespace(pc.binary_join_element_wise(*texts, " "))
 
 
-def _filled_down(column: Texts, wanted: np.ndarray) -> Texts:
-    """Publishers often write the year only beside its first month."""
-    rows, written = np.arange(len(column)), matches(column, r"\S")
-    above = np.maximum.accumulate(np.where(written, rows, 0)) if len(rows) else rows
-    return column.take(pa.array(np.where(wanted, above, rows)))
+def _implied_last_part(columns: Sequence[Texts], frequency: Frequency) -> str | None:
+    """Where its header does not say, the last column counts the dataset's periods."""
+    if frequency.seconds == HOUR:
+        return "hour"
+    if len(columns) != 2:
+        return None
+    if grain_of(frequency) == Grain.WEEK:
+        return "week"
+    if grain_of(frequency) == Grain.QUARTER:
+        # Quarters can be labelled by a month too, and then some are above 4.
+        return "month" if matches(columns[-1], MONTH_AFTER_APRIL).any() else "quarter"
+    return None
+
+
+def _spelled(column: Texts, part: str | None) -> Texts:
+    return pc.replace_substring_regex(column, SMALL_NUMBER, SPELLINGS.get(str(part), r"\1"))
+
+
+def _filled_down(column: Texts, wanted: Bools) -> Texts:
+    """Fills the `wanted` blanks from above, as publishers often write the year only beside its first month."""
+    rows = np.arange(len(column))
+    is_written = matches(column, r"\S")
+    last_written = np.maximum.accumulate(np.where(is_written, rows, 0))
+    return column.take(pa.array(np.where(wanted, last_written, rows)))

@@ -1,70 +1,155 @@
 """Tables of from/to rows, such as a promotion plan."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
 from batchfc.errors import SourceError
 from batchfc.ingest.limits import MAX_PERIODS
+from batchfc.ingest.parsing.blocks import Block
 from batchfc.ingest.parsing.body import Body, Context
+from batchfc.ingest.parsing.entries import Reading
 from batchfc.ingest.parsing.header import Header, find_header
-from batchfc.ingest.parsing.request import Block, Request, block_of, find_ids, only_driver, series_of, stream_names
+from batchfc.ingest.parsing.request import Request
+from batchfc.ingest.parsing.series_ids import find_ids, read_ids
 from batchfc.ingest.sources.cells import Table, fold, matches
 from batchfc.periods.calendar import Calendar
-from batchfc.periods.frequency import BUSINESS_DAILY, DAILY, DAY
-from batchfc.util.arrays import Ints
+from batchfc.periods.frequency import DAILY, DAY
+from batchfc.util.arrays import Bools, Floats, Ints
 from batchfc.util.wording import excerpt
+
+MAX_SPAN_DAYS = 200 * 366
+MAX_PERIODS_IN_ALL_SPANS = 20 * MAX_PERIODS
+ROUNDING_ERROR = 1e-12
+
+
+class Spans(NamedTuple):
+    """The first and the last day of each row."""
+
+    first: Ints
+    last: Ints
 
 
 def has_spans(request: Request, table: Table) -> bool:
-    named_time = request.main or "time" in request.source.model_fields_set
-    return not named_time and any({"from", "to"} <= set(map(fold, row)) for row in table.head)
+    if request.main or request.names_time:
+        return False
+    return any({"from", "to"} <= set(map(fold, row)) for row in table.head)
 
 
 def spans_header(request: Request, context: Context, table: Table) -> Header:
-    return find_header(table, [*(request.source.id or []), "from", "to"], request.source.header_row, lambda table: 0)
+    wanted = [*(request.source.id or []), "from", "to"]
+    return find_header(table, wanted, request.source.header_row, guess=lambda _: 0)
 
 
-def read_spans(body: Body, columns: tuple[str, str] = ("from", "to")) -> tuple[Ints, Ints]:
-    """The first and last day of each row. The two columns settle their format together."""
-    ends = [body.column(body.header.position(column)) for column in columns]
-    both = pa.concat_arrays([pa.array(end.to_pylist(), pa.string()) for end in ends])
-    dates, count = body.dates(both, finer_rows=True), len(body.rows)
-    first, last = (dates.wall // DAY)[dates.index[:count]], dates.last_days()[dates.index[count:]]
-    dated = dates.valid[:count] & dates.valid[count:]
-    meant = matches(ends[0], r"\d") | matches(ends[1], r"\d")
-    bad = np.flatnonzero(meant & ~dated)
-    body.reject(
-        body.rows[bad], lambda i: f"{excerpt(both[bad[i] + count * dates.valid[bad[i]]].as_py())} is not a date"
-    )
-    backwards = dated & ((last < first) | (last - first > 200 * 366))
-    body.reject(body.rows[backwards], lambda i: "it ends before it begins, or centuries later")
-    good = dated & ~backwards
+def read_spans(body: Body, columns: tuple[str, str] = ("from", "to")) -> Spans:
+    """Narrows the body to the rows that have a span. The two columns settle their format together."""
+    from_texts, to_texts = (body.column(body.header.position(column)) for column in columns)
+    texts = pa.array(from_texts.to_pylist() + to_texts.to_pylist(), pa.string())
+    dates = body.dates(texts, finer_rows=True)
+    from_entries, to_entries = np.split(dates.index, 2)
+    from_is_date, to_is_date = np.split(dates.valid, 2)
+    first = dates.wall[from_entries] // DAY
+    last = dates.last_days()[to_entries]
+
+    dated = from_is_date & to_is_date
+    has_figures = matches(from_texts, r"\d") | matches(to_texts, r"\d")
+    bad = np.flatnonzero(has_figures & ~dated)
+
+    def why_undated(i: int) -> str:
+        at_fault = to_texts if from_is_date[bad[i]] else from_texts
+        return f"{excerpt(at_fault[bad[i]].as_py())} is not a date"
+
+    body.reject(body.rows[bad], why_undated)
+    impossible = dated & ((last < first) | (last - first > MAX_SPAN_DAYS))
+    body.reject(body.rows[impossible], lambda _: "it ends before it begins, or centuries later")
+    good = dated & ~impossible
     body.keep(good)
-    return first[good], last[good]
+    return Spans(first[good], last[good])
 
 
 def span_blocks(body: Body, request: Request) -> list[Block]:
-    """Each row becomes one entry for each of its days, or hours."""
-    header, calendar = body.header, body.context.calendar
-    drivers = request.driver_positions(header)
-    first, last = read_spans(body)
-    read = dict(zip(drivers, (numbers.values for numbers in body.numbers(list(drivers.values()))), strict=True))
-    if not drivers or (request.flag and request.flag not in drivers):
-        read[request.flag or only_driver(request)] = np.ones(len(first))
-    names, codes = series_of(body, find_ids(request, header))
-    if (last - first + 1).sum() * (24 if calendar.frequency.sub_daily else 1) > 20 * MAX_PERIODS:
-        raise SourceError(f"its spans cover over {20 * MAX_PERIODS:,} periods in all, which is the limit")
-    unit = (
-        calendar
-        if calendar.frequency.sub_daily
-        else Calendar(BUSINESS_DAILY if calendar.frequency is BUSINESS_DAILY else DAILY)
-    )
-    begin, end = unit.first_of_day(first), unit.last_of_day(last)
-    lengths = np.maximum(end - begin + 1, 0)
-    row = np.repeat(np.arange(len(first)), lengths)
-    stamps = unit.start(begin[row] + np.arange(len(row)) - (np.cumsum(lengths) - lengths)[row])
-    streams = stream_names(request, names, driver=True)
+    """Each row becomes a cell for each of its days, or for each of its periods if those are shorter."""
+    driver_columns = request.driver_positions(body.header)
+    spans = read_spans(body)
+    read = body.numbers(list(driver_columns.values()))
+    drivers = {driver: numbers.values for driver, numbers in zip(driver_columns, read, strict=True)}
+    if request.flag or not drivers:
+        drivers.setdefault(request.unnamed_driver(), np.ones(len(body.rows)))
+    row_ids = read_ids(body, find_ids(request, body.header))
+    names = row_ids.driver_names(request)
+
+    span_of_cell, stamps = _cells_of(spans, body.context.calendar)
+    series = row_ids.codes[span_of_cell]
+    rows = body.rows[span_of_cell]
+    good = row_ids.usable[span_of_cell]
     return [
-        block_of(name, streams, codes[row], stamps, values[row], body.rows[row], codes[row] >= 0)
-        for name, values in read.items()
+        Block(driver, names, series, stamps, values[span_of_cell], rows).filled(good)
+        for driver, values in drivers.items()
     ]
+
+
+def _cells_of(spans: Spans, calendar: Calendar) -> tuple[Ints, Ints]:
+    """Which span each cell is of, and its stamp."""
+    if not calendar.frequency.within_a_day:
+        calendar = Calendar(DAILY)
+    days = (spans.last - spans.first + 1).sum()
+    if days * (DAY // calendar.frequency.seconds) > MAX_PERIODS_IN_ALL_SPANS:
+        raise SourceError(f"its spans cover over {MAX_PERIODS_IN_ALL_SPANS:,} periods in all, which is the limit")
+    first_periods = calendar.first_of_day(spans.first)
+    lengths = np.maximum(calendar.last_of_day(spans.last) - first_periods + 1, 0)
+    span_of_cell = np.repeat(np.arange(len(lengths)), lengths)
+    first_cells = np.cumsum(lengths) - lengths
+    steps_into_span = np.arange(len(span_of_cell)) - first_cells[span_of_cell]
+    return span_of_cell, calendar.start(first_periods[span_of_cell] + steps_into_span)
+
+
+def spread_over_periods(reading: Reading, calendar: Calendar) -> Reading:
+    """From an entry a day to an entry a period.
+
+    A promotion over a third of a month is 1/3 for that month. A price list, which has no holes, is just averaged.
+    """
+    if not reading.streams:
+        return reading
+    keys = calendar.period(reading.stamps) * len(reading.streams) + reading.stream
+    keys, first_entries, index = np.unique(keys, return_index=True, return_inverse=True)
+    periods, stream = np.divmod(keys, len(reading.streams))
+    totals = np.bincount(index, reading.values)
+    covered = np.bincount(index)
+    lengths = _entries_in_whole(periods, calendar)
+    means = totals / covered
+    is_whole = covered == lengths
+
+    flags = {}
+    for driver, is_flag in reading.flags.items():
+        by_stream = [np.flatnonzero(stream == i) for i, name in enumerate(reading.streams) if name.driver == driver]
+        flags[driver] = is_flag or not _is_price_list(by_stream, periods, means, is_whole)
+    zero_outside = np.array([flags[name.driver] for name in reading.streams])[stream]
+    return Reading(
+        streams=reading.streams,
+        stream=stream,
+        stamps=calendar.start(periods),
+        values=np.where(zero_outside, totals / lengths, means),
+        counts=np.ones_like(stream),
+        rows=reading.rows[first_entries],
+        flags=flags,
+    )
+
+
+def _entries_in_whole(periods: Ints, calendar: Calendar) -> Ints:
+    """How many entries each period has if a span covers all of it."""
+    if calendar.frequency.within_a_day:
+        return np.ones_like(periods)
+    return (calendar.start(periods + 1) - calendar.start(periods)) // DAY
+
+
+def _is_price_list(by_stream: Sequence[Ints], periods: Ints, means: Floats, is_whole: Bools) -> bool:
+    """Whether a driver has no holes, and changes. `by_stream` has each of its streams' positions in the arrays."""
+    for positions in by_stream:
+        consecutive = (np.diff(periods[positions]) == 1).all()
+        # It may begin and end within a period.
+        whole_between_ends = is_whole[positions[1:-1]].all()
+        if not (consecutive and whole_between_ends):
+            return False
+    return any(np.ptp(means[positions]) > ROUNDING_ERROR for positions in by_stream)

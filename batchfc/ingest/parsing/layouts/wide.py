@@ -6,23 +6,27 @@ import numpy as np
 import pyarrow as pa
 
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.body import TOTAL, Body, Context
-from batchfc.ingest.parsing.dates import looks_like_a_date
+from batchfc.ingest.parsing.blocks import Block
+from batchfc.ingest.parsing.body import Body, Context
+from batchfc.ingest.parsing.dates import Dates, looks_like_a_date
+from batchfc.ingest.parsing.entries import NO_DRIVER
 from batchfc.ingest.parsing.header import Header, find_header
-from batchfc.ingest.parsing.request import (
-    Block,
-    Request,
-    block_of,
-    find_ids,
-    misdated,
-    only_driver,
-    own_grain,
-    series_of,
-    stamps_of,
-    stream_names,
-)
+from batchfc.ingest.parsing.misdated import misdated
+from batchfc.ingest.parsing.request import Request
+from batchfc.ingest.parsing.series_ids import find_ids, read_ids
+from batchfc.ingest.parsing.undated import TOTAL
 from batchfc.ingest.sources.cells import Table, fold, matches
+from batchfc.util.arrays import Floats, Ints
 from batchfc.util.wording import excerpt
+
+from .dating import of_wanted_grain, stamps_of
+
+# A header has at least so many periods, and they are at least this share of the widest of the next rows.
+MIN_PERIODS = 2
+MIN_SHARE_OF_PERIODS = 0.3
+ROWS_COMPARED = 20
+# A digit, after no more than a sign and a currency.
+BEGINS_LIKE_A_NUMBER = r"^\W{0,3}\w{0,3}\W{0,3}\d"
 
 
 def wide_header(request: Request, context: Context, table: Table) -> Header:
@@ -36,54 +40,82 @@ def wide_header(request: Request, context: Context, table: Table) -> Header:
 
 
 def row_of_periods(table: Table, context: Context) -> int:
-    """Values can look like years too, so the header is the first row that is mostly periods, all different."""
+    """The header: the first row that is largely periods, all different. Values can look like years too."""
+    widths = [sum(bool(cell.strip()) for cell in row) for row in table.head]
     for i, row in enumerate(table.head):
         periods = [cell.strip() for cell in row if looks_like_a_date(cell, context.date_reader)]
-        widest = max(sum(bool(cell.strip()) for cell in other) for other in table.head[i : i + 20])
-        if periods and len(set(periods)) == len(periods) and len(periods) >= max(2, 0.3 * widest):
+        needed = max(MIN_PERIODS, MIN_SHARE_OF_PERIODS * max(widths[i : i + ROWS_COMPARED]))
+        if len(periods) >= needed and len(set(periods)) == len(periods):
             return i
     raise SourceError("no row has periods across its columns; check `layout`, or set `header_row`")
 
 
 def wide_blocks(body: Body, request: Request) -> list[Block]:
+    """One block, with the cells of each period's column in turn."""
     header = body.header
     id_positions = find_ids(request, header)
-    dates = body.dates(
-        pa.array(["" if j in id_positions else name for j, name in enumerate(header.names)]), request.finer_rows
-    )
-    positions = np.flatnonzero(own_grain(dates, request)[dates.index]).tolist()
-    for j in range(min(positions, default=0), max(positions, default=0)):
-        if not dates.valid[j] and any(map(str.isdigit, header.names[j])) and not TOTAL.search(fold(header.names[j])):
-            raise SourceError(f"the header {excerpt(header.names[j])} of column {j + 1} is not a period; correct it")
+    labels = ["" if position in id_positions else name for position, name in enumerate(header.names)]
+    dates = body.dates(pa.array(labels), request.finer_rows)
+    positions = np.flatnonzero(of_wanted_grain(dates, request)).tolist()
+    _refuse_mistyped_periods(header, dates, positions)
     if request.source.id is None and id_positions == [None]:
-        # With no id named, the labels to the left of the periods are the only thing that can tell rows apart.
-        id_positions = [
-            next((j for j in range(min(positions, default=0)) if matches(body.column(j), r"\S").any()), None)
-        ]
-    body.keep(np.any([matches(body.column(j), r"^\W{0,3}\w{0,3}\W{0,3}\d") for j in positions], axis=0))
-    first_id = next((j for j in id_positions if j is not None), None)
-    while len(body.rows) > 1 and first_id is not None:
+        id_positions = [_label_column(body, positions)]
+
+    body.keep(np.any([matches(body.column(position), BEGINS_LIKE_A_NUMBER) for position in positions], axis=0))
+    _drop_closing_totals(body, id_positions)
+    body.keep(~body.misshapen())
+    columns = [numbers.values for numbers in body.numbers(positions)]
+    row_ids = read_ids(body, id_positions)
+    as_one_series = np.zeros(len(positions), dtype=int)
+    stamps = stamps_of(body, request, dates, dates.index[positions], as_one_series)
+    _blank_misdated(body, request, positions, stamps, columns)
+
+    block = Block(
+        driver=NO_DRIVER if request.main else request.unnamed_driver(),
+        names=row_ids.series_names(request) if request.main else row_ids.driver_names(request),
+        series=np.tile(row_ids.codes, len(positions)),
+        stamps=np.repeat(stamps, len(body.rows)),
+        values=np.concatenate(columns),
+        rows=np.tile(body.rows, len(positions)),
+    )
+    return [block.filled(np.tile(row_ids.usable, len(positions)))]
+
+
+def _refuse_mistyped_periods(header: Header, dates: Dates, positions: list[int]) -> None:
+    """Among the periods, a header that has figures must be a period or a total."""
+    for position in range(min(positions, default=0), max(positions, default=0)):
+        name = header.names[position]
+        if not dates.valid[position] and any(map(str.isdigit, name)) and not TOTAL.search(fold(name)):
+            raise SourceError(f"the header {excerpt(name)} of column {position + 1} is not a period; correct it")
+
+
+def _label_column(body: Body, positions: list[int]) -> int | None:
+    """With no id named, the labels to the left of the periods are the only thing that can tell rows apart."""
+    for position in range(min(positions, default=0)):
+        if matches(body.column(position), r"\S").any():
+            return position
+    return None
+
+
+def _drop_closing_totals(body: Body, id_positions: list[int | None]) -> None:
+    """The last rows are totals as long as they say so, or have no label."""
+    first_id = next((position for position in id_positions if position is not None), None)
+    if first_id is None:
+        return
+    while len(body.rows) > 1:
         label = fold(body.text(first_id, body.rows[-1]))
         if label and not TOTAL.fullmatch(label):
-            break
+            return
         body.rows = body.rows[:-1]
-    body.keep(~body.misshapen())
-    read = body.numbers(positions)
-    names, codes = series_of(body, id_positions)
-    index = dates.index[positions]
-    stamps = stamps_of(body, request, dates, index, np.zeros(len(index), dtype=int))
-    filled = np.array([not np.isnan(numbers.values).all() for numbers in read])
-    traded = np.array([request.main and (np.abs(numbers.values) > 0).any() for numbers in read])
-    for wrong, rejected, reason in misdated(stamps, filled, traded, body.context):
-        if rejected.any():
-            raise SourceError(f"the header {excerpt(header.names[positions[rejected.argmax()]])} {reason}")
-        for j in np.flatnonzero(wrong).tolist():
-            read[j].values[:] = np.nan
-    driver = "" if request.main else request.flag or only_driver(request)
-    streams, count = stream_names(request, names, driver=not request.main), len(positions)
-    values, codes = np.concatenate([numbers.values for numbers in read]), np.tile(codes, count)
-    return [
-        block_of(
-            driver, streams, codes, np.repeat(stamps, len(body.rows)), values, np.tile(body.rows, count), codes >= 0
-        )
-    ]
+
+
+def _blank_misdated(body: Body, request: Request, positions: list[int], stamps: Ints, columns: list[Floats]) -> None:
+    """Empties each column whose date cannot be right. If that would lose anything, the table is refused."""
+    filled = np.array([not np.isnan(column).all() for column in columns])
+    nonzero = np.array([request.main and (np.abs(column) > 0).any() for column in columns])
+    for fault in misdated(stamps, filled, nonzero, body.context):
+        if fault.rejected.any():
+            position = positions[fault.rejected.argmax()]
+            raise SourceError(f"the header {excerpt(body.header.names[position])} {fault.reason}")
+        for i in np.flatnonzero(fault.found).tolist():
+            columns[i][:] = np.nan
