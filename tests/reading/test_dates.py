@@ -133,6 +133,10 @@ def test_what_reads_both_ways_is_refused_until_something_settles_it():
         assert read(texts, **settled) == ["2021-04-03", "2021-06-05"]
 
 
+def test_a_pattern_can_spell_out_the_zone():
+    assert read(["2020-01-31T09:00:00Z"], "hourly", date_format="%Y-%m-%dT%H:%M:%SZ") == ["2020-01-31T09:00"]
+
+
 def test_one_typo_does_not_flip_the_column():
     texts = [f"{month:02}/01/2020" for month in range(1, 13)] + ["13/01/2020"]
     assert read(texts, "monthly") == [f"2020-{month:02}-01" for month in range(1, 13)] + [None]
