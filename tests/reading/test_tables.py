@@ -238,6 +238,7 @@ def test_ids_stay_text_and_several_columns_are_encoded():
         (workbook(Old=CLEAN, New=CLEAN), {}, "`sheet`"),
         (TEXT.encode("cp1252"), {"encoding": "utf-8"}, "`encoding`"),
         ("ds,y,y\n2020-01,1,2\n", {}, "position"),
+        ("unique_id,2020-01,2020-02\na,1,2\n", {"layout": "wide", "date_format": "%d.%m.%Y"}, "`date_format`"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
 )

@@ -57,6 +57,8 @@ def wide_blocks(body: Body, request: Request) -> list[Block]:
     labels = ["" if position in id_positions else name for position, name in enumerate(header.names)]
     dates = body.dates(pa.array(labels), request.finer_rows)
     positions = np.flatnonzero(of_wanted_grain(dates, request)).tolist()
+    if not positions:
+        raise SourceError(f"no header in row {header.row + 1} can be read as a period; check `date_format` and `id`")
     _refuse_mistyped_periods(header, dates, positions)
     if request.source.id is None and id_positions == [None]:
         id_positions = [_label_column(body, positions)]
@@ -83,7 +85,7 @@ def wide_blocks(body: Body, request: Request) -> list[Block]:
 
 def _refuse_mistyped_periods(header: Header, dates: Dates, positions: list[int]) -> None:
     """Among the periods, a header that has figures must be a period or a total."""
-    for position in range(min(positions, default=0), max(positions, default=0)):
+    for position in range(positions[0], positions[-1]):
         name = header.names[position]
         if not dates.valid[position] and any(map(str.isdigit, name)) and not TOTAL.search(fold(name)):
             raise SourceError(f"the header {excerpt(name)} of column {position + 1} is not a period; correct it")
@@ -91,7 +93,7 @@ def _refuse_mistyped_periods(header: Header, dates: Dates, positions: list[int])
 
 def _label_column(body: Body, positions: list[int]) -> int | None:
     """With no id named, the labels to the left of the periods are the only thing that can tell rows apart."""
-    for position in range(min(positions, default=0)):
+    for position in range(positions[0]):
         if matches(body.column(position), r"\S").any():
             return position
     return None
