@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from batchfc.config import Dataset
+from batchfc.domain.alerts import STALE, is_stale, main_cause
 from batchfc.domain.series import SeriesInfo
 from batchfc.domain.states import ForecastState
 from batchfc.periods.calendar import EPOCH, Calendar
@@ -164,16 +165,10 @@ def jumps(
             and key not in drifting
             and key in names
         ):
-            causes = {
-                "new actuals": row.new_data,
-                "revised history": row.revisions,
-                "changed drivers": row.drivers,
-                "refitting, settings or overrides": row.refit,
-            }
             share = f" ({percent(100 * row.total / row.earlier, signed=True)})" if row.earlier > 0 else ""
             ahead = counted(row.period_count, calendar.frequency.noun)
             message = f"The forecast for the next {ahead} moved by {number(row.total, signed=True)}{share}"
-            cause = max(causes, key=lambda name: abs(causes[name]))
+            cause = main_cause(row)
             findings.append(Finding("forecast_jump", f"{message}, mostly from {cause}.", key, edge, abs(row.total)))
     return _one_if_many(findings, names, "have forecasts that moved unusually far")
 
@@ -194,10 +189,11 @@ def fitting(state: ForecastState, names: Mapping[int, str], edge: int) -> Iterat
 
 
 def condition(connection: Connection, dataset: StoredDataset, settings: Dataset, now: datetime) -> Iterator[Finding]:
-    if dataset.arrived_at and (age := (now - dataset.arrived_at).total_seconds()) > settings.stale_seconds:
+    if dataset.arrived_at and is_stale(dataset.arrived_at, now, settings.stale_seconds):
+        age = (now - dataset.arrived_at).total_seconds()
         message = f"Nothing new has come since {dataset.arrived_at:%Y-%m-%d %H:%M} UTC, {duration(age)} ago."
         yield Finding(
-            "stale",
+            STALE,
             f"{message} Check the export that feeds it, or raise `stale_after`.",
             period=dataset.facts.latest_cutoff,
         )

@@ -8,20 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from batchfc.domain.alerts import BIAS, SUDDEN_MISS, Limits
 from batchfc.evaluation.one_step import OneStep
 from batchfc.util.arrays import Bools, Floats
 
-SUDDEN_MISS, BIAS = "sudden_miss", "bias"
 ALLOWANCE, CLIP = 0.5, 3.0
 CALM, CALM_PERIODS = 2.0, 2
-
-
-class Limits(NamedTuple):
-    miss: float
-    cusum: float
-
-
-LIMITS = {"low": Limits(5.0, 6.0), "normal": Limits(4.0, 4.5), "high": Limits(3.0, 3.0)}
 
 
 class Episode(NamedTuple):

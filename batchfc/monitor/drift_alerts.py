@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from batchfc.domain.alerts import BIAS, SHOCK, SUDDEN_MISS, Limits
 from batchfc.evaluation.one_step import OneStep
 from batchfc.periods.calendar import Calendar
 from batchfc.store.alerts import WHOLE_DATASET
 from batchfc.util.wording import counted, number, percent, quoted
 
-from .drift import BIAS, CALM, SUDDEN_MISS, Episode, Limits, episodes
+from .drift import CALM, Episode, episodes
 from .findings import Finding
 
-SHOCK = "shock"
 RULES = (SUDDEN_MISS, BIAS, SHOCK)
 SHOCK_SHARE, SHOCK_SERIES = 0.25, 5
 

@@ -6,12 +6,11 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from batchfc.domain.alerts import FAILURE, INFO, WARNING
 from batchfc.domain.names import LIVE
 from batchfc.store import alerts
-from batchfc.store.alerts import FAILURE, WHOLE_DATASET
+from batchfc.store.alerts import WHOLE_DATASET
 from batchfc.util import secrets
-
-WARNING, INFO = "warning", "info"
 
 RULES = {
     "source_failed": FAILURE,

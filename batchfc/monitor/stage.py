@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from batchfc.config import Config, Dataset
 from batchfc.config.fields import seconds
 from batchfc.config.stages import MONITOR, settings_version
+from batchfc.domain.alerts import LIMITS, MIN_WATCHED_PERIODS
 from batchfc.domain.batch import without_superseded
 from batchfc.domain.cutoffs import MAX_CHECKS, error_memory
 from batchfc.domain.names import BACKTEST, LIVE
@@ -23,11 +24,7 @@ from batchfc.store.vintages import Track
 from batchfc.util.packing import fingerprint
 
 from . import data_rules, drift_alerts, quality
-from .drift import LIMITS
 from .findings import Finding, settle
-
-WATCHED = 24
-"""The detectors go over at least this many periods."""
 
 
 def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: int | None = None) -> None:
@@ -76,7 +73,7 @@ def _review(
     panel = history.panel(history.on(connection), dataset)
     state = track.monitor_state
     listed = [one._replace(last=min(one.last, edge)) for one in panel.series if one.first <= edge]
-    checked_to, span = state.checked_to, max(settings.window, WATCHED)
+    checked_to, span = state.checked_to, max(settings.window, MIN_WATCHED_PERIODS)
     first = max(min(edge, edge if checked_to is None else checked_to + 1), edge - MAX_CHECKS) - span + 1
     standing = vintages.reaching(connection, track.id, first, edge)
     scorer = Scorer(edge, settings.window, first)

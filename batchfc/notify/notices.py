@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from batchfc.monitor.findings import INFO
+from batchfc.domain.alerts import FAILURE, INFO
 from batchfc.store import alerts, vintages
-from batchfc.store.alerts import FAILURE, OPENED, SETTLED
+from batchfc.store.alerts import OPENED, SETTLED
 from batchfc.store.datasets import StoredDataset
 from batchfc.util.wording import counted
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from batchfc.domain import ids
-from batchfc.monitor.drift import BIAS, SUDDEN_MISS
+from batchfc.domain.alerts import BIAS, SUDDEN_MISS
 from batchfc.store import forecasts, vintages
 from batchfc.store.bulk import batches
 

@@ -13,6 +13,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from batchfc.config import Config
+from batchfc.domain.alerts import LIMITS, MIN_WATCHED_PERIODS, amounts_by_cause
 from batchfc.domain.batch import ForecastBatch, without_superseded
 from batchfc.domain.fits import SeriesFit
 from batchfc.domain.names import PUBLISHED
@@ -22,8 +23,6 @@ from batchfc.domain.window import TrainingWindow
 from batchfc.evaluation import over_time
 from batchfc.evaluation.one_step import OneStep
 from batchfc.forecasting.diagnostics import Diagnoser
-from batchfc.monitor.drift import LIMITS
-from batchfc.monitor.stage import WATCHED
 from batchfc.periods.frequency import YEARLY
 from batchfc.store import accuracy, alerts, forecasts, history, series, vintages
 from batchfc.store.bulk import batches
@@ -31,7 +30,7 @@ from batchfc.store.tables import BANDS
 from batchfc.util.arrays import window
 from batchfc.util.packing import from_json
 from batchfc.util.wording import spreadsheet_text
-from batchfc.views.overview import CAUSES, AlertView, DatasetView
+from batchfc.views.overview import AlertView, DatasetView
 
 from . import charts
 from .charts import Spec
@@ -93,7 +92,10 @@ class SeriesPages:
 
     def full(self, keys: Sequence[int], with_working: Collection[int]) -> Iterator[SeriesPage]:
         connection, edge = self.connection, self.issue.cutoff
-        first, changes = edge - max(self.settings.window, WATCHED) + 1, forecasts.changes(connection, self.track.id)
+        first, changes = (
+            edge - max(self.settings.window, MIN_WATCHED_PERIODS) + 1,
+            forecasts.changes(connection, self.track.id),
+        )
         standing = vintages.reaching(connection, self.track.id, first, edge)
         workings = Diagnoser(self.config, self.panel, edge)
         for batch in batches(keys, 100):
@@ -121,7 +123,7 @@ class SeriesPages:
                 ):
                     step["statistical"] = value
                 if change := changes.get(key):
-                    parts = {label: getattr(change, name) for name, label in CAUSES.items()}
+                    parts = {label.capitalize(): amount for label, amount in amounts_by_cause(change).items()}
                     page.change = {
                         "total": change.total,
                         "earlier": change.earlier,

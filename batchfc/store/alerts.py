@@ -6,15 +6,14 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, bindparam, func, insert, select, update
 
+from batchfc.domain.alerts import BIAS, FAILURE, SHOCK, SUDDEN_MISS
 from batchfc.domain.names import LIVE
 
 from .bulk import Record, batches, delete_rows
 from .tables import alerts, mutes, series
 
-DRIFT_RULES = ("sudden_miss", "bias", "shock")
+DRIFT_RULES = (SUDDEN_MISS, BIAS, SHOCK)
 WHOLE_DATASET, EVERY_RULE = 0, ""
-FAILURE = "failure"
-"""The severity of an alert that fails the run."""
 OPENED, SETTLED = "opened", "settled"
 """How much of an alert's life has been passed to the outbox."""
 

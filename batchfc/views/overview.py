@@ -8,21 +8,14 @@ from typing import Any
 from sqlalchemy import Connection
 
 from batchfc.config import Config
+from batchfc.domain.alerts import FAILURE, INFO, WARNING, main_cause
 from batchfc.domain.names import BACKTEST, BASELINE, LIVE, PUBLISHED
-from batchfc.monitor.findings import INFO, WARNING
 from batchfc.store import accuracy, alerts, datasets, forecasts, series, vintages
-from batchfc.store.alerts import FAILURE
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.vintages import Track, Vintage
 
 from .health import Problem
 
-CAUSES = {
-    "new_data": "New actuals",
-    "revisions": "Revised history",
-    "drivers": "Changed drivers",
-    "refit": "Refitting and settings",
-}
 MOVERS = 5
 
 
@@ -165,11 +158,9 @@ def _fill(connection: Connection, view: DatasetView, dataset: StoredDataset, now
         return
     view.series, names = view.track.forecast_state.series, series.names(connection, dataset.id)
     for row in forecasts.biggest_changes(connection, view.track.id, MOVERS):
-        cause = max(CAUSES, key=lambda name: abs(getattr(row, name)))
+        cause = main_cause(row).capitalize()
         share = 100 * row.total / row.earlier if row.earlier > 0 else None
-        view.movers.append(
-            Mover(row.series_id, names[row.series_id], row.total, share, row.period_count, CAUSES[cause])
-        )
+        view.movers.append(Mover(row.series_id, names[row.series_id], row.total, share, row.period_count, cause))
     rows = {
         (row.kind, row.model): row
         for row in accuracy.current(connection, dataset, series_id=accuracy.WHOLE_DATASET, step=accuracy.ALL_STEPS)
