@@ -34,7 +34,7 @@ from batchfc.views.overview import AlertView, DatasetView
 
 from . import charts
 from .charts import Spec
-from .working import with_charts
+from .diagnostic_charts import with_charts
 
 MAX_HISTORY, MAX_EARLIER, MAX_ALERTS = 400, 8, 10
 

@@ -20,11 +20,11 @@ from batchfc.store.database import Store, open_store
 from batchfc.util.isolation import ChildFailed
 from batchfc.util.packing import fingerprint, from_json, to_json
 from batchfc.views import health
+from batchfc.views.hierarchy import DrillDown
 from batchfc.views.overview import DatasetView, overview
 
 from . import drawing, folders
 from .dataset_page import data_quality, dataset_page
-from .drill_down import DrillDown
 from .series_page import SeriesPages
 from .single_file import self_contained
 from .templates import FOLDER, render, slug

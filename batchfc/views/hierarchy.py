@@ -6,10 +6,9 @@ import numpy as np
 
 from batchfc.domain import ids
 from batchfc.domain.alerts import BIAS, SUDDEN_MISS
+from batchfc.report.series_page import SeriesPage, SeriesPages
 from batchfc.store import forecasts, vintages
 from batchfc.store.bulk import batches
-
-from .series_page import SeriesPage, SeriesPages
 
 MAX_PARTS = 12
 
