@@ -3,12 +3,10 @@
 import logging
 from collections.abc import Sequence
 
-from batchfc.commands.job import Job, job
+from batchfc.commands.job import Job, job, refresh
 from batchfc.config import Config
 from batchfc.domain.summary import Summary
-from batchfc.forecasting.stage import forecast
 from batchfc.ingest.stage import ingest
-from batchfc.monitor.stage import monitor
 from batchfc.notify.stage import notify, ping_heartbeat, report_outage
 from batchfc.util.clock import Clock, system_clock
 from batchfc.util.progress import Progress, silent
@@ -30,7 +28,8 @@ def run(
         for name in names:
             with this.dataset(name) as outcome:
                 with this.surviving(name):
-                    this.take_in(outcome, ingest(this.store, config, name, this.run_id, clock(), accept, accept_clock))
+                    ingested = ingest(this.store, config, name, this.run_id, clock(), accept, accept_clock)
+                    this.take_in(outcome, ingested)
                 refresh(this, name, progress, force)
         this.render_report()
         _tell(this, names)
@@ -39,27 +38,19 @@ def run(
 
 def _tell(this: Job, names: list[str]) -> None:
     """Mails the news, and sees to it that the exit status, the heartbeat and the report say the same."""
-    config, summary = this.config, this.summary
-    everything = list(config.datasets)
+    everything = list(this.config.datasets)
     reported = this.problems(everything)
-    notify(this.store, config, summary, this.clock())
-    for problem in this.problems(names):
-        failures = this.outcome(problem.dataset).failures if problem.dataset else summary.failures
-        if problem.message not in failures:
-            log.error("%s", problem.text)
-            failures.append(problem.message)
+    notify(this.store, this.config, this.summary, this.clock())
+    _add_problems_to_summary(this, names)
     if not this.problems(everything):
-        ping_heartbeat(config, summary, this.clock())
-    if summary.report and this.problems(everything) != reported:
+        ping_heartbeat(this.config, this.summary, this.clock())
+    if this.summary.report and this.problems(everything) != reported:
         this.render_report()
 
 
-def refresh(this: Job, name: str, progress: Progress, force: bool = False) -> None:
-    """Bring a dataset's forecasts, accuracy and alerts up to date with what is stored."""
-    store, config = this.store, this.config
-    with this.surviving(name):
-        this.outcome(name).series_forecast = forecast(
-            store, config, name, this.run_id, this.clock(), this.workers, progress, force
-        )
-    with this.surviving(name):
-        monitor(store, config, name, this.clock())
+def _add_problems_to_summary(this: Job, names: list[str]) -> None:
+    for problem in this.problems(names):
+        failures = this.outcome(problem.dataset).failures if problem.dataset else this.summary.failures
+        if problem.message not in failures:
+            log.error("%s", problem.text)
+            failures.append(problem.message)

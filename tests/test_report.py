@@ -6,8 +6,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 from support.project import Project, noise, panel, seasonal, series
 
+from batchfc.commands.report import report
+from batchfc.forecasting.diagnostics import Diagnoser
 from batchfc.models import KINDS
-from batchfc.report.site import render_again
 
 HOSTILE = ["</script><img src=x onerror=alert(1)>", "{{ 7 * 191 }}", "../../up", "=1+1", "datum.y'\"\\"]
 
@@ -36,9 +37,11 @@ def reported(tmp_path_factory):
             "exclude": [{"from": "2018-02-01", "to": "2018-03-31"}],
         }
         project.dataset(rows, name="models", known_drivers="<b>price</b>", **settings)
-        texts = [
-            series(np.r_[seasonal(49, i), 400 if i == 0 else 225][:n] * (i + 1), name) for i, name in enumerate(HOSTILE)
-        ]
+        texts = []
+        for i, name in enumerate(HOSTILE):
+            last = 400 if i == 0 else 225
+            values = np.append(seasonal(49, i), last)
+            texts.append(series(values[:n] * (i + 1), name))
         project.dataset(pd.concat(texts), name="<u>text", models="theta").run()
     return project
 
@@ -46,7 +49,8 @@ def reported(tmp_path_factory):
 @pytest.fixture
 def visit(browser):
     """Opens a page with everything unfolded. Afterwards, nothing may have gone wrong or left the folder."""
-    page, problems = browser.new_page(), []
+    page = browser.new_page()
+    problems = []
     page.on("console", lambda message: problems.append(message.text) if message.type in ("error", "warning") else None)
     page.on("pageerror", lambda error: problems.append(str(error)))
     page.on("dialog", lambda dialog: problems.append("a script was injected"))
@@ -79,7 +83,7 @@ def test_every_page_draws_fits_a_phone_and_links_to_what_exists(reported, visit)
         assert all((path.parent / link).exists() for link in links if not link.startswith("data:"))
 
 
-def test_a_series_page_shows_the_working_of_each_method(reported, visit):
+def test_a_series_page_shows_the_diagnostics_of_each_method(reported, visit):
     page = visit(reported.page("s00"))
     text = page.inner_text("main")
     shown = [
@@ -91,8 +95,6 @@ def test_a_series_page_shows_the_working_of_each_method(reported, visit):
         "Ridge trace",
         "Membership",
         "Feature that elimination kept",
-    ]
-    shown += [
         "Why it changed",
         "Earlier forecasts",
         "From <b>price</b>",
@@ -104,14 +106,13 @@ def test_a_series_page_shows_the_working_of_each_method(reported, visit):
     assert [part for part in shown if part not in text] == []
     chart = page.locator(".chart svg").first
     chart.hover(position={"x": chart.bounding_box()["width"] - 30, "y": 100})
-    assert "80% from" in page.inner_text("#vg-tooltip-element") and "Actual" not in page.inner_text(
-        "#vg-tooltip-element"
-    )
+    tooltip = page.inner_text("#vg-tooltip-element")
+    assert "80% from" in tooltip and "Actual" not in tooltip
     with page.expect_download() as download:
         page.click("text=Download as CSV")
-    assert pd.read_csv(download.value.path()).forecast.tolist() == pytest.approx(
-        reported.export(dataset="models").forecast.tolist()
-    )
+    downloaded = pd.read_csv(download.value.path())
+    exported = reported.export(dataset="models")
+    assert downloaded.forecast.tolist() == pytest.approx(exported.forecast.tolist())
 
 
 def test_the_table_of_series_searches_and_sorts(reported, visit):
@@ -132,28 +133,61 @@ def test_the_table_of_series_searches_and_sorts(reported, visit):
 def test_above_the_limit_only_alerts_and_the_largest_get_a_page_and_others_on_request(project):
     project.settings["report"] |= {"series_pages": 2}
     sizes = {"small": 1, "alerted": 2, "large": 9, "middling": 5}
-    rows = pd.concat(
-        [series(np.r_[seasonal(48), 900 if name == "alerted" else 230] * size, name) for name, size in sizes.items()]
-    )
-    project.dataset(rows, models="theta").run()
+    frames = []
+    for name, size in sizes.items():
+        last = 900 if name == "alerted" else 230
+        frames.append(series(np.append(seasonal(48), last) * size, name))
+    project.dataset(pd.concat(frames), models="theta").run()
 
     def pages():
         return sorted(path.name.split("-")[0] for path in project.site.glob("d-*/*-*.html"))
 
     assert pages() == ["alerted", "large"]
-    assert render_again(project.config, project.now, "d", "small") == project.page("small")
+    assert report(project.config, project.now, "d", "small") == project.page("small")
     (project.folder / "d.csv").unlink()
     project.failure()
-    render_again(project.config, project.now, None, None)
-    assert (
-        "no such file" in (project.site / "index.html").read_text()
-        and len(list(project.site.parent.glob(".site-*"))) == 2
-    )
+    report(project.config, project.now)
+    assert "no such file" in (project.site / "index.html").read_text()
+    assert len(list(project.site.parent.glob(".site-*"))) == 2
+
+
+def test_models_explain_only_the_series_that_show_diagnostics_and_only_when_pages_change(project, monkeypatch):
+    explained = []
+
+    def of_models(diagnoser, window, fit):
+        explained.append(fit.origin)
+        return {}
+
+    monkeypatch.setattr(Diagnoser, "of_models", of_models)
+    project.settings["report"]["working_pages"] = 2
+    project.dataset(panel(5, 30), models="theta").run()
+    assert len(explained) == 2
+    project.run()
+    assert len(explained) == 2
+    project.write(panel(5, 31)).run()
+    assert len(explained) == 4
+
+
+def test_backtests_are_labelled_by_the_drivers_that_they_knew_and_not_by_todays_config(project):
+    rows = series(seasonal(46), price=noise(46))
+    rows["y"] = rows.y.where(rows.index < 40)
+
+    def is_labelled():
+        report(project.config, project.now)
+        return "knew the known drivers perfectly" in project.page("a").read_text()
+
+    project.dataset(rows, models="theta", value="y").run()
+    project.dataset(None, models="theta", value="y", known_drivers="price")
+    assert not is_labelled()
+    project.run()
+    assert is_labelled()
+    project.dataset(None, models="theta", value="y")
+    assert is_labelled()
 
 
 def test_a_report_that_fails_halfway_leaves_the_last_one_whole(project, monkeypatch):
     project.dataset(panel(2, 30), models="naive").run()
     before = {path: path.read_bytes() for path in project.site.rglob("*.html")}
-    monkeypatch.setattr("batchfc.report.site.dataset_page", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("batchfc.commands.report.dataset_detail", lambda *arguments: 1 / 0)
     project.write(panel(2, 31)).failure()
     assert {path: path.read_bytes() for path in project.site.rglob("*.html")} == before

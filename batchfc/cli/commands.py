@@ -144,11 +144,9 @@ def status(
 @app.command()
 def report(dataset: OneDataset = None, series: Series = None, config: ConfigPath = CONFIG) -> None:
     """Render the report again from the store, or add the page of a series that got none."""
-    from batchfc.report.site import render_again
+    from batchfc.commands.report import report
 
-    if series is not None and dataset is None:
-        raise UsageError("Say which dataset the series is in, with --dataset NAME.")
-    say(str(render_again(_load(config), system_clock(), dataset, series)))
+    say(str(report(_load(config), system_clock(), dataset, series)))
 
 
 @app.command()

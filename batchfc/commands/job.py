@@ -5,24 +5,32 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from sqlalchemy import Connection
+
 from batchfc.config import Config
+from batchfc.domain.alerts import FAILURE
 from batchfc.domain.summary import DatasetOutcome, Summary
 from batchfc.errors import BatchfcError, Locked, SourceError, StoreError
 from batchfc.forecasting.fit.workers import Workers
+from batchfc.forecasting.stage import forecast
 from batchfc.ingest.stage import Ingested
 from batchfc.monitor.findings import Finding
-from batchfc.monitor.stage import record_condition
+from batchfc.monitor.stage import monitor, record_condition
 from batchfc.notify import direct
-from batchfc.report.site import render_site
 from batchfc.store import alerts, datasets, runs
 from batchfc.store.database import Store, open_store
 from batchfc.util import secrets
 from batchfc.util.clock import Clock
+from batchfc.util.progress import Progress
 from batchfc.views import health
 
 from .catalogue import follow_config
+from .report import write_report
 
 log = logging.getLogger(__name__)
+
+MAX_TOPIC_LENGTH = 200
+KILLED_RUNS_BEFORE_TELLING = 2
 
 
 @dataclass
@@ -48,13 +56,16 @@ class Job:
         message = secrets.scrub(message)
         self.outcome(name).failures.append(message)
         # A failure is the same one for as long as it is in the same place, whatever its details.
-        self._failures[name].append(Finding(rule, message, topic=message.partition(": ")[0][:200]))
+        place, _, _ = message.partition(": ")
+        self._failures[name].append(Finding(rule, message, topic=place[:MAX_TOPIC_LENGTH]))
 
     def take_in(self, outcome: DatasetOutcome, ingested: Ingested) -> None:
-        outcome.new_values, outcome.revised_values = ingested.new, ingested.revised
-        for rule, messages in (("source_failed", ingested.problems), ("awaiting_accept", ingested.awaiting_accept)):
-            for message in messages:
-                self.fail(outcome.name, rule, message)
+        outcome.new_values = ingested.new
+        outcome.revised_values = ingested.revised
+        for message in ingested.problems:
+            self.fail(outcome.name, "source_failed", message)
+        for message in ingested.awaiting_accept:
+            self.fail(outcome.name, "awaiting_accept", message)
 
     @contextmanager
     def surviving(self, name: str) -> Iterator[None]:
@@ -71,22 +82,26 @@ class Job:
 
     @contextmanager
     def dataset(self, name: str, with_alerts: bool = True) -> Iterator[DatasetOutcome]:
-        """Afterwards its failures become alerts, unless the command is one that leaves live state alone."""
+        """Encloses the work on one dataset. Afterwards its failures become alerts, if `with_alerts`."""
         outcome = self.outcome(name)
         yield outcome
         if with_alerts:
             record_condition(self.store, self.config, name, self._failures[name], self.clock())
-        with self.store.reading() as connection:
-            if stored := datasets.find(connection, name):
-                standing = alerts.unmuted(connection, stored.id, self.clock())
-                if with_alerts:
-                    outcome.failures = [alert.message for alert in standing if alert.severity == alerts.FAILURE]
-                outcome.open_alerts = sum(alert.severity != alerts.FAILURE for alert in standing)
-                outcome.cutoff = (
-                    None if stored.facts.latest_cutoff is None else stored.calendar.name(stored.latest_cutoff)
-                )
+        self._add_stored_state(outcome, with_alerts)
         for message in outcome.failures:
             log.error("%s: %s", name, message)
+
+    def _add_stored_state(self, outcome: DatasetOutcome, with_failures: bool) -> None:
+        with self.store.reading() as connection:
+            stored = datasets.find(connection, outcome.name)
+            if stored is None:
+                return
+            standing = alerts.unmuted(connection, stored.id, self.clock())
+        if with_failures:
+            outcome.failures = [alert.message for alert in standing if alert.severity == FAILURE]
+        outcome.open_alerts = sum(alert.severity != FAILURE for alert in standing)
+        cutoff = stored.facts.latest_cutoff
+        outcome.cutoff = None if cutoff is None else stored.calendar.name(cutoff)
 
     def problems(self, names: Sequence[str]) -> list[health.Problem]:
         with self.store.reading() as connection:
@@ -96,7 +111,7 @@ class Job:
         with self.store.writing() as connection:
             runs.note(connection, self.run_id, self.summary)
         try:
-            self.summary.report = str(render_site(self.store, self.config, self.clock(), self.summary))
+            self.summary.report = str(write_report(self.store, self.config, self.clock(), self.summary))
         except StoreError:
             raise
         except Exception as error:
@@ -109,14 +124,14 @@ class Job:
 
 @contextmanager
 def job(config: Config, command: str, names: Sequence[str], clock: Clock) -> Iterator[Job]:
-    """`names` are the datasets that the command is about."""
+    """Takes the lock and records the run from its start to its end. `names` are the datasets that it is about."""
     with open_store(config) as store, store.locked(), Workers(config.compute) as workers:
         with store.writing() as connection:
             run_id = runs.start(connection, command, names, clock())
-            earlier = [run.status for run in runs.newest_of(connection, config.datasets, 3)][1:]
+            were_killed = _last_runs_were_killed(connection, config)
             follow_config(connection, config, run_id)
         # A run that is killed cannot say so, and if every run is killed none would.
-        if command == "run" and earlier == [runs.INTERRUPTED] * 2:
+        if command == "run" and were_killed:
             message = "The last runs were killed before they finished. The machine may be short of memory."
             direct.failure(config, direct.RUN, message, clock())
         this = Job(config, store, clock, workers, Summary(run_id=run_id))
@@ -124,14 +139,27 @@ def job(config: Config, command: str, names: Sequence[str], clock: Clock) -> Ite
             yield this
         except BaseException as error:
             this.summary.failures.append(secrets.scrub(str(error)) or "It was stopped.")
-            with suppress(BatchfcError), store.writing() as connection:
-                runs.finish(
-                    connection,
-                    run_id,
-                    runs.FAILED if isinstance(error, Exception) else runs.INTERRUPTED,
-                    clock(),
-                    this.summary,
-                )
+            with suppress(BatchfcError):
+                _finish(this, runs.FAILED if isinstance(error, Exception) else runs.INTERRUPTED)
             raise
-        with store.writing() as connection:
-            runs.finish(connection, run_id, runs.OK if this.summary.ok else runs.FAILED, clock(), this.summary)
+        _finish(this, runs.OK if this.summary.ok else runs.FAILED)
+
+
+def refresh(this: Job, name: str, progress: Progress, force: bool = False) -> None:
+    """Brings a dataset's forecasts, accuracy and alerts up to date with what is stored."""
+    with this.surviving(name):
+        count = forecast(this.store, this.config, name, this.run_id, this.clock(), this.workers, progress, force)
+        this.outcome(name).series_forecast = count
+    with this.surviving(name):
+        monitor(this.store, this.config, name, this.clock())
+
+
+def _last_runs_were_killed(connection: Connection, config: Config) -> bool:
+    """Those before the one that has just started."""
+    earlier = runs.newest_of(connection, config.datasets, KILLED_RUNS_BEFORE_TELLING + 1)[1:]
+    return sum(run.status == runs.INTERRUPTED for run in earlier) == KILLED_RUNS_BEFORE_TELLING
+
+
+def _finish(this: Job, status: str) -> None:
+    with this.store.writing() as connection:
+        runs.finish(connection, this.run_id, status, this.clock(), this.summary)

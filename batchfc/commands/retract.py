@@ -9,7 +9,6 @@ from batchfc.config import Config
 from batchfc.domain.summary import Summary
 from batchfc.errors import UsageError
 from batchfc.ingest.stage import derive_again
-from batchfc.run import refresh
 from batchfc.store import datasets, deliveries, retractions, series, vintages
 from batchfc.store.database import open_store
 from batchfc.store.deliveries import Delivery
@@ -18,7 +17,7 @@ from batchfc.util.clock import Clock, system_clock
 from batchfc.util.progress import Progress, silent
 from batchfc.util.wording import some
 
-from .job import job
+from .job import job, refresh
 
 Change = Callable[[Connection, int, int], int | None]
 """Given a dataset's id and the run's, it changes the ledger. It returns the new retraction's id, if there is one."""

@@ -1,61 +1,82 @@
 """Writes the mail. It is written when it is sent, so one that waited shows how things stand now."""
 
-import logging
 import quopri
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterable, Sequence
 from email.message import EmailMessage
 from typing import Any
 
-from sqlalchemy import Connection
-
-from batchfc.config import Config
-from batchfc.report import drawing, single_file
 from batchfc.report.templates import render
-from batchfc.util.isolation import ChildFailed
 from batchfc.util.wording import counted, some
-from batchfc.views.overview import Overview
+from batchfc.views.overview import DatasetView, Overview
 
+from .illustrations import Chart, Illustrations
 from .notices import ALERT, FORECAST, NOTE, RECOVERED, Notice
-
-log = logging.getLogger(__name__)
 
 # Gmail clips a message at about 102 KB as it is sent, and quoted-printable triples text that is not ASCII.
 MAX_HTML_BYTES = 90_000
-MAX_CHARTS = 3
-MAX_WORKBOOK_ROWS = 20_000
 MAX_ATTACHED_BYTES = 3_000_000
-WORKBOOK = ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet")
+MAX_ALERTS_IN_TEXT = 30
+MAX_ALERTS_IN_HTML = (15, 5, 1)
+"""Tried in turn, until the mail is small enough."""
+NOTICES_PER_ALERT = 2
 
 
 def headline(view: Overview, notices: Sequence[Notice]) -> str:
-    def named(kind: str) -> str:
-        return some(list(dict.fromkeys(notice.dataset for notice in notices if notice.kind == kind)))
-
-    if failed := [one.name for one in view.datasets if one.failed]:
-        return f"FAILED: {some(failed)}"
+    """The worst of the news, for the subject and the heading."""
+    failed = [dataset for dataset in view.datasets if dataset.failed]
+    if failed:
+        return f"FAILED: {_names(failed)}"
     if view.problems:
-        return f"FAILED: the job for {some([one.name for one in view.datasets])}"
-    if troubled := [one for one in view.datasets if one.warnings]:
-        alerts = f"{counted(sum(one.warnings for one in troubled), 'alert')}: {some([one.name for one in troubled])}"
-        return f"{alerts}; recovered: {named(RECOVERED)}" if named(RECOVERED) else alerts
-    if named(RECOVERED):
-        return f"Recovered: {named(RECOVERED)}"
-    return (
-        f"OK: new forecasts for {named(FORECAST)}"
-        if named(FORECAST)
-        else f"OK: {some([one.name for one in view.datasets])}"
-    )
+        return f"FAILED: the job for {_names(view.datasets)}"
+    recovered = _datasets_of(notice for notice in notices if notice.kind == RECOVERED)
+    troubled = [dataset for dataset in view.datasets if dataset.warnings]
+    if troubled:
+        count = sum(dataset.warnings for dataset in troubled)
+        alerts = f"{counted(count, 'alert')}: {_names(troubled)}"
+        return f"{alerts}; recovered: {recovered}" if recovered else alerts
+    if recovered:
+        return f"Recovered: {recovered}"
+    forecast = _datasets_of(notice for notice in notices if notice.kind == FORECAST)
+    if forecast:
+        return f"OK: new forecasts for {forecast}"
+    return f"OK: {_names(view.datasets)}"
 
 
 def plain_text(view: Overview, notices: Sequence[Notice], url: str | None) -> str:
-    return render("mail/mail.txt", **_content(view, notices, url, 30))
+    return render("mail/mail.txt", **_content(view, notices, url, MAX_ALERTS_IN_TEXT))
+
+
+def fill(
+    message: EmailMessage, view: Overview, notices: Sequence[Notice], url: str | None, illustrations: Illustrations
+) -> None:
+    """Gives the message its text, its HTML with the charts, and its attachments."""
+    message.set_content(plain_text(view, notices, url), cte="quoted-printable")
+    message.add_alternative(_html(view, notices, url, illustrations.charts), subtype="html", cte="quoted-printable")
+    body: Any = message.get_body(("html",))
+    for number, chart in enumerate(illustrations.charts):
+        name = f"chart{number}"
+        body.add_related(
+            chart.png, "image", "png", cid=f"<{name}@batchfc>", filename=f"{name}.png", disposition="inline"
+        )
+    for file in illustrations.attachments:
+        if len(file.data) <= MAX_ATTACHED_BYTES:
+            message.add_attachment(file.data, maintype=file.maintype, subtype=file.subtype, filename=file.filename)
+
+
+def _html(view: Overview, notices: Sequence[Notice], url: str | None, charts: Sequence[Chart]) -> str:
+    for most in MAX_ALERTS_IN_HTML:
+        html = render("mail/mail.html", charts=charts, **_content(view, notices, url, most))
+        if len(quopri.encodestring(html.encode())) < MAX_HTML_BYTES:
+            break
+    return html
 
 
 def _content(view: Overview, notices: Sequence[Notice], url: str | None, most: int) -> dict[str, Any]:
-    shown = {(alert.dataset, alert.text) for alert in view.attention[:most]}
+    """The templates' values, for a mail that lists at most `most` alerts."""
+    listed = {(alert.dataset, alert.text) for alert in view.attention[:most]}
     fresh = {(notice.dataset, notice.text) for notice in notices if notice.kind in (ALERT, NOTE)}
-    news = _at_most(2 * most, [notice for notice in notices if (notice.dataset, notice.text) not in shown])
+    unlisted = [notice for notice in notices if (notice.dataset, notice.text) not in listed]
+    news = _at_most(NOTICES_PER_ALERT * most, unlisted)
     return {"view": view, "headline": headline(view, notices), "news": news, "fresh": fresh, "url": url, "most": most}
 
 
@@ -64,59 +85,14 @@ def _at_most(count: int, news: list[Notice]) -> list[Notice]:
     rest = news[count:]
     if not rest:
         return news
-    names = some(list(dict.fromkeys(notice.dataset for notice in rest)))
-    return [*news[:count], Notice(names, NOTE, "There is more news than fits here. See the report.", rest[-1].at)]
+    more = Notice(_datasets_of(rest), NOTE, "There is more news than fits here. See the report.", rest[-1].at)
+    return [*news[:count], more]
 
 
-def fill(
-    message: EmailMessage,
-    connection: Connection,
-    config: Config,
-    view: Overview,
-    notices: Sequence[Notice],
-    url: str | None,
-    now: datetime,
-) -> None:
-    charts: list[Any] = []
-    attachments: list[Any] = []
-    try:
-        charts, attachments = _illustrations(connection, config, view, now)
-    except Exception:
-        log.exception("The mail goes without its charts and attachments, which could not be made")
-    for most in (15, 5, 1):
-        html = render("mail/mail.html", charts=charts, **_content(view, notices, url, most))
-        if len(quopri.encodestring(html.encode())) < MAX_HTML_BYTES:
-            break
-    message.set_content(plain_text(view, notices, url), cte="quoted-printable")
-    message.add_alternative(html, subtype="html", cte="quoted-printable")
-    body: Any = message.get_body(("html",))
-    for i, (_, png) in enumerate(charts):
-        body.add_related(png, "image", "png", cid=f"<chart{i}@batchfc>", filename=f"chart{i}.png", disposition="inline")
-    for name, kind, data in attachments:
-        if len(data) <= MAX_ATTACHED_BYTES:
-            message.add_attachment(data, maintype=kind[0], subtype=kind[1], filename=name)
+def _names(datasets: Iterable[DatasetView]) -> str:
+    return some([dataset.name for dataset in datasets])
 
 
-def _illustrations(
-    connection: Connection, config: Config, view: Overview, now: datetime
-) -> tuple[list[Any], list[Any]]:
-    from batchfc.export.files import workbook_bytes
-    from batchfc.export.tables import export
-
-    pages = single_file.leading_series(connection, config, view, now)
-    try:
-        pngs, svgs = drawing.images([page.still_chart for page in pages], MAX_CHARTS)
-    except ChildFailed as error:
-        log.warning("The mail goes without charts, as their renderer %s", error)
-        pngs, svgs = [], []
-    charts = list(zip(pages, pngs, strict=False))
-    wanted = config.email.attachments if config.email else []
-    attachments = []
-    if "report" in wanted and pages:
-        attachments.append(("report.html", ("text", "html"), single_file.self_contained(view, pages, svgs).encode()))
-    forecast = [one for one in view.datasets if one.issue]
-    rows = sum(one.series * one.issue.steps for one in forecast if one.issue)
-    if "workbook" in wanted and 0 < rows <= MAX_WORKBOOK_ROWS:
-        frame = export(connection, config, "forecasts", [one.name for one in forecast])
-        attachments.append(("forecasts.xlsx", WORKBOOK, workbook_bytes(frame, "forecasts")))
-    return charts, attachments
+def _datasets_of(notices: Iterable[Notice]) -> str:
+    names = dict.fromkeys(notice.dataset for notice in notices)
+    return some(list(names))

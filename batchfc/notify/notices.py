@@ -1,80 +1,122 @@
 """What is news since people were last told."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from batchfc.domain.alerts import FAILURE, INFO
+from batchfc.domain.alerts import FAILURE, INFO, WARNING
+from batchfc.domain.summary import DatasetOutcome
 from batchfc.store import alerts, vintages
 from batchfc.store.alerts import OPENED, SETTLED
 from batchfc.store.datasets import StoredDataset
 from batchfc.util.wording import counted
+from batchfc.views.alerts import AlertView, alert_view
 
 from .direct import ONCE_A_DAY
 
-FAILED, RECOVERED, ALERT, NOTE, RESOLVED, FORECAST, ROUTINE = (
-    "failed",
-    "recovered",
-    "alert",
-    "note",
-    "resolved",
-    "forecast",
-    "routine",
-)
-ORDER = (FAILED, RECOVERED, ALERT, NOTE, RESOLVED, FORECAST, ROUTINE)
+FAILED = "failed"
+RECOVERED = "recovered"
+ALERT = "alert"
+NOTE = "note"
+RESOLVED = "resolved"
+FORECAST = "forecast"
+ROUTINE = "routine"
+WEIGHTIEST_FIRST = (FAILED, RECOVERED, ALERT, NOTE, RESOLVED, FORECAST, ROUTINE)
 URGENT = (FAILED, RECOVERED, ALERT)
-MAX_OF_A_KIND, MAX_IN_A_DIGEST = 10, 120
+KIND_BY_SEVERITY = {FAILURE: FAILED, WARNING: ALERT, INFO: NOTE}
+
+MAX_OF_A_KIND = 10
+MAX_IN_A_DIGEST = 120
 
 
 class Notice(NamedTuple):
+    """The outbox stores its fields in this order."""
+
     dataset: str
     kind: str
     text: str
     at: str
 
 
+class _News(NamedTuple):
+    kind: str
+    text: str
+
+
+def routine(outcome: DatasetOutcome, now: datetime) -> Notice:
+    return _notice(outcome.name, ROUTINE, f"The run finished: {outcome.sentence()}.", now)
+
+
 def collect(connection: Connection, dataset: StoredDataset, now: datetime) -> list[Notice]:
-    """It marks what it takes as told, so it belongs in the transaction that fills the outbox."""
-    texts: dict[str, list[str]] = {}
+    """A dataset's news. It marks what it takes as told, so it belongs in the transaction that fills the outbox."""
+    texts_by_kind: dict[str, list[str]] = {}
     for kind, text in _alert_news(connection, dataset, now):
-        texts.setdefault(kind, []).append(text)
-    issue = vintages.current(connection, vintages.track(connection, dataset.id))
-    if issue and dataset.watermarks.get("notify") != str(issue.id):
-        dataset.watermarks["notify"] = str(issue.id)
-        texts[FORECAST] = [f"New forecasts, from data to {dataset.calendar.name(issue.cutoff)}."]
-    for own in texts.values():
-        if len(own) > MAX_OF_A_KIND:
-            own[MAX_OF_A_KIND:] = [f"And {counted(len(own) - MAX_OF_A_KIND, 'other')} like these."]
-    return [Notice(dataset.name, kind, text, f"{now:%Y-%m-%d %H:%M}") for kind, own in texts.items() for text in own]
-
-
-def _alert_news(connection: Connection, dataset: StoredDataset, now: datetime) -> Iterator[tuple[str, str]]:
-    told, settled = [], []
-    for alert in alerts.unsettled(connection, dataset.id, now):
-        text, failure = (f"{alert.name}: " if alert.name else "") + alert.message, alert.severity == FAILURE
-        kind = FAILED if failure else NOTE if alert.severity == INFO else ALERT
-        if alert.resolved_at:
-            settled.append(alert.id)
-            if alert.told and not alert.muted:
-                yield (RECOVERED, f"This is over: {text}") if failure else (RESOLVED, text)
-            elif not alert.muted and not failure:
-                yield kind, f"{text} It has since resolved."
-        elif not alert.muted and (_failure_is_due(connection, alert, now) if failure else not alert.told):
-            told.append(alert.id)
-            yield kind, text
-    alerts.change(connection, told, told=OPENED, told_at=now)
-    alerts.change(connection, settled, told=SETTLED)
-
-
-def _failure_is_due(connection: Connection, alert: Any, now: datetime) -> bool:
-    """Once a day, also for a failure that comes and goes."""
-    last = alerts.last_told(connection, alert.dataset_id, alert.rule, alert.topic, now)
-    return last is None or now - last >= ONCE_A_DAY
+        texts_by_kind.setdefault(kind, []).append(text)
+    vintage = vintages.current(connection, vintages.track(connection, dataset.id))
+    if vintage and dataset.watermarks.get("notify") != str(vintage.id):
+        dataset.watermarks["notify"] = str(vintage.id)
+        texts_by_kind[FORECAST] = [f"New forecasts, from data to {dataset.calendar.name(vintage.cutoff)}."]
+    notices = []
+    for kind, texts in texts_by_kind.items():
+        notices += [_notice(dataset.name, kind, text, now) for text in _shortened(texts)]
+    return notices
 
 
 def digest(notices: Sequence[Notice]) -> list[Notice]:
     """The weightiest first. Of a dataset's routine notices, and of any that repeat, only the last is kept."""
-    latest = {(n.dataset, n.kind, "" if n.kind in (FORECAST, ROUTINE) else n.text): n for n in notices}
-    return sorted(latest.values(), key=lambda notice: ORDER.index(notice.kind))[:MAX_IN_A_DIGEST]
+    latest = {}
+    for notice in notices:
+        topic = "" if notice.kind in (FORECAST, ROUTINE) else notice.text
+        latest[notice.dataset, notice.kind, topic] = notice
+    ranked = sorted(latest.values(), key=lambda notice: WEIGHTIEST_FIRST.index(notice.kind))
+    return ranked[:MAX_IN_A_DIGEST]
+
+
+def _notice(dataset: str, kind: str, text: str, now: datetime) -> Notice:
+    return Notice(dataset, kind, text, f"{now:%Y-%m-%d %H:%M}")
+
+
+def _shortened(texts: list[str]) -> list[str]:
+    left_out = len(texts) - MAX_OF_A_KIND
+    if left_out <= 0:
+        return texts
+    return [*texts[:MAX_OF_A_KIND], f"And {counted(left_out, 'other')} like these."]
+
+
+def _alert_news(connection: Connection, dataset: StoredDataset, now: datetime) -> list[_News]:
+    news = []
+    told = []
+    settled = []
+    for row in alerts.unsettled(connection, dataset.id, now):
+        alert = alert_view(dataset.name, row)
+        if alert.resolved_at:
+            settled.append(row.id)
+            if ending := _ending(alert, was_told=bool(row.told)):
+                news.append(ending)
+        elif not alert.muted and _is_due(connection, row, now):
+            told.append(row.id)
+            news.append(_News(KIND_BY_SEVERITY[alert.severity], alert.text))
+    alerts.change(connection, told, told=OPENED, told_at=now)
+    alerts.change(connection, settled, told=SETTLED)
+    return news
+
+
+def _ending(alert: AlertView, was_told: bool) -> _News | None:
+    """What there is to say of an alert that has resolved."""
+    if alert.muted:
+        return None
+    if alert.severity == FAILURE:
+        return _News(RECOVERED, f"This is over: {alert.text}") if was_told else None
+    if was_told:
+        return _News(RESOLVED, alert.text)
+    return _News(KIND_BY_SEVERITY[alert.severity], f"{alert.text} It has since resolved.")
+
+
+def _is_due(connection: Connection, row: Any, now: datetime) -> bool:
+    """An open alert is told once. A failure is told once a day, also one that comes and goes."""
+    if row.severity != FAILURE:
+        return not row.told
+    last_told = alerts.last_told(connection, row.dataset_id, row.rule, row.topic, now)
+    return last_told is None or now - last_told >= ONCE_A_DAY

@@ -1,1 +1,1 @@
-"""View data, chart specs and the site. Statistics come from the other stages."""
+"""Renders the views as charts and pages."""

@@ -1,38 +1,58 @@
-"""The charts that go with a model's working."""
+"""The charts that go with a model's diagnostics."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import charts
+from . import vega
+from .vega import BLUE, INK, Spec
 
-MAX_TRACED = 8
+MAX_TRACED_COEFFICIENTS = 8
 
 
-def with_charts(workings: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    for working in workings.values():
-        drawn = working["charts"] = {}
-        if found := working.get("correlogram"):
-            drawn |= {
-                name: charts.correlogram_chart(found[name], found["limit"], name.upper()) for name in ("acf", "pacf")
-            }
-        if found := working.get("residual_correlogram"):
-            drawn["residuals"] = charts.correlogram_chart(found["acf"], found["limit"], "ACF of the residuals")
-        if found := working.get("evolution"):
-            generations, errors = np.array(found["convergence"]).T
-            rows = charts.records(when=generations, value=errors, line=["Best"] * len(errors))
-            chart = charts.lines_chart(rows, f"{found['measure']}, %", charts.number_axis("Generation"), zero=False)
-            chart["layer"][0]["mark"]["interpolate"] = "step-after"
-            drawn["convergence"] = chart
-        if (found := working.get("trace")) and found["coefficients"]:
-            largest = sorted(found["coefficients"].items(), key=lambda item: -np.abs(item[1]).max())[:MAX_TRACED]
-            k = np.array(found["k"])
-            rows = [
-                row
-                for name, path in largest
-                for row in charts.records(when=k, value=np.array(path), line=[name] * len(k))
-            ]
-            drawn["trace"] = charts.lines_chart(
-                rows, "Coefficient", charts.number_axis("Damping factor k", log=True), points=False
-            )
-    return workings
+def diagnostic_charts(diagnostics: Mapping[str, Any]) -> dict[str, Spec]:
+    """Those that one model's diagnostics have the data for, by name."""
+    charts = {}
+    if correlogram := diagnostics.get("correlogram"):
+        charts["acf"] = _correlogram(correlogram["acf"], correlogram["limit"], "ACF")
+        charts["pacf"] = _correlogram(correlogram["pacf"], correlogram["limit"], "PACF")
+    if residuals := diagnostics.get("residual_correlogram"):
+        charts["residuals"] = _correlogram(residuals["acf"], residuals["limit"], "ACF of the residuals")
+    if evolution := diagnostics.get("evolution"):
+        charts["convergence"] = _convergence(evolution["convergence"], evolution["measure"])
+    trace = diagnostics.get("trace")
+    if trace and trace["coefficients"]:
+        charts["trace"] = _ridge_trace(trace["k"], trace["coefficients"])
+    return charts
+
+
+def _correlogram(correlations: Sequence[float], limit: float, title: str) -> Spec:
+    lags = range(1, len(correlations) + 1)
+    x = vega.number_axis("Lag") | {"scale": {"domain": [0, len(lags) + 1], "nice": False}}
+    y = {"field": "value", "type": "quantitative", "scale": {"domain": [-1, 1]}, "axis": {"title": title}}
+    chance = {
+        "data": {"values": [{}]},
+        "mark": {"type": "rect", "color": BLUE, "opacity": 0.12},
+        "encoding": {"y": {"datum": -limit}, "y2": {"datum": limit}},
+    }
+    bars = {
+        "mark": {"type": "bar", "color": INK, "width": 3},
+        "encoding": {"x": x, "y": y, "tooltip": vega.tooltips(when="Lag", value=title)},
+    }
+    rows = vega.records(when=lags, value=np.array(correlations))
+    return vega.chart([chance, bars], height=130, data={"values": rows})
+
+
+def _convergence(improvements: Sequence[Sequence[float]], measure: str) -> Spec:
+    generations, errors = np.array(improvements).T
+    rows = vega.records(when=generations, value=errors, line=["Best"] * len(errors))
+    return vega.lines_chart(rows, f"{measure}, %", vega.number_axis("Generation"), zero=False, interpolate="step-after")
+
+
+def _ridge_trace(damping: Sequence[float], paths: Mapping[str, Sequence[float]]) -> Spec:
+    largest_first = sorted(paths, key=lambda name: -np.abs(paths[name]).max())
+    rows = []
+    for name in largest_first[:MAX_TRACED_COEFFICIENTS]:
+        rows += vega.records(when=np.array(damping), value=np.array(paths[name]), line=[name] * len(damping))
+    return vega.lines_chart(rows, "Coefficient", vega.log_axis("Damping factor k"), points=False)

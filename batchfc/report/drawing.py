@@ -2,16 +2,23 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from batchfc.util import isolation
 
 MAX_SECONDS = 120
 
 
-def images(charts: Sequence[dict[str, Any]], pngs: int) -> tuple[list[bytes], list[str]]:
-    """The first few as PNG, and all as SVG."""
-    return isolation.call(_images, charts, pngs, seconds=MAX_SECONDS) if charts else ([], [])
+class Images(NamedTuple):
+    pngs: list[bytes]
+    svgs: list[str]
+
+
+def images(charts: Sequence[dict[str, Any]], png_count: int) -> Images:
+    """All the charts as SVG, and the first few as PNG too."""
+    if not charts:
+        return Images([], [])
+    return isolation.call(_images, charts, png_count, seconds=MAX_SECONDS)
 
 
 @cache
@@ -20,11 +27,12 @@ def vega_bundle() -> str:
     return isolation.call(_vega_bundle, seconds=MAX_SECONDS)
 
 
-def _images(charts: Sequence[dict[str, Any]], pngs: int) -> tuple[list[bytes], list[str]]:
+def _images(charts: Sequence[dict[str, Any]], png_count: int) -> Images:
     import vl_convert
 
-    as_png = [vl_convert.vegalite_to_png(chart, scale=2) for chart in charts[:pngs]]
-    return as_png, [vl_convert.vegalite_to_svg(chart) for chart in charts]
+    pngs = [vl_convert.vegalite_to_png(chart, scale=2) for chart in charts[:png_count]]
+    svgs = [vl_convert.vegalite_to_svg(chart) for chart in charts]
+    return Images(pngs, svgs)
 
 
 def _vega_bundle() -> str:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 LATEST = "latest"
 PREFIX = ".site-"
+NEXT = ".next"
+"""The link that is about to become LATEST."""
 
 
 def new_folder(root: Path) -> Path:
-    """The report before stays until the next, for whoever is reading it now. Any other is older, or unfinished."""
+    """An empty folder for a report. Of the others only the latest stays, for whoever is reading it now."""
     previous = (root / LATEST).resolve()
-    for old in [*root.glob(f"{PREFIX}*"), *root.glob(".next")]:
+    for old in [*root.glob(f"{PREFIX}*"), *root.glob(NEXT)]:
         if old.is_symlink():
             old.unlink()
         elif old.resolve() != previous:
@@ -24,7 +26,7 @@ def new_folder(root: Path) -> Path:
 
 def make_latest(folder: Path) -> None:
     latest = folder.with_name(LATEST)
-    successor = folder.with_name(".next")
+    successor = folder.with_name(NEXT)
     try:
         successor.symlink_to(folder.name)
     except OSError:
@@ -33,6 +35,10 @@ def make_latest(folder: Path) -> None:
     if os.path.lexists(latest) and not (latest.is_symlink() and successor.is_symlink()):
         latest.rename(folder.with_name(f"{folder.name}-replaced"))
     successor.replace(latest)
+
+
+def write(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8")
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:

@@ -13,12 +13,14 @@ from sqlalchemy import Connection
 from batchfc.config import Config
 from batchfc.config.cron import next_fire
 from batchfc.config.fields import seconds
+from batchfc.domain.alerts import FAILURE, STALE, is_stale
 from batchfc.domain.summary import Summary
 from batchfc.store import alerts, datasets, outbox, runs
 from batchfc.store.bulk import Record
 from batchfc.store.datasets import StoredDataset
 
 GRACE = timedelta(minutes=15)
+"""How late a scheduled run may be before it is overdue."""
 
 
 class Problem(NamedTuple):
@@ -47,19 +49,24 @@ class Observer:
 def problems(
     connection: Connection, config: Config, names: Sequence[str], now: datetime, observer: Observer
 ) -> list[Problem]:
-    """Of these datasets and of the job. It is healthy if there is none."""
+    """All that is wrong with these datasets or with the job. It is healthy if there is nothing."""
+    # Two, as the newest may be under way.
     recent = runs.newest_of(connection, config.datasets, 2, command="run")
-    found = [Problem(None, message) for message in _of_runs(connection, config, recent, now, observer)]
-    told = " ".join(problem.message for problem in found)
-    for message in outbox.undelivered(connection, names):
-        if message.error and message.error not in told and message.id not in observer.sending:
-            since = f"{message.created_at:%Y-%m-%d %H:%M} UTC"
-            found.append(Problem(None, f"A {message.channel} of {since} is undelivered: {message.error}"))
+    of_runs = list(_of_runs(connection, config, recent, now, observer))
+    of_outbox = _of_outbox(connection, names, observer, already_said=" ".join(of_runs))
+    found = [Problem(None, message) for message in (*of_runs, *of_outbox)]
+    last_run = recent[0] if recent else None
     stored = datasets.every(connection)
     for name in names:
         if name in stored:
-            found += _of_dataset(connection, config, stored[name], recent[0] if recent else None, now, observer)
+            found += _of_dataset(connection, config, stored[name], last_run, now, observer)
     return found
+
+
+def _of_outbox(connection: Connection, names: Sequence[str], observer: Observer, already_said: str) -> Iterator[str]:
+    for message in outbox.undelivered(connection, names):
+        if message.error and message.error not in already_said and message.id not in observer.sending:
+            yield f"A {message.channel} of {message.created_at:%Y-%m-%d %H:%M} UTC is undelivered: {message.error}"
 
 
 def _of_runs(
@@ -73,14 +80,15 @@ def _of_runs(
         yield from _of_lock(connection, config, now)
         # While a run is under way, the one before it has the last word.
         recent = [run for run in recent if run.status != runs.RUNNING]
-    if recent and recent[0].status != runs.OK:
-        run = recent[0]
-        causes = (run.summary or {}).get("failures", [])
-        # A dataset's failure is its alert, which a later command may have resolved.
-        if run.status != runs.FAILED:
-            yield " ".join([f"Run {run.id} did not finish.", *causes])
-        elif causes:
-            yield " ".join([f"Run {run.id} failed.", *causes])
+    if not recent or recent[0].status == runs.OK:
+        return
+    run = recent[0]
+    causes = run.summary.get("failures", []) if run.summary else []
+    if run.status != runs.FAILED:
+        yield " ".join([f"Run {run.id} did not finish.", *causes])
+    # Without a cause of its own it was a dataset that failed. That is an alert, which may have resolved since.
+    elif causes:
+        yield " ".join([f"Run {run.id} failed.", *causes])
 
 
 def _of_lock(connection: Connection, config: Config, now: datetime) -> Iterator[str]:
@@ -100,7 +108,7 @@ def _of_dataset(
     observer: Observer,
 ) -> Iterator[Problem]:
     name = dataset.name
-    failures = [alert for alert in alerts.open_now(connection, dataset.id) if alert.severity == alerts.FAILURE]
+    failures = [alert for alert in alerts.open_now(connection, dataset.id) if alert.severity == FAILURE]
     yield from (Problem(name, alert.message, is_alert=True) for alert in failures)
     cron = config.cron_of(name)
     served_at = _last_served(dataset, last_run, now, observer)
@@ -109,8 +117,9 @@ def _of_dataset(
         if due + GRACE < now:
             yield Problem(name, f"a run is overdue since {due:%Y-%m-%d %H:%M} UTC.")
     # With a schedule, the next run may yet bring data; without one, nothing else would show that runs have stopped.
-    is_stale = (now - (dataset.arrived_at or now)).total_seconds() > config.datasets[name].stale_seconds
-    if is_stale and not cron and not any(alert.rule == "stale" for alert in failures):
+    if cron or any(alert.rule == STALE for alert in failures):
+        return
+    if dataset.arrived_at and is_stale(dataset.arrived_at, now, config.datasets[name].stale_seconds):
         yield Problem(name, f"nothing new has come since {dataset.arrived_at:%Y-%m-%d %H:%M} UTC.")
 
 

@@ -1,20 +1,29 @@
 """From a hierarchy's total to the series behind its miss."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from batchfc.domain import ids
 from batchfc.domain.alerts import BIAS, SUDDEN_MISS
-from batchfc.report.series_page import SeriesPage, SeriesPages
+from batchfc.domain.hierarchy import parents_by_depth
+from batchfc.domain.series import SeriesInfo
 from batchfc.store import forecasts, vintages
 from batchfc.store.bulk import batches
 
+from .alerts import AlertView
+from .current import CurrentForecast
+
 MAX_PARTS = 12
+SERIES_PER_READ = 2000
 
 
-@dataclass
-class Part:
+class Parent(NamedTuple):
+    key: int | None
+    """None for a total that has no values."""
+    name: str
+
+
+class Part(NamedTuple):
     key: int
     name: str
     actual: float
@@ -25,54 +34,76 @@ class Part:
         return self.actual - self.forecast
 
 
-class DrillDown:
-    def __init__(self, pages: SeriesPages) -> None:
-        self.pages, settings = pages, pages.settings
-        levels = settings.hierarchy_positions
-        self.parent: dict[str, str] = {}
-        self.children: dict[str, set[str]] = {}
-        self.leaves: dict[str, set[str]] = {}
-        for one in pages.listed.values() if levels else ():
-            child = one.name
-            for total in [] if one.is_total else ids.ancestors(one.name, settings.id_width, levels):
-                self.children.setdefault(total, set()).add(child)
-                self.leaves.setdefault(total, set()).add(one.name)
-                self.parent[child], child = total, total
-        self._parts: dict[int, dict[str, Part]] = {}
+class DrillDown(NamedTuple):
+    period: str
+    parts: dict[str, list[Part]]
+    """The largest misses in that period, by the title of their level."""
 
-    def of(self, page: SeriesPage) -> tuple[str, dict[str, list[Part]]] | None:
-        """The period of its open drift alert, or else the last one, and the largest misses in it at two levels."""
-        if page.name not in self.children:
+
+class Hierarchy:
+    """It reads the values only of the series under the totals that it is asked about, and each once."""
+
+    def __init__(self, current: CurrentForecast) -> None:
+        self._current = current
+        self._by_name = {info.name: info for info in current.panel.series}
+        self._parents: dict[str, str] = {}
+        self._children: dict[str, set[str]] = {}
+        self._leaves: dict[str, set[str]] = {}
+        self._forecasts: dict[int, dict[int, float]] = {}
+        self._actuals: dict[int, dict[int, float]] = {}
+        settings = current.settings
+        if not settings.hierarchy_positions:
+            return
+        bottom = [info.name for info in current.panel.series if not info.is_total]
+        for layer in parents_by_depth(bottom, settings.id_width, settings.hierarchy_positions):
+            self._parents |= layer
+            for child, total in layer.items():
+                self._children.setdefault(total, set()).add(child)
+                self._leaves.setdefault(total, set()).update(self._leaves.get(child, [child]))
+
+    def parent_of(self, name: str) -> Parent | None:
+        parent = self._parents.get(name)
+        if parent is None:
             return None
-        missed = (
-            a.period
-            for a in page.alerts
-            if a.rule in (SUDDEN_MISS, BIAS) and not a.resolved_at and a.period is not None
-        )
-        period = next(missed, self.pages.issue.cutoff)
-        parts, levels = self._in(period), {"Its parts": self.children[page.name]}
-        if self.leaves[page.name] != self.children[page.name]:
-            levels["The series at the bottom"] = self.leaves[page.name]
-        ranked = {
-            title: sorted((parts[n] for n in sorted(names) if n in parts), key=lambda p: -abs(p.miss))
-            for title, names in levels.items()
-        }
-        return self.pages.calendar.name(period), {title: own[:MAX_PARTS] for title, own in ranked.items()}
+        info = self._by_name.get(parent)
+        return Parent(info.key if info else None, parent)
 
-    def _in(self, period: int) -> dict[str, Part]:
-        if period not in self._parts:
-            connection, listed = self.pages.connection, self.pages.listed
-            before = vintages.reaching(connection, self.pages.track.id, period, period)
-            expected = (
-                forecasts.for_period(connection, max(before, key=lambda i: (i.cutoff, i.id)).id, period)
-                if before
-                else {}
-            )
-            self._parts[period] = {}
-            for batch in batches([listed[key] for key in expected if key in listed], 2000):
-                values = self.pages.panel.recorded(batch, period, period)[:, 0].tolist()
-                known = ((one, value) for one, value in zip(batch, values, strict=True) if not np.isnan(value))
-                self._parts[period] |= {
-                    one.name: Part(one.key, one.name, value, expected[one.key]) for one, value in known
-                }
-        return self._parts[period]
+    def drill_down(self, name: str, alerts: Sequence[AlertView]) -> DrillDown | None:
+        """For the period of a total's open drift alert, or else the last one. None for a series that is no total."""
+        if name not in self._children:
+            return None
+        missed = [alert.period for alert in alerts if alert.rule in (SUDDEN_MISS, BIAS) and not alert.resolved_at]
+        period = next((period for period in missed if period is not None), self._current.vintage.cutoff)
+        parts = {"Its parts": self._largest_misses(self._children[name], period)}
+        if self._leaves[name] != self._children[name]:
+            parts["The series at the bottom"] = self._largest_misses(self._leaves[name], period)
+        return DrillDown(self._current.calendar.name(period), parts)
+
+    def _largest_misses(self, names: Collection[str], period: int) -> list[Part]:
+        expected = self._last_forecasts_for(period)
+        known = [self._by_name[name] for name in sorted(names) if name in self._by_name]
+        infos = [info for info in known if info.key in expected]
+        actuals = self._actuals_in(period, infos)
+        parts = [
+            Part(info.key, info.name, actuals[info.key], expected[info.key])
+            for info in infos
+            if not math.isnan(actuals[info.key])
+        ]
+        return sorted(parts, key=lambda part: -abs(part.miss))[:MAX_PARTS]
+
+    def _last_forecasts_for(self, period: int) -> dict[int, float]:
+        if period not in self._forecasts:
+            connection = self._current.connection
+            reaching = vintages.reaching(connection, self._current.track.id, period, period)
+            last = max(reaching, key=lambda vintage: (vintage.cutoff, vintage.id), default=None)
+            self._forecasts[period] = forecasts.for_period(connection, last.id, period) if last else {}
+        return self._forecasts[period]
+
+    def _actuals_in(self, period: int, infos: Sequence[SeriesInfo]) -> dict[int, float]:
+        actuals = self._actuals.setdefault(period, {})
+        unread = [info for info in infos if info.key not in actuals]
+        for some_infos in batches(unread, SERIES_PER_READ):
+            values = self._current.panel.recorded(some_infos, period, period)[:, 0]
+            for info, value in zip(some_infos, values.tolist(), strict=True):
+                actuals[info.key] = value
+        return actuals

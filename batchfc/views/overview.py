@@ -1,69 +1,41 @@
 """The state of each dataset at a glance, for the first page and for mail."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from itertools import chain, zip_longest
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
 from batchfc.config import Config
 from batchfc.domain.alerts import FAILURE, INFO, WARNING, main_cause
 from batchfc.domain.names import BACKTEST, BASELINE, LIVE, PUBLISHED
-from batchfc.store import accuracy, alerts, datasets, forecasts, series, vintages
+from batchfc.store import datasets, forecasts, series, vintages
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.vintages import Track, Vintage
 
+from . import accuracy
+from .alerts import AlertView, open_alerts
 from .health import Problem
 
-MOVERS = 5
+MAX_MOVERS = 5
+
+Item = TypeVar("Item")
 
 
-@dataclass
-class AlertView:
-    dataset: str
-    key: int
-    series: str | None
-    rule: str
-    severity: str
-    message: str
-    period: int | None
-    opened_at: datetime
-    resolved_at: datetime | None
-    muted: bool
+class Mover(NamedTuple):
+    """A series whose forecast is among those that changed most."""
 
-    @classmethod
-    def of(cls, dataset: str, row: Any) -> "AlertView":
-        return cls(
-            dataset,
-            row.series_id,
-            row.name,
-            row.rule,
-            row.severity,
-            row.message,
-            row.period,
-            row.opened_at,
-            row.resolved_at,
-            bool(row.muted),
-        )
-
-    @property
-    def text(self) -> str:
-        return f"{self.series}: {self.message}" if self.series else self.message
-
-
-@dataclass
-class Mover:
     key: int
     series: str
     total: float
     share: float | None
-    periods: int
+    """In percent of the forecast before."""
     cause: str
 
 
-@dataclass
-class Score:
+class Score(NamedTuple):
     """The published forecast against seasonal naive, over all steps."""
 
     kind: str
@@ -73,23 +45,27 @@ class Score:
 
     @property
     def gain(self) -> float | None:
-        return 100 * (1 - self.wape / self.naive_wape) if self.wape is not None and self.naive_wape else None
+        """How much less error there is, in percent."""
+        if self.wape is None or not self.naive_wape:
+            return None
+        return 100 * (1 - self.wape / self.naive_wape)
 
 
 @dataclass
 class DatasetView:
     name: str
     frequency: str
-    stored: StoredDataset | None = None
+    failed: bool
+    stored: StoredDataset | None
     track: Track | None = None
     """The live one; a replay's until there has been a run."""
-    issue: Vintage | None = None
-    series: int = 0
+    vintage: Vintage | None = None
+    """The current forecast, if there is one."""
+    series_count: int = 0
     alerts: list[AlertView] = field(default_factory=list)
     """Open and not muted, the weightiest first."""
     movers: list[Mover] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
-    failed: bool = False
 
     @property
     def warnings(self) -> int:
@@ -97,15 +73,18 @@ class DatasetView:
 
     @property
     def state(self) -> str:
-        return "failed" if self.failed else "alerts" if self.warnings else "ok" if self.issue else "waiting"
+        if self.failed:
+            return "failed"
+        if self.warnings:
+            return "alerts"
+        return "ok" if self.vintage else "waiting"
 
     @property
-    def edge(self) -> str | None:
-        return (
-            self.stored.calendar.name(self.stored.latest_cutoff)
-            if self.stored and self.stored.facts.latest_cutoff is not None
-            else None
-        )
+    def data_to(self) -> str | None:
+        """The name of the latest cutoff."""
+        if self.stored is None or self.stored.facts.latest_cutoff is None:
+            return None
+        return self.stored.calendar.name(self.stored.latest_cutoff)
 
 
 @dataclass
@@ -118,7 +97,7 @@ class Overview:
     def state(self) -> str:
         if self.problems:
             return "failed"
-        return "alerts" if any(one.warnings for one in self.datasets) else "ok"
+        return "alerts" if any(dataset.warnings for dataset in self.datasets) else "ok"
 
     @property
     def other_problems(self) -> list[str]:
@@ -127,44 +106,68 @@ class Overview:
 
     @property
     def notes(self) -> int:
-        return sum(alert.severity == INFO for one in self.datasets for alert in one.alerts)
+        return sum(alert.severity == INFO for dataset in self.datasets for alert in dataset.alerts)
 
     @property
     def attention(self) -> list[AlertView]:
-        """Datasets have different units, so their alerts take turns instead of being ranked together."""
-        ranked = [(alert.severity != FAILURE, i, alert) for one in self.datasets for i, alert in enumerate(one.alerts)]
-        return [alert for *_, alert in sorted(ranked, key=lambda item: item[:2]) if alert.severity != INFO]
+        """The failures, then the warnings."""
+        alerts = taking_turns(dataset.alerts for dataset in self.datasets)
+        failures = [alert for alert in alerts if alert.severity == FAILURE]
+        warnings = [alert for alert in alerts if alert.severity == WARNING]
+        return failures + warnings
+
+
+def taking_turns(by_dataset: Iterable[Sequence[Item]]) -> list[Item]:
+    """Each dataset's first, then each one's second. Their units differ, so they cannot be ranked together."""
+    turns = zip_longest(*by_dataset)
+    return [item for item in chain.from_iterable(turns) if item is not None]
 
 
 def overview(
     connection: Connection, config: Config, names: Sequence[str], now: datetime, problems: list[Problem]
 ) -> Overview:
     stored = datasets.every(connection)
-    views = [DatasetView(name, config.datasets[name].frequency, stored.get(name)) for name in names]
+    failed = {problem.dataset for problem in problems}
+    views = [DatasetView(name, config.datasets[name].frequency, name in failed, stored.get(name)) for name in names]
     for view in views:
-        view.failed = any(problem.dataset == view.name for problem in problems)
         if view.stored:
             _fill(connection, view, view.stored, now)
     return Overview(views, now, problems)
 
 
 def _fill(connection: Connection, view: DatasetView, dataset: StoredDataset, now: datetime) -> None:
-    view.alerts = [AlertView.of(view.name, row) for row in alerts.unmuted(connection, dataset.id, now)]
-    tracks = (vintages.track(connection, dataset.id, kind) for kind in (LIVE, BACKTEST))
-    view.track = next((track for track in tracks if track and track.current_issue_id), None)
-    view.issue = vintages.current(connection, view.track)
-    if not view.track or dataset.facts.latest_cutoff is None:
-        view.issue = None
+    view.alerts = open_alerts(connection, dataset, now)
+    view.track = _track_with_a_forecast(connection, dataset)
+    if view.track is None or dataset.facts.latest_cutoff is None:
         return
-    view.series, names = view.track.forecast_state.series, series.names(connection, dataset.id)
-    for row in forecasts.biggest_changes(connection, view.track.id, MOVERS):
-        cause = main_cause(row).capitalize()
-        share = 100 * row.total / row.earlier if row.earlier > 0 else None
-        view.movers.append(Mover(row.series_id, names[row.series_id], row.total, share, row.period_count, cause))
-    rows = {
-        (row.kind, row.model): row
-        for row in accuracy.current(connection, dataset, series_id=accuracy.WHOLE_DATASET, step=accuracy.ALL_STEPS)
-    }
+    view.vintage = vintages.current(connection, view.track)
+    view.series_count = view.track.forecast_state.series
+    view.movers = _movers(connection, view.track)
+    view.scores = _scores(connection, dataset)
+
+
+def _track_with_a_forecast(connection: Connection, dataset: StoredDataset) -> Track | None:
     for kind in (LIVE, BACKTEST):
-        if (own := rows.get((kind, PUBLISHED))) and (naive := rows.get((kind, BASELINE))):
-            view.scores.append(Score(kind, own.n, own.wape, naive.wape))
+        track = vintages.track(connection, dataset.id, kind)
+        if track and track.current_issue_id:
+            return track
+    return None
+
+
+def _movers(connection: Connection, track: Track) -> list[Mover]:
+    movers = []
+    for change in forecasts.biggest_changes(connection, track.id, MAX_MOVERS):
+        name = series.name_of(connection, change.series_id)
+        share = 100 * change.total / change.earlier if change.earlier > 0 else None
+        movers.append(Mover(change.series_id, name, change.total, share, main_cause(change).capitalize()))
+    return movers
+
+
+def _scores(connection: Connection, dataset: StoredDataset) -> list[Score]:
+    scores = []
+    for kind, rows in accuracy.over_all_steps(connection, dataset).items():
+        by_model = {row.model: row for row in rows}
+        if PUBLISHED in by_model and BASELINE in by_model:
+            published = by_model[PUBLISHED]
+            scores.append(Score(kind, published.n, published.wape, by_model[BASELINE].wape))
+    return scores

@@ -12,6 +12,7 @@ import pytest
 from support import free_port
 from support.project import Project, panel, seasonal, series
 
+from batchfc.commands.report import report
 from batchfc.commands.status import status
 from batchfc.report import drawing
 from batchfc.store.database import open_store
@@ -51,7 +52,8 @@ def test_a_run_under_way_is_healthy_until_it_overstays_or_dies(job):
     with a_run_under_way(job):
         assert problems(job.later(hours=2)) == ""
         assert "past `time_limit`" in problems(job.later(hours=6))
-        job.later(hours=-6).settings["schedule"] = {"cron": "30 * * * *"}
+        job.later(hours=-6)
+        job.settings["schedule"] = {"cron": "30 * * * *"}
         assert "overdue since 2026-01-15 07:30" in problems(job)
         del job.settings["schedule"]
     with open_store(job.config) as store:
@@ -59,6 +61,13 @@ def test_a_run_under_way_is_healthy_until_it_overstays_or_dies(job):
             pass
     assert problems(job) == "Run 2 did not finish."
     assert status(job.config, job.now).last_run.status == "interrupted"
+
+
+def test_the_report_can_be_written_while_a_run_holds_the_lock(job):
+    job.dataset(series(seasonal(30)), models="ets").run()
+    with a_run_under_way(job):
+        page = report(job.config, job.later(hours=2).now, "d", "a")
+    assert "<details><summary>ets" in page.read_text()
 
 
 def test_a_lock_that_no_run_holds_is_not_healthy(job):
@@ -181,7 +190,8 @@ def test_a_chart_renderer_that_aborts_costs_only_the_charts(project, inbox, monk
 def test_a_folder_that_was_restored_without_its_links_gets_a_report(project, tmp_path):
     project.dataset(series(seasonal(30)), **NAIVE).run()
     shutil.copytree(project.folder, tmp_path / "restored")
-    project.folder, project.path = tmp_path / "restored", tmp_path / "restored/config.toml"
+    project.folder = tmp_path / "restored"
+    project.path = project.folder / "config.toml"
     for run_id in (2, 3):
         project.run()
         assert f"run {run_id}" in overview(project) and project.page("a").exists()

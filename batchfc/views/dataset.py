@@ -1,0 +1,187 @@
+"""A dataset as a whole: its list of series, its accuracy, and the quality of its data."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from batchfc.config import Config
+from batchfc.config.stages import REPORT, settings_version
+from batchfc.domain.names import BACKTEST, BASELINE, LIVE, PUBLISHED
+from batchfc.domain.states import ValueAdded
+from batchfc.periods.calendar import Calendar
+from batchfc.store import files, series
+from batchfc.util.packing import fingerprint
+
+from . import accuracy
+from .accuracy import Accuracy, PastAccuracy
+from .alerts import AlertView, newest_alerts
+from .current import CurrentForecast, Scoring
+from .overview import DatasetView
+
+MAX_LISTED_SERIES = 5000
+MAX_RETIRED_SERIES = 100
+MAX_OVERRIDDEN_SERIES = 100
+MAX_ALERTS_READ = 300
+MAX_PAST_ALERTS = 100
+MAX_REJECTS = 20
+MAX_HISTORY_PERIODS = 400
+
+
+class Reject(NamedTuple):
+    file: str
+    row: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class DatasetLog:
+    """What has gone wrong with a dataset. This much is there even when nothing could be forecast."""
+
+    rejects: list[Reject] = field(default_factory=list)
+    reject_count: int = 0
+    past_alerts: list[AlertView] = field(default_factory=list)
+    """Resolved or muted."""
+    replay_alerts: list[AlertView] = field(default_factory=list)
+
+
+class ListedSeries(NamedTuple):
+    key: int
+    name: str
+    alerts: int
+    total: float
+    """Of the forecast, over the horizon."""
+    move: float | None
+    wape: float | None
+    naive_wape: float | None
+    bias: float | None
+
+
+class RetiredSeries(NamedTuple):
+    name: str
+    last_period: str
+
+
+class Arrivals(NamedTuple):
+    """How complete and how settled the data is."""
+
+    late_count: int
+    retired_count: int
+    retired: list[RetiredSeries]
+    """The most recent ones."""
+    revised_values: int
+    revised_series: int
+    held_back: str | None
+    """The newest period that has rows and is not complete."""
+
+
+@dataclass(frozen=True)
+class DatasetDetail:
+    calendar: Calendar
+    scoring: Scoring
+    leaderboard: dict[str, list[Accuracy]]
+    """By kind."""
+    by_step: list[Accuracy]
+    over_time: list[PastAccuracy]
+    listing: list[ListedSeries]
+    listed_kind: str
+    """Of the accuracy figures in the listing: live, unless there are only backtests."""
+    arrivals: Arrivals
+    value_added: list[tuple[str, ValueAdded]]
+    """By series name, those first where overrides made the most difference."""
+
+
+def dataset_log(connection: Connection, view: DatasetView, now: datetime) -> DatasetLog:
+    dataset = view.stored
+    if dataset is None:
+        return DatasetLog()
+    live_alerts = newest_alerts(connection, dataset, now, MAX_ALERTS_READ, kind=LIVE)
+    past_alerts = [alert for alert in live_alerts if alert.is_quiet]
+    return DatasetLog(
+        rejects=[Reject(row.file, row.row, row.reason) for row in files.rejected(connection, dataset.id, MAX_REJECTS)],
+        reject_count=files.count_rejected(connection, dataset.id),
+        past_alerts=past_alerts[:MAX_PAST_ALERTS],
+        replay_alerts=newest_alerts(connection, dataset, now, MAX_ALERTS_READ, kind=BACKTEST),
+    )
+
+
+def content_version(config: Config, view: DatasetView, log: DatasetLog) -> str:
+    """A fingerprint that changes when what a dataset's pages show does. It takes no reading of its series."""
+    watermarks = view.stored.watermarks if view.stored else {}
+    return fingerprint(
+        {stage: watermark for stage, watermark in watermarks.items() if stage != "notify"},
+        [view.vintage.id, view.vintage.digest] if view.vintage else None,
+        view.alerts,
+        view.failed,
+        log.replay_alerts,
+        log.reject_count,
+        settings_version(config.datasets[view.name], REPORT),
+        settings_version(config.report, REPORT),
+    )
+
+
+def dataset_detail(current: CurrentForecast) -> DatasetDetail:
+    connection = current.connection
+    dataset = current.dataset
+    leaderboard = {
+        kind: scores
+        for kind, scores in accuracy.over_all_steps(connection, dataset).items()
+        if any(score.model == PUBLISHED for score in scores)
+    }
+    listed_kind = next(iter(leaderboard), LIVE)
+    return DatasetDetail(
+        calendar=current.calendar,
+        scoring=current.scoring,
+        leaderboard=leaderboard,
+        by_step=accuracy.by_step(connection, dataset),
+        over_time=accuracy.over_time(connection, dataset, since=current.vintage.cutoff - MAX_HISTORY_PERIODS),
+        listing=_listing(current, listed_kind),
+        listed_kind=listed_kind,
+        arrivals=_arrivals(current),
+        value_added=_most_overridden(current.track.monitor_state.value_added),
+    )
+
+
+def _listing(current: CurrentForecast, kind: str) -> list[ListedSeries]:
+    keys = current.by_priority[:MAX_LISTED_SERIES]
+    alert_counts = Counter(alert.key for alert in current.view.alerts)
+    published = accuracy.by_series(current.connection, current.dataset, PUBLISHED, kind, keys)
+    baseline = accuracy.by_series(current.connection, current.dataset, BASELINE, kind, keys)
+    return [
+        ListedSeries(
+            key=key,
+            name=current.infos[key].name,
+            alerts=alert_counts[key],
+            total=current.sizes[key].total,
+            move=current.changes[key].total if key in current.changes else None,
+            wape=published[key].wape if key in published else None,
+            naive_wape=baseline[key].wape if key in baseline else None,
+            bias=published[key].bias_pct if key in published else None,
+        )
+        for key in keys
+    ]
+
+
+def _arrivals(current: CurrentForecast) -> Arrivals:
+    calendar = current.calendar
+    facts = current.dataset.facts
+    parts = [info for info in current.panel.series if not info.is_total]
+    late = [info for info in parts if info.key in current.sizes and info.last < current.vintage.cutoff]
+    retired = [info for info in parts if info.key not in current.sizes]
+    retired.sort(key=lambda info: -info.last)
+    revisions = series.revised(current.connection, current.dataset.id, facts.released_in)
+    return Arrivals(
+        late_count=len(late),
+        retired_count=len(retired),
+        retired=[RetiredSeries(info.name, calendar.name(info.last)) for info in retired[:MAX_RETIRED_SERIES]],
+        revised_values=sum(row.revised for row in revisions),
+        revised_series=len(revisions),
+        held_back=None if facts.held_back is None else calendar.name(facts.held_back),
+    )
+
+
+def _most_overridden(by_name: dict[str, ValueAdded]) -> list[tuple[str, ValueAdded]]:
+    names = sorted(by_name, key=lambda name: -abs(by_name[name].published - by_name[name].statistical))
+    return [(name, by_name[name]) for name in names[:MAX_OVERRIDDEN_SERIES]]

@@ -1,0 +1,156 @@
+"""A series' published forecast, with the history that leads up to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection
+
+from batchfc.config import Config
+from batchfc.domain.series import PeriodSeries, SeriesInfo
+from batchfc.evaluation import over_time
+from batchfc.periods.calendar import Calendar
+from batchfc.periods.frequency import YEARLY
+from batchfc.store import forecasts, series
+from batchfc.store.tables import BANDS
+from batchfc.util.packing import from_json
+
+from .alerts import AlertView
+from .current import CurrentForecast
+from .overview import Overview, taking_turns
+
+MAX_HISTORY_PERIODS = 400
+MAX_LEADING_SERIES = 12
+
+
+@dataclass
+class Step:
+    period: str
+    """As one would write it in a sentence."""
+    ds: str
+    forecast: float
+    bounds: dict[str, float]
+    """By their columns' names, such as `lo_80`."""
+    reason: str | None
+    """Why it was overridden, if it was."""
+    statistical: float | None = None
+    """The forecast before overrides, where that was looked up."""
+
+
+class Outlook(NamedTuple):
+    """A year's actuals so far together with its forecast."""
+
+    year: str
+    how: str
+    forecast: float
+    bounds: list[float]
+    """Lower and upper, for each level."""
+    actual: float | None
+    gaps: int
+    whole: bool
+
+
+class Span(NamedTuple):
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class SeriesForecast:
+    dataset: str
+    key: int
+    name: str
+    calendar: Calendar
+    history: PeriodSeries
+    """Its last period is the one that the forecast starts from."""
+    excluded: list[Span]
+    """The parts of that history that are left out of fitting."""
+    steps: list[Step]
+    outlook: list[Outlook]
+    alerts: list[AlertView]
+    """Open and not muted."""
+
+    @property
+    def cutoff(self) -> str:
+        return self.calendar.name(self.history.last)
+
+    @property
+    def last_actual(self) -> float:
+        return self.history.values[-1]
+
+
+def series_forecasts(current: CurrentForecast, keys: Sequence[int]) -> list[SeriesForecast]:
+    """In the order of `keys`, for those that have a forecast."""
+    actuals = series.complete(current.connection, keys)
+    rows = forecasts.published(current.connection, [current.vintage.id], keys)
+    rows_of = {key: list(steps) for key, steps in groupby(rows, key=lambda row: row.series_id)}
+    return [_series_forecast(current, current.infos[key], actuals[key], rows_of[key]) for key in keys if key in rows_of]
+
+
+def leading_forecasts(connection: Connection, config: Config, view: Overview) -> list[SeriesForecast]:
+    """The few that a mail shows: those with alerts, then the largest, with the datasets taking turns."""
+    by_dataset = []
+    for dataset in view.datasets:
+        if dataset.vintage:
+            current = CurrentForecast(connection, config, dataset, view.now)
+            by_dataset.append(series_forecasts(current, current.by_priority[:MAX_LEADING_SERIES]))
+    alerted_first = sorted(taking_turns(by_dataset), key=lambda forecast: not forecast.alerts)
+    return alerted_first[:MAX_LEADING_SERIES]
+
+
+def _series_forecast(
+    current: CurrentForecast, info: SeriesInfo, actuals: PeriodSeries, rows: Sequence[Any]
+) -> SeriesForecast:
+    origin = rows[0].origin
+    first = min(max(info.first, origin - MAX_HISTORY_PERIODS + 1), origin)
+    excluded = [
+        Span(max(low, first), min(high, origin))
+        for low, high in current.panel.excluded.of(info.name)
+        if high >= first and low <= origin
+    ]
+    steps = _steps(current.calendar, rows)
+    return SeriesForecast(
+        dataset=current.view.name,
+        key=info.key,
+        name=info.name,
+        calendar=current.calendar,
+        history=PeriodSeries(first, actuals.between(first, origin)),
+        excluded=excluded,
+        steps=steps,
+        outlook=_outlook(current, actuals, origin, steps),
+        alerts=[alert for alert in current.view.alerts if alert.key == info.key],
+    )
+
+
+def _steps(calendar: Calendar, rows: Sequence[Any]) -> list[Step]:
+    periods = rows[0].origin + 1 + np.arange(len(rows))
+    steps = []
+    for name, label, row in zip(calendar.names(periods), calendar.labels(periods), rows, strict=True):
+        bounds = {band: getattr(row, band) for band in BANDS}
+        if row.other_levels:
+            bounds |= from_json(row.other_levels)
+        steps.append(Step(name, label, row.forecast, bounds, row.reason))
+    return steps
+
+
+def _outlook(current: CurrentForecast, actuals: PeriodSeries, origin: int, steps: Sequence[Step]) -> list[Outlook]:
+    calendar = current.calendar
+    if calendar.frequency is YEARLY:
+        return []
+    path = np.array([step.forecast for step in steps])
+    bounds = np.array([[step.bounds[band] for step in steps] for band in BANDS])
+    is_delisted = origin + len(steps) < current.vintage.cutoff + current.vintage.steps
+    years = over_time.coarser(calendar, "year")
+    totals = over_time.totals(calendar, "year", actuals, origin, path, bounds, is_delisted)
+    return [_year(years.name(total.period), total, current.settings.adds_up_over_time) for total in totals]
+
+
+def _year(name: str, total: over_time.Total, adds_up: bool) -> Outlook:
+    if adds_up:
+        return Outlook(name, "in total", total.forecast, total.bounds, total.actual, total.gaps, total.whole)
+    # A year's sum of a price or a headcount means nothing.
+    forecast = total.forecast / total.counted
+    bounds = [bound / total.counted for bound in total.bounds]
+    return Outlook(name, "on average", forecast, bounds, None, total.gaps, total.whole)
