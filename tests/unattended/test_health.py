@@ -21,7 +21,7 @@ NAIVE = {"models": "naive"}
 HOLDER = """
 import sys, time
 from batchfc.config.load import load
-from batchfc.job import job
+from batchfc.commands.job import job
 from datetime import UTC, datetime
 with job(load(sys.argv[1]), "run", ["d"], lambda: datetime(2026, 1, 15, 7, tzinfo=UTC)):
     print("locked", flush=True)
