@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from datetime import date
 
+from sqlalchemy import Connection
+
 from batchfc.config import Config
-from batchfc.domain.summary import Summary
+from batchfc.domain.names import BACKTEST
+from batchfc.domain.summary import Replayed, Summary
 from batchfc.errors import BatchfcError
 from batchfc.forecasting.stage import forecast
 from batchfc.ingest.stage import ingest
 from batchfc.monitor.stage import monitor
 from batchfc.periods.calendar import day_number
 from batchfc.store import alerts, datasets, series, vintages
+from batchfc.store.datasets import StoredDataset
 from batchfc.util.clock import Clock, system_clock
 from batchfc.util.progress import Progress, silent
 
@@ -20,7 +24,7 @@ from .job import Job, job
 def replay(
     config: Config, since: date, names: Sequence[str] = (), clock: Clock = system_clock, progress: Progress = silent
 ) -> Summary:
-    """It replaces any earlier replay. The first period to be forecast and checked is the one that holds `since`."""
+    """Forecasts and checks each period from the one that holds `since`. It replaces any earlier replay."""
     names = config.chosen(names)
     with job(config, "replay", names, clock) as this:
         for name in names:
@@ -31,25 +35,31 @@ def replay(
     return this.summary
 
 
-def _step_through(this: Job, name: str, since: date, progress: Progress) -> tuple[int, int]:
-    store, config = this.store, this.config
-    with store.writing() as connection:
+def _step_through(this: Job, name: str, since: date, progress: Progress) -> Replayed:
+    with this.store.writing() as connection:
         dataset = datasets.get(connection, name)
-        if dataset.facts.latest_cutoff is None:
-            raise BatchfcError("There is no data to replay.")
-        earliest = min(one.first for one in series.infos(connection, dataset.id))
-        first = max(int(dataset.calendar.first_of_day(day_number(since))) - 1, earliest)
-        if first >= dataset.latest_cutoff:
-            raise BatchfcError(
-                f"The data ends in {dataset.calendar.name(dataset.latest_cutoff)}. Replay from an earlier date."
-            )
-        vintages.clear_track(connection, vintages.ensure_track(connection, dataset.id, vintages.BACKTEST))
-    with progress(f"{name}: replaying", dataset.latest_cutoff - first + 1) as advance:
-        for cutoff in range(first, dataset.latest_cutoff + 1):
-            forecast(store, config, name, this.run_id, this.clock(), this.workers, silent, replay_at=cutoff)
-            monitor(store, config, name, this.clock(), replay_at=cutoff)
+        first_cutoff = _first_cutoff(connection, dataset, since)
+        track = vintages.ensure_track(connection, dataset.id, BACKTEST)
+        vintages.clear_track(connection, track)
+    cutoffs = range(first_cutoff, dataset.latest_cutoff + 1)
+    with progress(f"{name}: replaying", len(cutoffs)) as advance:
+        for cutoff in cutoffs:
+            forecast(this.store, this.config, name, this.run_id, this.clock(), this.workers, silent, replay_at=cutoff)
+            monitor(this.store, this.config, name, this.clock(), replay_at=cutoff)
             advance(1)
-    with store.reading() as connection:
-        return dataset.latest_cutoff - first, len(
-            alerts.every(connection, dataset.id, this.clock(), kind=vintages.BACKTEST)
-        )
+    with this.store.reading() as connection:
+        raised = alerts.every(connection, dataset.id, this.clock(), kind=BACKTEST)
+    return Replayed(periods=dataset.latest_cutoff - first_cutoff, alerts=len(raised))
+
+
+def _first_cutoff(connection: Connection, dataset: StoredDataset, since: date) -> int:
+    """The period before the one that holds `since`, or the first that has data."""
+    if dataset.facts.latest_cutoff is None:
+        raise BatchfcError("There is no data to replay.")
+    earliest = min(info.first for info in series.infos(connection, dataset.id))
+    first_checked = int(dataset.calendar.first_of_day(day_number(since)))
+    cutoff = max(first_checked - 1, earliest)
+    if cutoff >= dataset.latest_cutoff:
+        last_name = dataset.calendar.name(dataset.latest_cutoff)
+        raise BatchfcError(f"The data ends in {last_name}. Replay from an earlier date.")
+    return cutoff

@@ -1,10 +1,17 @@
 """What a run did, as it is printed, stored and shown in the run history."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from batchfc.util.wording import counted
+
+
+class Replayed(NamedTuple):
+    periods: int
+    alerts: int
+    """Those that would have been raised."""
 
 
 class DatasetOutcome(BaseModel):
@@ -16,8 +23,7 @@ class DatasetOutcome(BaseModel):
     cutoff: str | None = None
     open_alerts: int = 0
     failures: list[str] = []
-    replayed: tuple[int, int] | None = None
-    """Periods, and the alerts that they would have raised."""
+    replayed: Replayed | None = None
     withdrawn: int = 0
     restored: int = 0
     retraction_id: int | None = None
