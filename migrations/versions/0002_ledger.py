@@ -9,7 +9,7 @@ This file uses nothing of batchfc, so that it keeps doing the same whatever that
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ down_revision = "0001"
 
 MAIN = "source"
 ABSENT = -1
+NOT_RETRACTED = 0
 MONITOR_KEYS = ("began", "checked_to", "behind", "value_added")
 KEY_BITS = 27
 ROWS_PER_BLOCK = 50_000
@@ -72,6 +73,13 @@ ACCURACY = """
 """
 
 
+class _Version(NamedTuple):
+    """A file as one load saw it."""
+
+    slots: np.ndarray
+    rows: np.ndarray
+
+
 def upgrade() -> None:
     _add_columns()
     _loosen_tables()
@@ -82,10 +90,7 @@ def upgrade() -> None:
             op.get_bind().execute(deliveries.insert(), delivery)
             if blocks:
                 op.get_bind().execute(delivered_rows.insert(), blocks)
-        facts["latest_cutoff"] = facts.pop("edge", None)
-        identity = facts.pop("identity", {})
-        facts |= {"id_columns": identity.get("id", []), "finer_rows": identity.get("use of aggregate", False)}
-        _execute("UPDATE datasets SET facts = :facts WHERE id = :id", facts=json.dumps(facts), id=dataset.id)
+        _convert_facts(dataset.id, facts)
     op.drop_table("observations")
     op.drop_table("loads")
     _have_files_read_again()
@@ -159,6 +164,14 @@ def _create_ledger() -> tuple[sa.Table, sa.Table]:
     return deliveries, delivered_rows
 
 
+def _convert_facts(dataset_id: int, facts: dict[str, Any]) -> None:
+    facts["latest_cutoff"] = facts.pop("edge", None)
+    identity = facts.pop("identity", {})
+    facts["id_columns"] = identity.get("id", [])
+    facts["finer_rows"] = identity.get("use of aggregate", False)
+    _execute("UPDATE datasets SET facts = :facts WHERE id = :id", facts=json.dumps(facts), id=dataset_id)
+
+
 def _have_files_read_again() -> None:
     """So that the ledger has each whole. A driver file that stands is never a mere repeat of its last changes."""
     op.execute("UPDATE files SET settings = ''")
@@ -180,12 +193,13 @@ def _convert_overrides() -> None:
 
 def _name_each_runs_datasets() -> None:
     for run in _query("SELECT id, summary FROM runs WHERE summary IS NOT NULL"):
-        if names := [outcome["name"] for outcome in json.loads(run.summary)["datasets"]]:
+        names = [outcome["name"] for outcome in json.loads(run.summary)["datasets"]]
+        if names:
             _execute("UPDATE runs SET datasets = :names WHERE id = :id", names=json.dumps(names), id=run.id)
 
 
 def _split_findings() -> None:
-    """Each stage's state has a column of its own."""
+    """Each stage's state has a column of its file_loads."""
     op.alter_column("tracks", "findings", new_column_name="forecast_state")
     op.add_column("tracks", sa.Column("monitor_state", sa.Text(), nullable=False, server_default="{}"))
     for track in _query("SELECT id, forecast_state FROM tracks"):
@@ -215,6 +229,16 @@ def _compressed(data: bytes) -> bytes:
     return len(data).to_bytes(8, "little") + pa.compress(data, "zstd", asbytes=True)
 
 
+def _columns_as_bytes(rows: np.ndarray) -> bytes:
+    return b"".join(rows[name].tobytes() for name in PACKED_COLUMNS)
+
+
+def _ends(stamps: np.ndarray, if_empty: int) -> tuple[int, int]:
+    if not len(stamps):
+        return if_empty, if_empty
+    return int(stamps[0]), int(stamps[-1])
+
+
 class _Conversion:
     """Of one dataset. Each stamp and series that ever had a row is a slot, and the slots are in order of stamp."""
 
@@ -237,7 +261,7 @@ class _Conversion:
 
     def _old_rows(self) -> np.ndarray:
         query = f"""
-            SELECT stamp, series_id, load_id, coalesce(value, 0), row_count, coalesce(retraction_id, 0)
+            SELECT stamp, series_id, load_id, coalesce(value, 0), row_count, coalesce(retraction_id, {NOT_RETRACTED})
             FROM observations WHERE dataset_id = {self.dataset_id}
         """
         result = op.get_bind().execute(sa.text(query), execution_options={"yield_per": 100_000})
@@ -259,6 +283,7 @@ class _Conversion:
             _execute(statement, key=key, lapsed_at=lapsed_at, id=retraction.id)
 
     def deliveries(self) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
+        """For each load, its row of `deliveries` and its rows of `delivered_rows`."""
         of_file: dict[tuple[str, str], list[Any]] = {}
         for load in self.loads:
             of_file.setdefault((load.role, load.file), []).append(load)
@@ -268,9 +293,8 @@ class _Conversion:
             file = (load.role, load.file)
             slots, rows = self._version(load, of_file[file])
             # The later load won wherever two wrote, so it must come after any other file that it overwrote.
-            overwritten = max(
-                (at for at in np.unique(self.holder[slots]).tolist() if owners.get(at) != file), default=0
-            )
+            holders = np.unique(self.holder[slots]).tolist()
+            overwritten = max((position for position in holders if owners.get(position) != file), default=0)
             if file not in positions or overwritten > positions[file]:
                 positions[file] = len(owners) + 1
                 owners[positions[file]] = file
@@ -279,17 +303,18 @@ class _Conversion:
             yield delivery, list(self._blocks(load.id, self._differences(slots, rows)))
 
     def _rows_of(self, load_id: int) -> np.ndarray:
-        return np.arange(*np.searchsorted(self.rows["load"], [load_id, load_id + 1]))
+        begin, end = np.searchsorted(self.rows["load"], [load_id, load_id + 1])
+        return np.arange(begin, end)
 
-    def _version(self, load: Any, own: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-        """The slots and the rows of its delivery."""
+    def _version(self, load: Any, file_loads: Sequence[Any]) -> _Version:
         if load.adds:
             original = load.corrects or load.id
-            chain = [one.id for one in own if original in (one.id, one.corrects) and one.id <= load.id]
+            chain = [other.id for other in file_loads if original in (other.id, other.corrects) and other.id <= load.id]
             at = np.concatenate([self._rows_of(load_id) for load_id in chain])
             # Withdrawn rows are part of it only where it is withdrawn along with them.
             along = [retraction for retraction, until in self.series_withdrawn_until.items() if load.id < until]
-            at = at[np.isin(self.rows["retraction"][at], [0, self.run_retractions.get(load.run_id, 0), *along])]
+            allowed = [NOT_RETRACTED, self.run_retractions.get(load.run_id, NOT_RETRACTED), *along]
+            at = at[np.isin(self.rows["retraction"][at], allowed)]
         else:
             at = self._rows_of(load.id)
         slots, index = np.unique(self.slot_of[at], return_inverse=True)
@@ -298,17 +323,18 @@ class _Conversion:
         rows["count"] = np.bincount(index, self.rows["count"][at], len(slots))
         # A row with a count of 0 erases what an earlier file had. Among rows that add, it is no row.
         kept = rows["count"] > 0 if load.adds else np.ones(len(rows), dtype=bool)
-        return slots[kept], rows[kept]
+        return _Version(slots[kept], rows[kept])
 
-    def _described(self, load: Any, rows: np.ndarray, own: Sequence[Any]) -> dict[str, Any]:
+    def _described(self, load: Any, rows: np.ndarray, file_loads: Sequence[Any]) -> dict[str, Any]:
         keys = np.unique(rows["key"])
         drivers = {self.driver_of[key] for key in keys.tolist()} - {""}
         value_keys = [key for key in keys.tolist() if not self.driver_of[key]]
-        stamps = rows["stamp"][[0, -1]].tolist() if len(rows) else [load.first_stamp]
+        low, high = _ends(rows["stamp"], if_empty=load.first_stamp)
         dated = rows["stamp"][np.isin(rows["key"], value_keys)] if load.role == MAIN else rows["stamp"]
-        first, last = (int(dated[0]), int(dated[-1])) if len(dated) else (self.loads[0].first_stamp,) * 2
-        is_whole = load.adds or load.role != MAIN or (len(own) == 1 and rows["count"].all())
-        content = hashlib.sha256(b"".join(rows[name].tobytes() for name in PACKED_COLUMNS)).hexdigest()[:32]
+        first, last = _ends(dated, if_empty=self.loads[0].first_stamp)
+        is_whole = load.adds or load.role != MAIN or (len(file_loads) == 1 and rows["count"].all())
+        content = hashlib.sha256(_columns_as_bytes(rows)).hexdigest()[:32]
+        uncorrected_chain = load.id if load.role == MAIN else file_loads[0].id
         details = {"covers": [[first, last]], "flags": {driver: self.flags.get(driver, False) for driver in drivers}}
         return {
             "id": load.id,
@@ -321,11 +347,11 @@ class _Conversion:
             "content": content if is_whole else "",
             "row_count": int(rows["count"].sum()),
             "packed_keys": _compressed(np.diff(keys, prepend=0).astype("<i4").tobytes()),
-            "low_stamp": stamps[0],
-            "high_stamp": stamps[-1],
+            "low_stamp": low,
+            "high_stamp": high,
             "first_stamp": first,
             "last_stamp": last,
-            "chain": load.corrects or (load.id if load.role == MAIN else own[0].id),
+            "chain": load.corrects or uncorrected_chain,
             "undoes_from": BEFORE_ALL if load.corrects else None,
             "retraction_id": self.run_retractions.get(load.run_id),
             "details": json.dumps(details),
@@ -353,5 +379,5 @@ class _Conversion:
                 "number": number,
                 "first_stamp": int(block["stamp"][0]),
                 "last_stamp": int(block["stamp"][-1]),
-                "packed": _compressed(b"".join(block[name].tobytes() for name in PACKED_COLUMNS)),
+                "packed": _compressed(_columns_as_bytes(block)),
             }
