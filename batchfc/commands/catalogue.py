@@ -19,8 +19,7 @@ def follow_config(connection: Connection, config: Config, run_id: int) -> None:
     """The config's datasets are current. Those that it had and has no longer leave the views, and stay stored."""
     listings = {name: _listing(config, name) for name in config.datasets}
     stored = datasets.every(connection)
-    own = [dataset for name, dataset in stored.items() if name in listings]
-    earlier = [dataset.listed_by for dataset in own if dataset.listed_by]
+    earlier = [dataset.listed_by for name, dataset in stored.items() if name in listings and dataset.listed_by]
     for name, dataset in stored.items():
         if name not in listings and dataset.left_in is None and _was_ours(dataset, list(listings.values()), earlier):
             dataset.left_in = run_id
@@ -40,19 +39,23 @@ def _listing(config: Config, name: str) -> Listing:
 
 
 def _was_ours(dataset: StoredDataset, listings: list[Listing], earlier: list[Listing]) -> bool:
-    """Several configs may share a database. A config may also move, and in a container its host changes each time."""
+    """Whether this config listed the dataset last. `listings` are its datasets' now, and `earlier` as they were.
+
+    Several configs may share a database. A config may also move, and in a container its host changes each time.
+    """
     was = dataset.listed_by
     if was is None:
         return True
-    same_file = was.path == listings[0].path or not Path(was.path).exists()
-    same_host = was.host == listings[0].host
+    here = listings[0]
+    same_file = was.path == here.path or not Path(was.path).exists()
+    same_host = was.host == here.host
     listed_together = any((was.host, was.path) == (other.host, other.path) for other in earlier)
-    same_source = was.path == listings[0].path and any(was.source == listing.source for listing in listings)
+    same_source = was.path == here.path and any(was.source == listing.source for listing in listings)
     return same_file and (same_host or listed_together or same_source)
 
 
 def rename(config: Config, old: str, new: str) -> None:
-    """The dataset keeps its observations, forecasts, accuracy and alerts."""
+    """Gives a stored dataset another name. It keeps its observations, forecasts, accuracy and alerts."""
     if not new.strip() or not new.isprintable():
         raise UsageError("A dataset needs a printable name.")
     with open_store(config) as store:

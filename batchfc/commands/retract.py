@@ -12,7 +12,6 @@ from batchfc.ingest.stage import derive_again
 from batchfc.store import datasets, deliveries, retractions, series, vintages
 from batchfc.store.database import open_store
 from batchfc.store.deliveries import Delivery
-from batchfc.store.vintages import Track
 from batchfc.util.clock import Clock, system_clock
 from batchfc.util.progress import Progress, silent
 from batchfc.util.wording import some
@@ -36,9 +35,11 @@ def retract_run(
     with open_store(config) as store:
         store.require_data()
         with store.reading() as connection:
-            stored = [one for one in datasets.every(connection).values() if one.name in chosen]
-            loaded = {one.name: _loaded_by(connection, one.id, run_id, file) for one in stored}
-    names = [name for name, own in loaded.items() if own]
+            names = [
+                name
+                for name, stored in datasets.every(connection).items()
+                if name in chosen and _loaded_by(connection, stored.id, run_id, file)
+            ]
     if not names:
         what = f"nothing from {file}" if file else "nothing"
         raise UsageError(
@@ -52,6 +53,7 @@ def retract_run(
 def retract_series(
     config: Config, dataset: str, name: str, clock: Clock = system_clock, progress: Progress = silent
 ) -> Summary:
+    """Withdraws all that has been delivered for one series, and its forecasts."""
     config.chosen([dataset])
     with open_store(config) as store:
         store.require_data()
@@ -67,13 +69,16 @@ def undo(config: Config, retraction_id: int, clock: Clock = system_clock, progre
         store.require_data()
         with store.reading() as connection:
             found = retractions.find(connection, retraction_id)
-            names = {one.id: one.name for one in datasets.every(connection).values() if one.name in config.datasets}
+            names = {
+                dataset.id: name for name, dataset in datasets.every(connection).items() if name in config.datasets
+            }
     if found is None or found.dataset_id not in names or found.undone_in is not None:
         raise UsageError(f"No retraction {retraction_id} is in force. `batchfc export retractions` lists them.")
     return _amend(config, names[found.dataset_id], partial(_restore, retraction_id=retraction_id), clock, progress)
 
 
 def _amend(config: Config, name: str, change: Change, clock: Clock, progress: Progress) -> Summary:
+    """Changes the ledger in a run of its own, which then brings up to date all that derives from it."""
     with job(config, "retract", [name], clock) as this:
         with this.dataset(name, with_alerts=False) as outcome:
             with this.store.writing() as connection:
@@ -92,13 +97,11 @@ def _amend(config: Config, name: str, change: Change, clock: Clock, progress: Pr
 
 
 def _loaded_by(connection: Connection, dataset_id: int, run_id: int, file: str | None) -> list[Delivery]:
-    own = deliveries.of_dataset(connection, dataset_id)
-    return [one for one in own if one.run_id == run_id and one.retraction_id is None and file in (None, one.file)]
-
-
-def _tracks(connection: Connection, dataset_id: int) -> list[Track]:
+    """The deliveries of that run that still count: all of them, or that of one file."""
     return [
-        track for kind in (vintages.LIVE, vintages.BACKTEST) if (track := vintages.track(connection, dataset_id, kind))
+        delivery
+        for delivery in deliveries.of_dataset(connection, dataset_id)
+        if delivery.run_id == run_id and delivery.retraction_id is None and file in (None, delivery.file)
     ]
 
 
@@ -108,7 +111,7 @@ def _withdraw_run(connection: Connection, dataset_id: int, run_id: int, of_run: 
     for delivery in _loaded_by(connection, dataset_id, of_run, file):
         delivery.retraction_id = retraction_id
         deliveries.save(connection, delivery)
-    for track in _tracks(connection, dataset_id):
+    for track in vintages.tracks(connection, dataset_id):
         vintages.withdraw_since(connection, track, of_run, retraction_id)
     return retraction_id
 
@@ -119,14 +122,14 @@ def _withdraw_series(connection: Connection, dataset_id: int, run_id: int, key: 
 
 
 def _restore(connection: Connection, dataset_id: int, run_id: int, retraction_id: int) -> None:
-    in_force = {one.id: one.series_id for one in retractions.of_series(connection, dataset_id)}
+    in_force = {retraction.id: retraction.series_id for retraction in retractions.of_series(connection, dataset_id)}
     retractions.change(connection, retraction_id, undone_in=run_id)
     key = in_force.pop(retraction_id, None)
     if key is not None and key not in in_force.values():
-        series.withdraw_forecasts(connection, key, through_issue=0)
+        series.withdraw_forecasts(connection, key, through_vintage=0)
     for delivery in deliveries.of_dataset(connection, dataset_id):
         if delivery.retraction_id == retraction_id:
             delivery.retraction_id = None
             deliveries.save(connection, delivery)
-    for track in _tracks(connection, dataset_id):
+    for track in vintages.tracks(connection, dataset_id):
         vintages.restore(connection, track, retraction_id)

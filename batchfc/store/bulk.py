@@ -1,6 +1,7 @@
 """Writes at the driver's level, as SQLAlchemy's handling of each row would cost more than the database's."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import chain, islice
 from typing import Any, TypeAlias, TypeVar
 
@@ -9,34 +10,46 @@ from sqlalchemy import Connection, Row, Table, delete, insert
 
 from batchfc.util.arrays import Floats
 
-ROWS_A_STATEMENT = 50
+# In SQLite, many rows to a statement halve the cost of each.
+ROWS_PER_STATEMENT = 50
+# Within the 999 parameters that SQLite allowed before 3.32.
+IDS_PER_QUERY = 500
+
 Item = TypeVar("Item")
 Record: TypeAlias = Row[*tuple[Any, ...]]
 
 
 def insert_rows(connection: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:
-    """Rows hold plain Python values, as SQLite would store a NumPy integer as a blob.
+    """Adds rows that are in the table's column order. They may leave out last columns, as nulls are slow to bind.
 
-    They are in the table's column order, and may leave out last columns that are null, which are slow to bind.
+    They must hold plain Python values, as SQLite would store a NumPy integer as a blob.
     """
     rows = iter(rows)
-    if (first := next(rows, None)) is None:
+    first = next(rows, None)
+    if first is None:
         return
-    rows, names = chain([first], rows), ", ".join(f'"{column.name}"' for column in table.columns[: len(first)])
-    cursor: Any = connection.connection.cursor()
-    try:
+    names = ", ".join(f'"{column.name}"' for column in table.columns[: len(first)])
+    target = f"{table.name} ({names})"
+    all_rows = chain([first], rows)
+    with closing(connection.connection.cursor()) as cursor:
         if connection.dialect.name == "sqlite":
-            # Many rows to a statement halve the cost of each.
-            marks = f"({','.join('?' * len(first))})"
-            while values := list(chain.from_iterable(islice(rows, ROWS_A_STATEMENT))):
-                every = ",".join([marks] * (len(values) // len(first)))
-                cursor.execute(f"INSERT INTO {table.name} ({names}) VALUES {every}", values)
+            _insert_into_sqlite(cursor, target, all_rows, row_length=len(first))
         else:
-            with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
-                for row in rows:
-                    copy.write_row(row)
-    finally:
-        cursor.close()
+            _copy_into_postgresql(cursor, target, all_rows)
+
+
+def _insert_into_sqlite(cursor: Any, target: str, rows: Iterator[Sequence[Any]], row_length: int) -> None:
+    row_placeholder = f"({','.join('?' * row_length)})"
+    while next_rows := list(islice(rows, ROWS_PER_STATEMENT)):
+        placeholders = ",".join([row_placeholder] * len(next_rows))
+        values = list(chain.from_iterable(next_rows))
+        cursor.execute(f"INSERT INTO {target} VALUES {placeholders}", values)
+
+
+def _copy_into_postgresql(cursor: Any, target: str, rows: Iterator[Sequence[Any]]) -> None:
+    with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
 
 
 def insert_one(connection: Connection, table: Table, **values: Any) -> int:
@@ -58,8 +71,10 @@ def delete_rows(connection: Connection, table: Table, **key: Any) -> None:
 def nullable(values: Floats) -> list[Any]:
     """With None for NaN, which PostgreSQL would keep and SQLite would not."""
     finite = np.isfinite(values)
-    return values.tolist() if finite.all() else np.where(finite, values, np.array(None)).tolist()
+    if finite.all():
+        return values.tolist()
+    return np.where(finite, values, np.array(None)).tolist()
 
 
-def batches(items: Sequence[Item], size: int = 500) -> Iterator[Sequence[Item]]:
+def batches(items: Sequence[Item], size: int = IDS_PER_QUERY) -> Iterator[Sequence[Item]]:
     return (items[i : i + size] for i in range(0, len(items), size))

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +19,15 @@ from .tables import lock_epoch
 POSTGRES_OPTIONS = {"connect_timeout": 15, "keepalives_idle": 60, "tcp_user_timeout": 300_000}
 # Behind a connection pooler, the next transaction may reach a server that has not prepared the statement.
 STORE_OPTIONS = POSTGRES_OPTIONS | {"prepare_threshold": None}
+SQLITE_OPTIONS = {"timeout": 60}
+SQLITE_CACHE_KIB = 32_000
+MAX_SQLITE_JOURNAL_BYTES = 64 * 1024 * 1024
 # SQLSTATE classes: data exception, integrity constraint violation, and program limit exceeded.
 FAULTS_OF_THE_DATA = ("22", "23", "54")
 
 
 def resolve_url(text: str, folder: Path) -> URL:
+    """With the PostgreSQL driver that batchfc uses, or with a SQLite file's path taken from this folder."""
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):
@@ -39,10 +43,14 @@ def resolve_url(text: str, folder: Path) -> URL:
 
 def cause_of(error: BaseException) -> str:
     """The driver's own words, without the statement and its values."""
-    return secrets.scrub(" ".join(str(getattr(error, "orig", None) or error).split()))
+    cause = getattr(error, "orig", None) or error
+    on_one_line = " ".join(str(cause).split())
+    return secrets.scrub(on_one_line)
 
 
 class Store:
+    """The database. It lends connections, and turns the driver's errors into ones that say what to do."""
+
     def __init__(self, url: str, folder: Path) -> None:
         self.url = resolve_url(url, folder)
         self.file = Path(str(self.url.database)) if self.url.get_backend_name() == "sqlite" else None
@@ -50,7 +58,7 @@ class Store:
         self._epoch: int | None = None
         self._open_write: Connection | None = None
         try:
-            options = {"timeout": 60} if self.file else STORE_OPTIONS
+            options = SQLITE_OPTIONS if self.file else STORE_OPTIONS
             self.engine = create_engine(self.url, connect_args=options, pool_pre_ping=not self.file)
         except ImportError:
             raise UsageError("PostgreSQL needs a driver. Install batchfc with its `postgres` extra.") from None
@@ -69,6 +77,7 @@ class Store:
             return migrate.schema_version(connection)
 
     def ready_to_read(self) -> bool:
+        """Whether anything is stored. An older schema is brought up to date first."""
         version = self.version()
         if version not in (None, migrate.HEAD):
             with self.locked():
@@ -82,25 +91,31 @@ class Store:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Take the database for this process alone, and bring its schema up to date."""
-        if self.file:
-            with self._explained(OSError):
-                self.file.parent.mkdir(parents=True, exist_ok=True)
-                lock.lock_file(self.file).touch()
-        with (
-            self._explained(),
-            lock.file_lock(self.file) if self.file else lock.advisory_lock(self.url, STORE_OPTIONS),
-        ):
+        with self._explained(), self._lock():
             migrate.upgrade(self.engine, self.file)
-            with self.engine.connect().execution_options(writes=True) as connection:
-                if self.file:
-                    connection.connection.cursor().execute("PRAGMA journal_mode = WAL")
-                connection.execute(update(lock_epoch).values(epoch=lock_epoch.c.epoch + 1))
-                self._epoch = connection.scalar(select(lock_epoch.c.epoch))
-                connection.commit()
+            self._epoch = self._begin_epoch()
             try:
                 yield
             finally:
                 self._epoch = None
+
+    def _lock(self) -> AbstractContextManager[None]:
+        if not self.file:
+            return lock.advisory_lock(self.url, STORE_OPTIONS)
+        with self._explained(OSError):
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            lock.lock_file(self.file).touch()
+        return lock.file_lock(self.file)
+
+    def _begin_epoch(self) -> int:
+        """Each holder of the lock raises the epoch, by which an earlier holder can tell that it has lost it."""
+        with self.engine.connect().execution_options(writes=True) as connection:
+            if self.file:
+                connection.connection.cursor().execute("PRAGMA journal_mode = WAL")
+            connection.execute(update(lock_epoch).values(epoch=lock_epoch.c.epoch + 1))
+            epoch: int = connection.execute(select(lock_epoch.c.epoch)).scalar_one()
+            connection.commit()
+        return epoch
 
     def is_locked(self) -> bool:
         """By another process."""
@@ -123,8 +138,9 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
+        """A transaction, which commits unless its block raises."""
         with self._explained(), self.engine.connect().execution_options(writes=True) as connection, connection.begin():
-            # A lock can be lost under a live run, as when the server restarts. Whoever takes it next raises the epoch.
+            # A lock can be lost under a live run, as when the server restarts.
             epoch = connection.scalar(select(lock_epoch.c.epoch).with_for_update(read=True))
             if self._epoch not in (None, epoch):
                 raise Locked(
@@ -138,18 +154,12 @@ class Store:
 
     @contextmanager
     def _explained(self, *others: type[Exception]) -> Iterator[None]:
-        kinds: tuple[type[Exception], ...] = (
-            DBAPIError,
-            sqlite3.Error,
-            self.engine.dialect.loaded_dbapi.Error,
-            *others,
-        )
+        driver_error = self.engine.dialect.loaded_dbapi.Error
+        kinds: tuple[type[Exception], ...] = (DBAPIError, sqlite3.Error, driver_error, *others)
         try:
             yield
         except kinds as error:
-            cause = getattr(error, "orig", error)
-            state = getattr(cause, "sqlstate", None) or ""
-            if state.startswith(FAULTS_OF_THE_DATA) or isinstance(cause, sqlite3.DataError | sqlite3.IntegrityError):
+            if _is_fault_of_the_data(error):
                 # The database itself is well, so the other datasets can go on.
                 raise BatchfcError(f"The database refused the data: {cause_of(error)}.") from None
             raise StoreError(
@@ -158,16 +168,23 @@ class Store:
             ) from None
 
 
+def _is_fault_of_the_data(error: Exception) -> bool:
+    cause = getattr(error, "orig", error)
+    sqlstate = getattr(cause, "sqlstate", None) or ""
+    return sqlstate.startswith(FAULTS_OF_THE_DATA) or isinstance(cause, sqlite3.DataError | sqlite3.IntegrityError)
+
+
 def _configure_sqlite(connection: sqlite3.Connection, record: Any) -> None:
     # The driver would not begin a transaction before DDL, so `_begin_sqlite` does.
     connection.isolation_level = None
     connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA cache_size = -32000")
-    connection.execute("PRAGMA journal_size_limit = 67108864")
+    connection.execute(f"PRAGMA cache_size = -{SQLITE_CACHE_KIB}")
+    connection.execute(f"PRAGMA journal_size_limit = {MAX_SQLITE_JOURNAL_BYTES}")
 
 
 def _begin_sqlite(connection: Connection) -> None:
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+    writes = connection.get_execution_options().get("writes")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
 
 def _begin_postgresql(connection: Connection) -> None:

@@ -1,5 +1,6 @@
 """A dataset's row: what has been learnt about it, and how far each stage has got."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from batchfc.domain.adjustments import Adjustments
 from batchfc.periods.calendar import Calendar
+from batchfc.util.arrays import Ints
 
 from .bulk import delete_rows, insert_rows
 from .tables import datasets, periods, plans
@@ -40,6 +42,8 @@ class Listing(BaseModel):
 
 
 class Facts(BaseModel):
+    """What ingest has learnt about a dataset. It is stored as one JSON text."""
+
     calendar: Calendar | None = None
     id_columns: list[str] = []
     finer_rows: bool = False
@@ -59,10 +63,10 @@ class Facts(BaseModel):
     """The usual seconds between the newest rows."""
     latest_cutoff: int | None = None
     newest: int | None = None
-    """The last complete period of any series, which may be ahead of the edge."""
+    """The last complete period of any series, which may be ahead of the latest cutoff."""
     newest_when_cutoff_moved: int | None = None
     held_back: int | None = None
-    """The newest period that has rows but is not released."""
+    """The newest period that has rows but is not complete."""
     silent_days: list[int] = []
     """Trading days, or periods' first days, without a single row."""
     shortfalls: dict[int, float] = {}
@@ -72,12 +76,12 @@ class Facts(BaseModel):
     loaded: int = 0
     """Counts the changes to observations."""
     released: int = 0
-    """Counts the changes to released periods and to drivers."""
+    """Counts the changes to complete periods and to drivers."""
     released_in: int = 0
     """The run that last changed them."""
 
     def tell(self, run_id: int, notes: list[Note]) -> None:
-        """Those of earlier runs are dropped."""
+        """Adds to this run's notes, and drops those of earlier runs."""
         self.notes = [*self.notes, *notes] if self.noted_in == run_id else notes
         self.noted_in = run_id
 
@@ -103,18 +107,21 @@ class StoredDataset:
 
     @property
     def latest_cutoff(self) -> int:
-        assert self.facts.latest_cutoff is not None, "set by the first release"
+        assert self.facts.latest_cutoff is not None, "set once a period is complete"
         return self.facts.latest_cutoff
 
 
 def every(connection: Connection, name: str | None = None) -> dict[str, StoredDataset]:
-    query = select(*(column for column in datasets.c if column.name != "coverage")).order_by(datasets.c.name)
-    rows = connection.execute(query if name is None else query.where(datasets.c.name == name)).mappings()
-    return {row["name"]: _stored(**row) for row in rows}
+    columns = [column for column in datasets.c if column.name != "coverage"]
+    query = select(*columns).order_by(datasets.c.name)
+    if name is not None:
+        query = query.where(datasets.c.name == name)
+    return {row["name"]: _stored(**row) for row in connection.execute(query).mappings()}
 
 
 def _stored(facts: dict[str, Any], listed_by: dict[str, str] | None, **columns: Any) -> StoredDataset:
-    return StoredDataset(facts=Facts(**facts), listed_by=Listing(**listed_by) if listed_by else None, **columns)
+    listing = Listing(**listed_by) if listed_by else None
+    return StoredDataset(facts=Facts(**facts), listed_by=listing, **columns)
 
 
 def find(connection: Connection, name: str) -> StoredDataset | None:
@@ -156,18 +163,30 @@ def save_plan(connection: Connection, dataset_id: int, name: str, entries: Any) 
 def date_periods(
     connection: Connection, dataset: StoredDataset, first: int, last: int, again_from: int | None = None
 ) -> None:
-    """Give the views a timestamp for each of these periods. A future hour's offset can change as data shows it."""
-    own, calendar = periods.c.dataset_id == dataset.id, dataset.calendar
-    low, high = (connection.scalar(select(bound(periods.c.period)).where(own)) for bound in (func.min, func.max))
-    if low is None or high is None:
+    """Gives the views a timestamp for each of these periods.
+
+    Those from `again_from` on are dated anew, as a future hour's offset can change once data shows it.
+    """
+    of_dataset = periods.c.dataset_id == dataset.id
+    first_dated = connection.scalar(select(func.min(periods.c.period)).where(of_dataset))
+    last_dated = connection.scalar(select(func.max(periods.c.period)).where(of_dataset))
+    if first_dated is None or last_dated is None:
         wanted = np.arange(first, last + 1)
     else:
-        kept = high if again_from is None else max(min(high, again_from - 1), low - 1)
-        connection.execute(delete(periods).where(own, periods.c.period > kept))
-        wanted = np.r_[np.arange(first, low), np.arange(kept + 1, max(last, high) + 1)]
-    local = [str(when) for when in calendar.dated(wanted).tolist()]
-    instants = [
-        f"{datetime.fromtimestamp(stamp, UTC):%Y-%m-%d %H:%M:%S}" if calendar.zoned else None
-        for stamp in calendar.start(wanted).tolist()
-    ]
-    insert_rows(connection, periods, ((dataset.id, *row) for row in zip(wanted.tolist(), local, instants, strict=True)))
+        last_kept = last_dated
+        if again_from is not None:
+            last_kept = min(last_dated, max(again_from, first_dated) - 1)
+        connection.execute(delete(periods).where(of_dataset, periods.c.period > last_kept))
+        earlier = np.arange(first, first_dated)
+        later = np.arange(last_kept + 1, max(last, last_dated) + 1)
+        wanted = np.concatenate([earlier, later])
+    insert_rows(connection, periods, _period_rows(dataset, wanted))
+
+
+def _period_rows(dataset: StoredDataset, wanted: Ints) -> Iterator[tuple[int, int, str, str | None]]:
+    calendar = dataset.calendar
+    local_times = calendar.dated(wanted).tolist()
+    stamps = calendar.start(wanted).tolist()
+    for period, local_time, stamp in zip(wanted.tolist(), local_times, stamps, strict=True):
+        in_utc = f"{datetime.fromtimestamp(stamp, UTC):%Y-%m-%d %H:%M:%S}" if calendar.zoned else None
+        yield dataset.id, period, str(local_time), in_utc

@@ -40,7 +40,7 @@ class Stray(NamedTuple):
 
 class Details(BaseModel):
     covers: list[tuple[int, int]] = []
-    """The stretches of stamps that the file speaks for: under `replace`, what it lacks there is erased."""
+    """The spans of stamps that the file speaks for: under `replace`, what it lacks there is erased."""
     strays: list[Stray] = []
     flags: dict[str, bool] = {}
     """For each of its drivers, whether that is 0 where it is absent."""
@@ -111,7 +111,11 @@ def unpack_keys(packed: bytes) -> Ints:
 def of_dataset(connection: Connection, dataset_id: int) -> list[Delivery]:
     """Oldest first."""
     query = select(deliveries).filter_by(dataset_id=dataset_id).order_by(deliveries.c.id)
-    return [Delivery(**{**row, "details": Details(**row["details"])}) for row in connection.execute(query).mappings()]
+    return [_delivery(**row) for row in connection.execute(query).mappings()]
+
+
+def _delivery(details: dict[str, Any], **columns: Any) -> Delivery:
+    return Delivery(details=Details(**details), **columns)
 
 
 def newest_stamps(connection: Connection, dataset_id: int) -> dict[str, int]:
@@ -122,7 +126,8 @@ def newest_stamps(connection: Connection, dataset_id: int) -> dict[str, int]:
 
 
 def next_id(connection: Connection) -> int:
-    return (connection.scalar(select(func.max(deliveries.c.id))) or 0) + 1
+    newest = connection.scalar(select(func.max(deliveries.c.id))) or 0
+    return newest + 1
 
 
 def add(connection: Connection, delivery: Delivery, rows: Rows) -> None:
@@ -143,7 +148,9 @@ def rows_between(connection: Connection, delivery_ids: Sequence[int], first: int
     for batch in batches(delivery_ids):
         for block in connection.execute(query.where(c.delivery_id.in_(batch)).order_by(c.delivery_id, c.number)):
             rows = _unpack(block.delivery_id, block.packed)
-            parts.append(rows[np.searchsorted(rows["stamp"], first) : np.searchsorted(rows["stamp"], last, "right")])
+            begin = np.searchsorted(rows["stamp"], first)
+            end = np.searchsorted(rows["stamp"], last, side="right")
+            parts.append(rows[begin:end])
     return np.concatenate(parts)
 
 

@@ -29,26 +29,26 @@ def known(connection: Connection, dataset_id: int) -> dict[tuple[str, str], File
 
 
 def remember(connection: Connection, dataset_id: int, role: str, file: str, state: FileState) -> None:
-    key = {"dataset_id": dataset_id, "role": role, "file": file}
-    replace_rows(connection, files, [(*key.values(), *state)], **key)
+    row = (dataset_id, role, file, *state)
+    replace_rows(connection, files, [row], dataset_id=dataset_id, role=role, file=file)
 
 
 def invalidate(connection: Connection, dataset_id: int, **match: str) -> None:
+    """Has these files read again by the next run."""
     connection.execute(update(files).filter_by(dataset_id=dataset_id, **match).values(signature=UNREAD))
 
 
 def save_rejects(
     connection: Connection, dataset_id: int, role: str, file: str, rows: Iterable[tuple[int, str]]
 ) -> None:
-    whole = ((dataset_id, role, file, *row) for row in rows)
-    replace_rows(connection, rejects, whole, dataset_id=dataset_id, role=role, file=file)
+    table_rows = ((dataset_id, role, file, number, reason) for number, reason in rows)
+    replace_rows(connection, rejects, table_rows, dataset_id=dataset_id, role=role, file=file)
 
 
 def forget_absent(connection: Connection, dataset_id: int, present: Collection[tuple[str, str]]) -> None:
     """Drop the rejects of files that are gone."""
-    for role, file in connection.execute(
-        select(rejects.c.role, rejects.c.file).filter_by(dataset_id=dataset_id).distinct()
-    ).all():
+    with_rejects = select(rejects.c.role, rejects.c.file).filter_by(dataset_id=dataset_id).distinct()
+    for role, file in connection.execute(with_rejects).all():
         if (role, file) not in present:
             delete_rows(connection, rejects, dataset_id=dataset_id, role=role, file=file)
             invalidate(connection, dataset_id, role=role, file=file)

@@ -14,8 +14,10 @@ from batchfc.errors import Locked
 
 BUSY = "Another batchfc run holds this database's lock. Try again when it has finished."
 # Long enough for a health check to let go again.
-PATIENCE = 0.1
-KEYS = ("hashtext('batchfc')", "hashtext(coalesce(current_schema(), ''))")
+WAIT_SECONDS = 0.1
+# The two halves of the advisory lock's key. Each schema of a database is a store of its own.
+PROGRAM_KEY = "hashtext('batchfc')"
+SCHEMA_KEY = "hashtext(coalesce(current_schema(), ''))"
 
 NO_IDLE_LIMIT = "SET LOCAL idle_in_transaction_session_timeout = 0"
 """A run computes for a long time within a transaction, which such a limit of the server's would end."""
@@ -28,7 +30,7 @@ def lock_file(database: Path) -> Path:
 @contextmanager
 def file_lock(database: Path) -> Iterator[None]:
     try:
-        held = FileLock(lock_file(database)).acquire(timeout=PATIENCE)
+        held = FileLock(lock_file(database)).acquire(timeout=WAIT_SECONDS)
     except Timeout:
         raise Locked(BUSY) from None
     with held:
@@ -36,7 +38,7 @@ def file_lock(database: Path) -> Iterator[None]:
 
 
 def file_is_locked(database: Path) -> bool:
-    """It needs no right to write."""
+    """Looks without needing the right to write."""
     try:
         with lock_file(database).open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -49,13 +51,13 @@ def file_is_locked(database: Path) -> bool:
 
 @contextmanager
 def advisory_lock(url: URL, options: dict[str, Any]) -> Iterator[None]:
-    """A transaction's lock, not a session's, which a connection pooler would hand on to other clients."""
+    """Holds PostgreSQL's lock in a transaction, as a connection pooler would hand a session's on to other clients."""
     connection = create_engine(url, poolclass=NullPool, connect_args=options).connect()
     try:
         connection.execute(text(NO_IDLE_LIMIT))
         # Without probes, the server would hold the lock of a machine that lost power for two hours.
         connection.execute(text("SET LOCAL tcp_keepalives_idle = 60; SET LOCAL tcp_keepalives_interval = 10"))
-        if not connection.scalar(text(f"SELECT pg_try_advisory_xact_lock({', '.join(KEYS)})")):
+        if not connection.scalar(text(f"SELECT pg_try_advisory_xact_lock({PROGRAM_KEY}, {SCHEMA_KEY})")):
             raise Locked(BUSY)
         yield
     finally:
@@ -69,6 +71,6 @@ def advisory_is_locked(connection: Connection) -> bool:
     query = f"""
         SELECT count(*) FROM pg_locks JOIN pg_database ON pg_database.oid = pg_locks.database
         WHERE datname = current_database() AND locktype = 'advisory' AND granted
-            AND classid = {KEYS[0]}::oid AND objid = {KEYS[1]}::oid
+            AND classid = {PROGRAM_KEY}::oid AND objid = {SCHEMA_KEY}::oid
     """
     return bool(connection.scalar(text(query)))

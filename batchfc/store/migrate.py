@@ -36,19 +36,27 @@ def upgrade(engine: Engine, file: Path | None) -> None:
         version = schema_version(connection)
     if version == HEAD:
         return
+    if file and version:
+        _back_up(file, version)
+    _run_migrations(engine, is_sqlite=file is not None)
+
+
+def _back_up(file: Path, version: str) -> None:
+    backup = file.with_name(f"{file.name}.schema-{version}.backup")
+    log.info("Upgrading the database. A copy of it as it was goes to %s", backup)
+    with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(backup)) as target:
+        source.backup(target)
+
+
+def _run_migrations(engine: Engine, is_sqlite: bool) -> None:
     from alembic import command
     from alembic.config import Config
 
-    if file and version:
-        backup = file.with_name(f"{file.name}.schema-{version}.backup")
-        log.info("Upgrading the database. A copy of it as it was goes to %s", backup)
-        with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(backup)) as target:
-            source.backup(target)
     settings = Config()
     settings.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
     try:
         with engine.connect().execution_options(writes=True) as connection:
-            if file:
+            if is_sqlite:
                 # Batch mode drops and recreates a table, which with foreign keys on would take its children too.
                 connection.connection.cursor().execute("PRAGMA foreign_keys = OFF")
             with connection.begin():

@@ -9,7 +9,12 @@ from sqlalchemy import Connection, insert, select, update
 from .bulk import Record
 from .tables import outbox
 
-WAITING, SENT, REFUSED, MERGED, DROPPED = "waiting", "sent", "refused", "merged", "dropped"
+WAITING = "waiting"
+SENT = "sent"
+REFUSED = "refused"
+MERGED = "merged"
+DROPPED = "dropped"
+UNDELIVERED = (WAITING, REFUSED)
 
 
 def add(connection: Connection, **message: Any) -> None:
@@ -22,7 +27,7 @@ def change(connection: Connection, message: int, **values: Any) -> None:
 
 def undelivered(connection: Connection, datasets: Collection[str], **match: str) -> list[Record]:
     """Those about any of these datasets. The others belong to another config that shares the database."""
-    query = select(outbox).filter_by(**match).where(outbox.c.status.in_([WAITING, REFUSED]))
+    query = select(outbox).filter_by(**match).where(outbox.c.status.in_(UNDELIVERED))
     return [message for message in connection.execute(query.order_by(outbox.c.id)) if _is_about(message, datasets)]
 
 
@@ -35,12 +40,15 @@ def last_sent_at(connection: Connection, datasets: Collection[str], channel: str
 def rename_dataset(connection: Connection, old: str, new: str | None) -> None:
     """In the messages that still wait. Without a new name, its news is taken out of them."""
     for message in undelivered(connection, [old]):
-        renamed = [[new if name == old else name, *rest] for name, *rest in message.notices]
-        notices = [notice for notice in renamed if notice[0] is not None]
+        notices = []
+        for dataset, *news in message.notices:
+            if dataset != old:
+                notices.append([dataset, *news])
+            elif new is not None:
+                notices.append([new, *news])
         audience = new if new and message.audience == old else message.audience
-        change(
-            connection, message.id, notices=notices, audience=audience, status=message.status if notices else DROPPED
-        )
+        status = message.status if notices else DROPPED
+        change(connection, message.id, notices=notices, audience=audience, status=status)
 
 
 def _is_about(message: Record, datasets: Collection[str]) -> bool:

@@ -8,14 +8,13 @@ from .bulk import delete_rows
 
 
 def drop_dataset(connection: Connection, dataset_id: int) -> None:
-    for kind in (vintages.LIVE, vintages.BACKTEST):
-        if track := vintages.track(connection, dataset_id, kind):
-            vintages.clear_track(connection, track)
-    own_series = select(t.series.c.id).filter_by(dataset_id=dataset_id)
+    for track in vintages.tracks(connection, dataset_id):
+        vintages.clear_track(connection, track)
+    series_keys = select(t.series.c.id).filter_by(dataset_id=dataset_id)
     for cached in (t.series_read, t.series_released):
-        connection.execute(delete(cached).where(cached.c.series_id.in_(own_series)))
-    own_deliveries = select(t.deliveries.c.id).filter_by(dataset_id=dataset_id)
-    connection.execute(delete(t.delivered_rows).where(t.delivered_rows.c.delivery_id.in_(own_deliveries)))
+        connection.execute(delete(cached).where(cached.c.series_id.in_(series_keys)))
+    delivery_ids = select(t.deliveries.c.id).filter_by(dataset_id=dataset_id)
+    connection.execute(delete(t.delivered_rows).where(t.delivered_rows.c.delivery_id.in_(delivery_ids)))
     for table in reversed(t.metadata.sorted_tables):
         if "dataset_id" in table.c:
             delete_rows(connection, table, dataset_id=dataset_id)

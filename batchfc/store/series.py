@@ -17,6 +17,8 @@ from .tables import datasets, revisions, series, series_read, series_released
 
 VALUE = ""
 """The `driver` of a series that is forecast."""
+# Looking through more for one that a misspelt name is close to would be slow.
+MAX_NAMES_TO_SUGGEST_FROM = 20_000
 
 
 class Stream(NamedTuple):
@@ -47,15 +49,15 @@ def save_renames(
 ) -> None:
     """Each series of `renamed` takes that name, and each of `merged` becomes part of another. Others are as written."""
     c = series.c
-    own = update(series).where(c.dataset_id == dataset_id)
-    connection.execute(own.where(c.written.is_not(None)).values(name=c.written, written=None))
-    connection.execute(own.where(c.merged_into.is_not(None)).values(merged_into=None))
-    one = update(series).where(c.id == bindparam("key"))
+    of_dataset = update(series).where(c.dataset_id == dataset_id)
+    connection.execute(of_dataset.where(c.written.is_not(None)).values(name=c.written, written=None))
+    connection.execute(of_dataset.where(c.merged_into.is_not(None)).values(merged_into=None))
+    by_key = update(series).where(c.id == bindparam("key"))
     if renamed:
         names = [{"key": key, "new": name} for key, name in renamed.items()]
-        connection.execute(one.values(written=c.name, name=bindparam("new")), names)
+        connection.execute(by_key.values(written=c.name, name=bindparam("new")), names)
     if merged:
-        connection.execute(one, [{"key": key, "merged_into": into} for key, into in merged.items()])
+        connection.execute(by_key, [{"key": key, "merged_into": into} for key, into in merged.items()])
 
 
 def keys(connection: Connection, dataset_id: int, driver: str = VALUE) -> dict[str, int]:
@@ -67,12 +69,13 @@ def key_of(connection: Connection, dataset: str, name: str) -> int:
     """For a series that a user names."""
     dataset_id = connection.scalar(select(datasets.c.id).filter_by(name=dataset))
     known = keys(connection, dataset_id or 0)
-    if ids.tidy(name) not in known:
-        near = difflib.get_close_matches(name, list(known)[:20_000], n=3)
-        raise UsageError(
-            f"{dataset} has no series {name!r}." + (f" Did you mean {' or '.join(map(repr, near))}?" if near else "")
-        )
-    return known[ids.tidy(name)]
+    key = known.get(ids.tidy(name))
+    if key is not None:
+        return key
+    message = f"{dataset} has no series {name!r}."
+    if near := difflib.get_close_matches(name, list(known)[:MAX_NAMES_TO_SUGGEST_FROM], n=3):
+        message += f" Did you mean {' or '.join(map(repr, near))}?"
+    raise UsageError(message)
 
 
 def name_of(connection: Connection, key: int) -> str:
@@ -90,6 +93,7 @@ def names(connection: Connection, dataset_id: int) -> dict[int, str]:
 
 
 def ensure_totals(connection: Connection, dataset_id: int, wanted: Iterable[str]) -> dict[str, int]:
+    """Adds those that are new. Returns the keys of all the dataset's series."""
     known = keys(connection, dataset_id)
     shared = {"dataset_id": dataset_id, "driver": VALUE, "is_total": True, "withdrawn_through": 0}
     if new := sorted(set(wanted) - known.keys()):
@@ -98,16 +102,17 @@ def ensure_totals(connection: Connection, dataset_id: int, wanted: Iterable[str]
     return known
 
 
-def withdraw_forecasts(connection: Connection, key: int, through_issue: int) -> None:
-    connection.execute(update(series).filter_by(id=key).values(withdrawn_through=through_issue))
+def withdraw_forecasts(connection: Connection, key: int, through_vintage: int) -> None:
+    """Hides the series in every vintage up to this one."""
+    connection.execute(update(series).filter_by(id=key).values(withdrawn_through=through_vintage))
 
 
 def infos(connection: Connection, dataset_id: int) -> list[SeriesInfo]:
-    """The series that have released periods, in an order that depends on their names alone."""
+    """The series that have complete periods, in an order that depends on their names alone."""
     cached = series_released.c
     query = select(series.c.id, series.c.name, series.c.is_total, cached.first_period, cached.last_period)
     query = query.join(series_released, cached.series_id == series.c.id).where(series.c.dataset_id == dataset_id)
-    return sorted((SeriesInfo(*row) for row in connection.execute(query)), key=lambda one: one.name)
+    return sorted((SeriesInfo(*row) for row in connection.execute(query)), key=lambda info: info.name)
 
 
 def read_summary(connection: Connection, dataset_id: int) -> Sequence[Record]:
@@ -124,7 +129,11 @@ def as_read(connection: Connection, wanted: Sequence[int]) -> dict[int, tuple[Pe
 
 def save_as_read(connection: Connection, changed: Mapping[int, tuple[PeriodSeries, int]]) -> None:
     _forget(connection, series_read, list(changed))
-    rows = ((key, one.first, stamp, pack(one.values)) for key, (one, stamp) in changed.items() if len(one.values))
+    rows = (
+        (key, by_period.first, last_stamp, pack(by_period.values))
+        for key, (by_period, last_stamp) in changed.items()
+        if len(by_period.values)
+    )
     insert_rows(connection, series_read, rows)
 
 
@@ -138,14 +147,17 @@ def complete(connection: Connection, wanted: Sequence[int]) -> dict[int, PeriodS
 def save_complete(connection: Connection, changed: Mapping[int, PeriodSeries]) -> None:
     # JSON, so that the `current_observations` view can unpack the very values that are forecast.
     _forget(connection, series_released, list(changed))
-    rows = ((key, one.first, one.last, to_json(one.values.tolist())) for key, one in changed.items() if len(one.values))
+    rows = (
+        (key, by_period.first, by_period.last, to_json(by_period.values.tolist()))
+        for key, by_period in changed.items()
+        if len(by_period.values)
+    )
     insert_rows(connection, series_released, rows)
 
 
 def save_revisions(connection: Connection, dataset_id: int, run_id: int, rows: Iterable[Sequence[Any]]) -> None:
-    replace_rows(
-        connection, revisions, ((dataset_id, run_id, *row) for row in rows), dataset_id=dataset_id, run_id=run_id
-    )
+    table_rows = ((dataset_id, run_id, *row) for row in rows)
+    replace_rows(connection, revisions, table_rows, dataset_id=dataset_id, run_id=run_id)
 
 
 def revised(connection: Connection, dataset_id: int, run_id: int) -> Sequence[Record]:

@@ -30,17 +30,21 @@ CHANGES = ("total", "new_data", "revisions", "drivers", "refit")
 class Instant(TypeDecorator[datetime]):
     """Always UTC, as SQLite drops time zones."""
 
-    impl, cache_ok = DateTime(timezone=True), True
+    impl = DateTime(timezone=True)
+    cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: Any) -> datetime | None:
         return value and value.astimezone(UTC)
 
     def process_result_value(self, value: datetime | None, dialect: Any) -> datetime | None:
-        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
 class Json(TypeDecorator[Any]):
-    impl, cache_ok = Text(), True
+    impl = Text()
+    cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Any) -> str | None:
         return None if value is None else to_json(value)
@@ -66,13 +70,16 @@ def _required(name: str, kind: Any) -> Column[Any]:
 
 
 def _of(table: str, primary_key: bool = False) -> Column[int]:
-    return Column(f"{table[:-1]}_id", Integer, ForeignKey(f"{table}.id"), nullable=False, primary_key=primary_key)
+    """A reference to a row of that table, such as `run_id` for "runs"."""
+    name = f"{table.removesuffix('s')}_id"
+    return Column(name, Integer, ForeignKey(f"{table}.id"), nullable=False, primary_key=primary_key)
 
 
 def _numbers(*names: str) -> list[Column[float]]:
     return [Column(name, Double) for name in names]
 
 
+# One row, which counts how often the lock has been taken.
 lock_epoch = Table("lock_epoch", metadata, _key("id"), _required("epoch", BigInteger))
 
 runs = Table(
@@ -102,6 +109,7 @@ datasets = Table(
     Column("left_in", Integer),
 )
 
+# Forecast series, totals and driver streams. A series' id is its key everywhere else.
 series = Table(
     "series",
     metadata,
@@ -117,7 +125,7 @@ series = Table(
     Index("series_by_driver", "dataset_id", "driver"),
 )
 
-# These two are a cache of the ledger: by period as read, and as released for forecasting.
+# These two are a cache of the ledger: by period as read, and the complete periods that are forecast from.
 series_read = Table(
     "series_read",
     metadata,
@@ -136,10 +144,12 @@ series_released = Table(
     _required("actuals", Text),
 )
 
+# The timestamp of each period's number, for the views.
 periods = Table(
     "periods", metadata, _key("dataset_id"), _key("period"), _required("ds", DateTime), Column("ds_utc", DateTime)
 )
 
+# The ledger: each version of each file, and in `delivered_rows` its rows, packed in blocks.
 deliveries = Table(
     "deliveries",
     metadata,
@@ -177,6 +187,7 @@ delivered_rows = Table(
     _required("packed", LargeBinary),
 )
 
+# What tells whether a source file must be read again.
 files = Table(
     "files",
     metadata,
@@ -199,6 +210,7 @@ rejects = Table(
     Index("rejects_by_file", "dataset_id", "role", "file"),
 )
 
+# For each series that a run revised: how many values, and the largest of those revisions.
 revisions = Table(
     "revisions",
     metadata,
@@ -224,9 +236,10 @@ retractions = Table(
     Column("undone_in", Integer),
 )
 
+# The adjustments: one row for each of a dataset's overrides, exclusions and the like.
 plans = Table("plans", metadata, _of("datasets", primary_key=True), _key("name", Text), _required("entries", Json))
 
-# A track is one line of forecasts, states and scores: the live one, or a replay's.
+# One history of forecasts, states and scores: the live one, or a replay's.
 tracks = Table(
     "tracks",
     metadata,
@@ -239,6 +252,7 @@ tracks = Table(
     UniqueConstraint("dataset_id", "kind"),
 )
 
+# The vintages.
 issues = Table(
     "issues",
     metadata,
@@ -259,6 +273,7 @@ issues = Table(
     sqlite_autoincrement=True,
 )
 
+# The published forecast, a row for each step.
 forecasts = Table(
     "forecasts",
     metadata,
@@ -272,6 +287,7 @@ forecasts = Table(
     sqlite_with_rowid=False,
 )
 
+# Every model's forecast, packed as `codecs` says. These are what is scored.
 paths = Table(
     "paths",
     metadata,
@@ -284,8 +300,10 @@ paths = Table(
 
 fits = Table("fits", metadata, _key("issue_id"), _key("series_id"), _required("state", Text))
 
+# The training window of each series' current forecast.
 inputs_seen = Table("inputs_seen", metadata, _key("track_id"), _key("series_id"), _required("packed", LargeBinary))
 
+# How far each series' current forecast moved from the one before, by cause.
 changes = Table(
     "changes",
     metadata,
@@ -296,6 +314,7 @@ changes = Table(
     sqlite_with_rowid=False,
 )
 
+# The checkpoint from which a run that was cut off takes up again.
 finished_chunks = Table(
     "finished_chunks",
     metadata,
@@ -319,6 +338,7 @@ accuracy = Table(
     sqlite_with_rowid=False,
 )
 
+# The whole dataset's accuracy as it stood at each period.
 accuracy_history = Table(
     "accuracy_history",
     metadata,

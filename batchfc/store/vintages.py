@@ -1,4 +1,4 @@
-"""Tracks, and the issues on them: an issue is a dataset's forecasts from one cutoff, made by one run."""
+"""Tracks, and the vintages on them: a vintage is a dataset's forecasts from one cutoff, made by one run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,9 +13,14 @@ from batchfc.domain.states import ForecastState, MonitorState
 from . import tables as t
 from .bulk import delete_rows, insert_one
 
+HAS_FITS = select(t.fits.c.issue_id).where(t.fits.c.issue_id == t.issues.c.id).exists()
+"""A condition on vintages."""
+
 
 @dataclass
 class Track:
+    """One history of a dataset's forecasts, states and scores: the live one, or a replay's."""
+
     id: int
     dataset_id: int
     kind: str
@@ -48,8 +53,15 @@ def track(connection: Connection, dataset_id: int, kind: str = LIVE) -> Track | 
     row = connection.execute(select(t.tracks).filter_by(dataset_id=dataset_id, kind=kind)).first()
     if row is None:
         return None
-    states = ForecastState(**row.forecast_state), MonitorState(**row.monitor_state)
-    return Track(row.id, row.dataset_id, row.kind, row.current_issue_id, *states)
+    forecast_state = ForecastState(**row.forecast_state)
+    monitor_state = MonitorState(**row.monitor_state)
+    return Track(row.id, row.dataset_id, row.kind, row.current_issue_id, forecast_state, monitor_state)
+
+
+def tracks(connection: Connection, dataset_id: int) -> list[Track]:
+    """Those that the dataset has, the live one first."""
+    found = [track(connection, dataset_id, kind) for kind in (LIVE, BACKTEST)]
+    return [existing for existing in found if existing]
 
 
 def ensure_track(connection: Connection, dataset_id: int, kind: str = LIVE) -> Track:
@@ -64,9 +76,9 @@ def save_track(connection: Connection, track: Track) -> None:
 
 
 def clear_track(connection: Connection, track: Track) -> None:
-    own = select(t.issues.c.id).filter_by(track_id=track.id)
+    vintage_ids = select(t.issues.c.id).filter_by(track_id=track.id)
     for table in (t.forecasts, t.paths, t.fits):
-        connection.execute(delete(table).where(table.c.issue_id.in_(own)))
+        connection.execute(delete(table).where(table.c.issue_id.in_(vintage_ids)))
     for table in (t.issues, t.inputs_seen, t.changes, t.finished_chunks, t.accuracy, t.accuracy_history):
         delete_rows(connection, table, track_id=track.id)
     delete_rows(connection, t.alerts, dataset_id=track.dataset_id, kind=track.kind)
@@ -76,35 +88,35 @@ def clear_track(connection: Connection, track: Track) -> None:
     save_track(connection, track)
 
 
-def add(connection: Connection, **issue: Any) -> int:
-    return insert_one(connection, t.issues, **issue)
+def add(connection: Connection, **columns: Any) -> int:
+    return insert_one(connection, t.issues, **columns)
 
 
-def complete(connection: Connection, issue_id: int, widths: bytes, digest: str) -> None:
-    connection.execute(update(t.issues).filter_by(id=issue_id).values(widths=widths, digest=digest))
+def complete(connection: Connection, vintage_id: int, widths: bytes, digest: str) -> None:
+    connection.execute(update(t.issues).filter_by(id=vintage_id).values(widths=widths, digest=digest))
 
 
 def current(connection: Connection, track: Track | None) -> Vintage | None:
-    found = track and _issues(connection, select(t.issues).filter_by(id=track.current_issue_id))
-    return found[0] if found else None
+    if track is None:
+        return None
+    return _first(connection, select(t.issues).filter_by(id=track.current_issue_id))
 
 
 def standing(connection: Connection, track_id: int) -> Sequence[Vintage]:
     """Those not withdrawn, oldest first."""
-    return _issues(connection, _standing(track_id).order_by(t.issues.c.id))
+    return _vintages(connection, _standing(track_id).order_by(t.issues.c.id))
 
 
 def reaching(connection: Connection, track_id: int, period: int, made_before: int) -> Sequence[Vintage]:
     """Those from a cutoff before `made_before` that reach this period and still have their paths, oldest first."""
     c = t.issues.c
     query = _standing(track_id).where(c.cutoff < made_before, c.cutoff + c.steps >= period, c.widths.is_not(None))
-    return _issues(connection, query.order_by(c.id))
+    return _vintages(connection, query.order_by(c.id))
 
 
 def last_fitted_before(connection: Connection, track_id: int, cutoff: int) -> Vintage | None:
-    has_fits = select(t.fits.c.issue_id).where(t.fits.c.issue_id == t.issues.c.id).exists()
-    query = _standing(track_id).where(t.issues.c.cutoff < cutoff, has_fits).order_by(t.issues.c.id.desc())
-    return next(iter(_issues(connection, query.limit(1))), None)
+    query = _standing(track_id).where(t.issues.c.cutoff < cutoff, HAS_FITS).order_by(t.issues.c.id.desc())
+    return _first(connection, query)
 
 
 def newest_id(connection: Connection) -> int:
@@ -112,7 +124,7 @@ def newest_id(connection: Connection) -> int:
 
 
 def retire_backtests(connection: Connection, track: Track, before: int) -> None:
-    """They stay in the history of forecasts, but are no longer scored."""
+    """Stops the backtests before this vintage from being scored. They stay in the history of forecasts."""
     c = t.issues.c
     old = (c.track_id == track.id, c.kind == BACKTEST, c.id < before)
     connection.execute(delete(t.paths).where(t.paths.c.issue_id.in_(select(c.id).where(*old))))
@@ -130,15 +142,14 @@ def withdraw_since(connection: Connection, track: Track, run_id: int, retraction
 
 def restore(connection: Connection, track: Track, retraction_id: int) -> None:
     """Undoes `withdraw_since`."""
-    connection.execute(
-        update(t.issues).filter_by(track_id=track.id, retraction_id=retraction_id).values(retraction_id=None)
-    )
+    withdrawn = update(t.issues).filter_by(track_id=track.id, retraction_id=retraction_id)
+    connection.execute(withdrawn.values(retraction_id=None))
     _make_newest_current(connection, track)
 
 
 def _make_newest_current(connection: Connection, track: Track) -> None:
-    left = _issues(connection, _standing(track.id).filter_by(kind=LIVE).order_by(t.issues.c.id.desc()).limit(1))
-    track.current_issue_id = left[0].id if left else None
+    newest = _first(connection, _standing(track.id).filter_by(kind=LIVE).order_by(t.issues.c.id.desc()))
+    track.current_issue_id = newest.id if newest else None
     for table in (t.inputs_seen, t.changes):
         delete_rows(connection, table, track_id=track.id)
     save_track(connection, track)
@@ -148,5 +159,10 @@ def _standing(track_id: int) -> Select[Any]:
     return select(t.issues).filter_by(track_id=track_id, retraction_id=None)
 
 
-def _issues(connection: Connection, query: Select[Any]) -> list[Vintage]:
+def _first(connection: Connection, query: Select[Any]) -> Vintage | None:
+    found = _vintages(connection, query.limit(1))
+    return found[0] if found else None
+
+
+def _vintages(connection: Connection, query: Select[Any]) -> list[Vintage]:
     return [Vintage(**row) for row in connection.execute(query).mappings()]
