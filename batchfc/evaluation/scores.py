@@ -1,128 +1,150 @@
-"""Accuracy metrics, kept as sums so that they can be pooled over steps, periods and series."""
+"""The rolling accuracy of every forecaster: for each series, and for the whole dataset by step and over time."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from batchfc.domain.batch import ForecastBatch
 from batchfc.domain.panel import Actuals
-from batchfc.store.accuracy import ALL_STEPS, WHOLE_DATASET
-from batchfc.store.bulk import nullable
-from batchfc.util.arrays import Floats, ratio
+from batchfc.store.accuracy import ALL_STEPS, WHOLE_DATASET, Scores
+from batchfc.util.arrays import Bools, Ints
 
-SUMS = 12
-
-
-def error_sums(actual: Floats, forecast: Floats, naive_mae: Floats, inside_80: Floats, inside_95: Floats) -> Floats:
-    """One row of addends for each forecast. MAPE leaves out zero actuals, and sMAPE counts 0 against 0 as no error."""
-    error = forecast - actual
-    size, level = np.abs(error), np.abs(actual)
-    relative, scaled = ratio(size, level), ratio(size, naive_mae)
-    symmetric = np.nan_to_num(ratio(2 * size, level + np.abs(forecast)))
-    defined = [np.nan_to_num(relative), ~np.isnan(relative), np.nan_to_num(scaled), ~np.isnan(scaled)]
-    return np.column_stack(
-        [np.ones(len(error)), size, error**2, error, level, symmetric, inside_80, inside_95, *defined]
-    )
+from .metrics import ErrorSums, Outcomes, joined, metrics, terms
 
 
-def metrics(sums: Floats) -> Floats:
-    """In the order of the accuracy tables' columns. Bias is forecast minus actual."""
-    n, size, squares, error, level, symmetric, in_80, in_95, relative, relatives, scaled, scaleds = sums.T
-    return np.column_stack(
-        [
-            size / n,
-            np.sqrt(squares / n),
-            100 * ratio(relative, relatives),
-            100 * symmetric / n,
-            100 * ratio(size, level),
-            ratio(scaled, scaleds),
-            error / n,
-            100 * ratio(error, level),
-            100 * in_80 / n,
-            100 * in_95 / n,
-        ]
-    )
+class Forecaster(NamedTuple):
+    """What is scored on its own. Live forecasts and backtests are never mixed."""
+
+    model: str
+    kind: str
 
 
-def table_rows(labels: list[Any], sums: Floats) -> Iterator[tuple[Any, int, list[Any]]]:
-    """(label, n, metrics) for those that have any errors."""
-    kept = np.flatnonzero(sums[:, 0] > 0.5)
-    return zip(
-        [labels[i] for i in kept.tolist()],
-        sums[kept, 0].round().astype(int).tolist(),
-        nullable(metrics(sums[kept])),
-        strict=True,
-    )
+class _Places(NamedTuple):
+    """Where each of some forecasts belongs."""
+
+    row: Ints
+    """That of its series among the actuals."""
+    step: Ints
+    period: Ints
 
 
-def _gathered(index: np.ndarray, addends: Floats, size: int) -> Floats:
-    return np.column_stack([np.bincount(index, column, size) for column in addends.T]).astype(float)
+class _Matched(NamedTuple):
+    places: _Places
+    outcomes: Outcomes
 
 
 class Scorer:
-    """Scores chunk after chunk. It hands back each series' rows, and keeps the dataset's sums until the end."""
+    """Scores chunk after chunk of series. It hands back each series' scores, and keeps the dataset's sums."""
 
-    def __init__(self, edge: int, window: int, first: int) -> None:
-        self.edge, self.window, self.first = edge, window, first
-        self.by_step: dict[tuple[str, str], Floats] = {}
-        self.by_period: dict[tuple[str, str], Floats] = {}
-        """One-step errors only."""
+    def __init__(self, first: int, cutoff: int, window: int) -> None:
+        """The actuals run from period `first` to `cutoff`, and accuracy covers the last `window` periods."""
+        self.first = first
+        self.cutoff = cutoff
+        self.window = window
+        self._by_step: dict[Forecaster, ErrorSums] = {}
+        """From step 1 on."""
+        self._by_period: dict[Forecaster, ErrorSums] = {}
+        """Of one-step errors, from period `first` on."""
 
-    def score(self, sheets: list[ForecastBatch], actuals: Actuals) -> list[tuple[Any, ...]]:
-        found: dict[tuple[str, str], list[Floats]] = {}
-        for sheet in sheets:
-            actual, rows = actuals.beside(sheet), actuals.rows(sheet)
-            if np.isnan(actual).all():
+    def score(self, batches: Sequence[ForecastBatch], actuals: Actuals) -> list[Scores]:
+        """Each series' scores, for step 1 and for all steps."""
+        keys = np.array([info.key for info in actuals.series])
+        is_total = np.array([info.is_total for info in actuals.series])
+        scores = []
+        for forecaster, (places, outcomes) in _match(batches, actuals).items():
+            errors = terms(outcomes)
+            is_recent = places.period > self.cutoff - self.window
+            is_one_step = places.step == 1
+            for step, chosen in ((ALL_STEPS, is_recent), (1, is_recent & is_one_step)):
+                by_series = _sums(errors, chosen, places.row, len(keys))
+                scores.append(_scores(forecaster, keys, step, by_series))
+
+            # A total's errors are its parts' over again, so the dataset's own figures leave totals out.
+            is_part = ~is_total[places.row]
+            by_step = _sums(errors, is_part & is_recent, places.step - 1)
+            by_period = _sums(errors, is_part & is_one_step, places.period - self.first, self.cutoff - self.first + 1)
+            _accumulate(self._by_step, forecaster, by_step)
+            _accumulate(self._by_period, forecaster, by_period)
+        return scores
+
+    def dataset_scores(self) -> list[Scores]:
+        """For each step and for all steps, over the chunks so far."""
+        return list(self._by_every_step(WHOLE_DATASET))
+
+    def history(self, since: int) -> list[Scores]:
+        """The dataset's scores by period: every step at the cutoff, and step 1 at each period on the way to it."""
+        return [*self._by_every_step(self.cutoff), *self.one_step_history(since, before=self.cutoff)]
+
+    def one_step_history(self, since: int, before: int) -> list[Scores]:
+        """The dataset's scores for step 1, as they stood at each of these periods."""
+        periods = np.arange(max(since, self.first), before)
+        return [
+            _scores(forecaster, periods, 1, by_period.rolling(self.window).take(periods - self.first))
+            for forecaster, by_period in self._by_period.items()
+        ]
+
+    def _by_every_step(self, subject: int) -> Iterator[Scores]:
+        for forecaster, by_step in self._by_step.items():
+            steps = np.array([ALL_STEPS, *range(1, len(by_step.n) + 1)])
+            yield _scores(forecaster, subject, steps, joined([by_step.pooled(), by_step]))
+
+
+def _match(batches: Sequence[ForecastBatch], actuals: Actuals) -> dict[Forecaster, _Matched]:
+    """Every forecast that has an actual."""
+    found: dict[Forecaster, list[_Matched]] = {}
+    for batch in batches:
+        actual = actuals.beside(batch)
+        if np.isnan(actual).all():
+            continue
+        rows_among_actuals = actuals.rows(batch)
+        for model in batch.forecasters:
+            forecast = batch.point(model)
+            at = np.nonzero(np.isfinite(actual - forecast))
+            rows, columns = at
+            if not len(rows):
                 continue
-            for name in sheet.forecasters:
-                line = sheet.point(name)
-                at = np.nonzero(np.isfinite(actual - line))
-                if len(at[0]):
-                    y, bounds = actual[at], (sheet.interval(name, level) for level in (80, 95))
-                    slack = 1e-9 * np.abs(y)
-                    inside = [(low[at] - slack <= y) & (y <= high[at] + slack) for low, high in bounds]
-                    columns = [
-                        rows[at[0]],
-                        at[1],
-                        sheet.origins[at[0]] + at[1] + 1,
-                        y,
-                        line[at],
-                        sheet.profiles["naive_mae"][at[0]],
-                    ]
-                    found.setdefault((name, sheet.kind), []).append(np.array([*columns, *inside]))
-        keys, result = [one.key for one in actuals.series], []
-        # A total's errors are its parts' over again, so the dataset's own figures leave totals out.
-        is_part = np.array([not one.is_total for one in actuals.series])
-        for label, parts in found.items():
-            table = np.concatenate(parts, axis=1)
-            (rows, steps, targets), addends = table[:3].astype(int), error_sums(*table[3:])
-            recent, first_step, part = (
-                (targets > self.edge - self.window) & (targets <= self.edge),
-                steps == 0,
-                is_part[rows],
+            steps = columns + 1
+            places = _Places(rows_among_actuals[rows], steps, period=batch.origins[rows] + steps)
+            interval_80 = batch.interval(model, 80)
+            interval_95 = batch.interval(model, 95)
+            outcomes = Outcomes(
+                actual=actual[at],
+                forecast=forecast[at],
+                low_80=interval_80.low[at],
+                high_80=interval_80.high[at],
+                low_95=interval_95.low[at],
+                high_95=interval_95.high[at],
+                naive_mae=batch.profiles["naive_mae"][rows],
             )
-            for step, chosen in ((ALL_STEPS, recent), (1, recent & first_step)):
-                sums = _gathered(rows[chosen], addends[chosen], len(keys))
-                result += [(key, *label, step, n, *values) for key, n, values in table_rows(keys, sums)]
-            chosen, before = recent & part, self.by_step.get(label, np.zeros((1, SUMS)))
-            self.by_step[label] = _gathered(steps[chosen], addends[chosen], len(before))
-            self.by_step[label][: len(before)] += before
-            chosen = first_step & part
-            by_period = _gathered(targets[chosen] - self.first, addends[chosen], self.edge - self.first + 1)
-            self.by_period[label] = self.by_period.get(label, 0) + by_period
-        return sorted(result, key=lambda row: row[:4])
+            found.setdefault(Forecaster(model, batch.kind), []).append(_Matched(places, outcomes))
+    return {forecaster: _concatenated(parts) for forecaster, parts in found.items()}
 
-    def dataset_rows(self) -> Iterator[tuple[Any, ...]]:
-        for label, sums in self.by_step.items():
-            for step, n, values in table_rows(list(range(len(sums) + 1)), np.r_[sums.sum(axis=0, keepdims=True), sums]):
-                yield WHOLE_DATASET, *label, step, n, *values
 
-    def history_rows(self, since: int) -> Iterator[tuple[Any, ...]]:
-        """Every step at the edge, and the first step at each period that was passed on the way to it."""
-        yield from ((self.edge, *row[1:]) for row in self.dataset_rows())
-        periods = list(range(max(since, self.first), self.edge))
-        for label, sums in self.by_period.items() if periods else ():
-            ends = np.array(periods) - self.first + 1
-            rolling = np.array([sums[max(end - self.window, 0) : end].sum(axis=0) for end in ends])
-            yield from ((period, *label, 1, n, *values) for period, n, values in table_rows(periods, rolling))
+def _concatenated(parts: Sequence[_Matched]) -> _Matched:
+    places = zip(*(part.places for part in parts), strict=True)
+    outcomes = zip(*(part.outcomes for part in parts), strict=True)
+    return _Matched(_Places(*map(np.concatenate, places)), Outcomes(*map(np.concatenate, outcomes)))
+
+
+def _sums(errors: ErrorSums, chosen: Bools, group: Ints, min_groups: int = 0) -> ErrorSums:
+    """Of the chosen forecasts, by group."""
+    at = np.flatnonzero(chosen)
+    return errors.take(at).grouped(group[at], min_groups)
+
+
+def _accumulate(totals: dict[Forecaster, ErrorSums], forecaster: Forecaster, more: ErrorSums) -> None:
+    totals[forecaster] = totals[forecaster].plus(more) if forecaster in totals else more
+
+
+def _scores(forecaster: Forecaster, subjects: Ints | int, steps: Ints | int, sums: ErrorSums) -> Scores:
+    """For the groups that have any errors. A single subject or step holds for them all."""
+    kept = np.flatnonzero(sums.n)
+    return Scores(
+        forecaster.model,
+        forecaster.kind,
+        subjects=np.broadcast_to(subjects, len(sums.n))[kept],
+        steps=np.broadcast_to(steps, len(sums.n))[kept],
+        n=sums.n[kept].astype(int),
+        metrics=metrics(sums.take(kept)),
+    )

@@ -5,28 +5,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from batchfc.domain.batch import ForecastBatch
-from batchfc.domain.names import BASELINE, PUBLISHED
+from batchfc.domain.names import BASELINE
 from batchfc.domain.panel import Actuals
 from batchfc.domain.states import ValueAdded
 
 
-def value_added(sheets: Sequence[ForecastBatch], actuals: Actuals) -> dict[str, ValueAdded]:
-    """By series name: the number of overridden periods, then the three sums of absolute errors.
+def value_added(batches: Sequence[ForecastBatch], actuals: Actuals) -> dict[str, ValueAdded]:
+    """By series name. Each period counts once, with the last forecast that overrode it."""
+    by_series: dict[str, dict[int, ValueAdded]] = {}
+    for batch in batches:
+        is_overridden = np.abs(batch.published - batch.statistical) > 0
+        if not is_overridden.any():
+            continue
+        actual = actuals.beside(batch)
+        published = np.abs(batch.published - actual)
+        statistical = np.abs(batch.statistical - actual)
+        baseline = np.abs(batch.point(BASELINE) - actual)
+        is_scored = is_overridden & np.isfinite(published + statistical + baseline)
+        names = [actuals.series[row].name for row in actuals.rows(batch)]
+        targets = batch.targets
+        for row, step in np.argwhere(is_scored).tolist():
+            at = (row, step)
+            by_period = by_series.setdefault(names[row], {})
+            by_period[targets[at]] = ValueAdded(1, published[at], statistical[at], baseline[at])
+    return {name: _total(list(by_period.values())) for name, by_period in by_series.items()}
 
-    Each period counts once, with the last forecast that overrode it.
-    """
-    latest: dict[tuple[int, int], list[float]] = {}
-    for sheet in sheets:
-        overridden = np.abs(sheet.point(PUBLISHED) - sheet.statistical) > 0
-        if overridden.any():
-            actual, rows = actuals.beside(sheet), actuals.rows(sheet)
-            errors = np.array(
-                [np.abs(line - actual) for line in (sheet.published, sheet.statistical, sheet.point(BASELINE))]
-            )
-            for row, step in zip(*np.nonzero(overridden & np.isfinite(errors).all(axis=0)), strict=True):
-                latest[rows[row], sheet.origins[row] + step] = [1, *errors[:, row, step].tolist()]
-    totals: dict[str, list[float]] = {}
-    for (row, _), values in latest.items():
-        name = actuals.series[row].name
-        totals[name] = np.add(totals.get(name, 0), values).tolist()
-    return {name: ValueAdded(*sums) for name, sums in totals.items()}
+
+def _total(periods: Sequence[ValueAdded]) -> ValueAdded:
+    return ValueAdded(*np.sum(periods, axis=0).tolist())

@@ -1,26 +1,28 @@
 """What a rule reports, and how findings become alerts that open once, stay open without repeating, and resolve."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Connection
 
-from batchfc.domain.alerts import FAILURE, INFO, WARNING
+from batchfc.domain.alerts import BIAS, FAILURE, INFO, SHOCK, STALE, SUDDEN_MISS, WARNING
 from batchfc.domain.names import LIVE
 from batchfc.store import alerts
 from batchfc.store.alerts import WHOLE_DATASET
 from batchfc.util import secrets
+from batchfc.util.wording import quoted
 
 RULES = {
     "source_failed": FAILURE,
     "awaiting_accept": FAILURE,
     "dataset_failed": FAILURE,
-    "stale": FAILURE,
+    STALE: FAILURE,
     "frozen": FAILURE,
-    "shock": WARNING,
-    "sudden_miss": WARNING,
-    "bias": WARNING,
+    SHOCK: WARNING,
+    SUDDEN_MISS: WARNING,
+    BIAS: WARNING,
     "accuracy_drop": WARNING,
     "worse_than_naive": WARNING,
     "coverage": WARNING,
@@ -40,9 +42,15 @@ RULES = {
 }
 """Each rule's severity."""
 
+WIDESPREAD_SHARE = 0.25
+MIN_WIDESPREAD_SERIES = 5
+MAX_OF_A_RULE = 20
+
 
 @dataclass
 class Finding:
+    """Something that holds now. Its rule, key and topic say which alert it is."""
+
     rule: str
     message: str
     key: int = WHOLE_DATASET
@@ -57,6 +65,22 @@ class Finding:
     """False if it is only enough to keep an alert open, which stops one at the limit from opening again and again."""
 
 
+def is_widespread(count: float, among: float) -> bool:
+    """Whether something that befell this many series is a fact about the dataset."""
+    return count >= max(MIN_WIDESPREAD_SERIES, WIDESPREAD_SHARE * among)
+
+
+def one_if_many(findings: list[Finding], names: Mapping[int, str], what: str) -> list[Finding]:
+    """Folds a long list of one rule's findings into one for the dataset, which says that so many series `what`."""
+    if len(findings) <= MAX_OF_A_RULE:
+        return findings
+    ranked = sorted(findings, key=lambda finding: -finding.size)
+    largest = ranked[0]
+    message = f"{len(ranked):,} series {what}: {quoted([names[finding.key] for finding in ranked])}."
+    size = sum(finding.size for finding in ranked)
+    return [Finding(largest.rule, message, WHOLE_DATASET, largest.period, size)]
+
+
 def settle(
     connection: Connection,
     dataset_id: int,
@@ -65,26 +89,39 @@ def settle(
     now: datetime,
     kind: str = LIVE,
 ) -> None:
-    """`findings` are all that hold under these rules. An open alert of theirs that is not among them resolves."""
-    standing = {
-        (a.rule, a.series_id, a.topic): a for a in alerts.open_now(connection, dataset_id, kind) if a.rule in rules
+    """Brings the alerts of these rules into line with `findings`. An open alert that is not among them resolves."""
+    unconfirmed = {
+        (alert.rule, alert.series_id, alert.topic): alert
+        for alert in alerts.open_now(connection, dataset_id, kind)
+        if alert.rule in rules
     }
-    new, reworded = [], []
+    new = []
+    reworded = []
     for finding in findings:
-        message, size = secrets.scrub(finding.message).replace("\0", ""), float(finding.size)
-        alert = standing.pop((finding.rule, finding.key, finding.topic), None) if finding.ended is None else None
-        if alert is not None:
-            reworded += [{"alert": alert.id, "message": message, "size": size}] if message != alert.message else []
+        message = secrets.scrub(finding.message).replace("\0", "")
+        identity = (finding.rule, finding.key, finding.topic)
+        if finding.ended is None and identity in unconfirmed:
+            alert = unconfirmed.pop(identity)
+            if message != alert.message:
+                reworded.append(alerts.Rewording(alert.id, message, float(finding.size)))
         elif finding.may_open:
-            where = {
-                "dataset_id": dataset_id,
-                "kind": kind,
-                "series_id": finding.key,
-                "topic": finding.topic,
-                "period": finding.period,
-            }
-            what = {"rule": finding.rule, "severity": RULES[finding.rule], "size": size, "message": message}
-            new.append(where | what | {"opened_at": now, "resolved_at": None if finding.ended is None else now})
-    alerts.change(connection, [alert.id for alert in standing.values()], resolved_at=now)
+            new.append(_alert_row(finding, message, dataset_id, kind, now))
+    alerts.change(connection, [alert.id for alert in unconfirmed.values()], resolved_at=now)
     alerts.reword(connection, reworded)
     alerts.add(connection, new)
+
+
+def _alert_row(finding: Finding, message: str, dataset_id: int, kind: str, now: datetime) -> dict[str, Any]:
+    return {
+        "dataset_id": dataset_id,
+        "kind": kind,
+        "rule": finding.rule,
+        "series_id": finding.key,
+        "topic": finding.topic,
+        "severity": RULES[finding.rule],
+        "period": finding.period,
+        "size": float(finding.size),
+        "message": message,
+        "opened_at": now,
+        "resolved_at": None if finding.ended is None else now,
+    }

@@ -2,20 +2,31 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, bindparam, func, insert, select, update
 
-from batchfc.domain.alerts import BIAS, FAILURE, SHOCK, SUDDEN_MISS
+from batchfc.domain.alerts import BIAS, FAILURE, INFO, SHOCK, SUDDEN_MISS
 from batchfc.domain.names import LIVE
 
 from .bulk import Record, batches, delete_rows
 from .tables import alerts, mutes, series
 
 DRIFT_RULES = (SUDDEN_MISS, BIAS, SHOCK)
-WHOLE_DATASET, EVERY_RULE = 0, ""
-OPENED, SETTLED = "opened", "settled"
-"""How much of an alert's life has been passed to the outbox."""
+WHOLE_DATASET = 0
+"""The `series_id` of an alert or a mute that is about no one series."""
+EVERY_RULE = ""
+"""The `rule` of a mute that silences them all."""
+
+# An alert's `told`: how much of its life has been passed to the outbox.
+OPENED = "opened"
+SETTLED = "settled"
+
+
+class Rewording(NamedTuple):
+    alert_id: int
+    message: str
+    size: float
 
 
 def _named(dataset_id: int, now: datetime | None = None) -> Select[Any]:
@@ -38,8 +49,11 @@ def open_now(
 ) -> Sequence[Record]:
     """Failures first, then the dataset's own, then by the size of the error."""
     query = _named(dataset_id, now).where(alerts.c.kind == kind, alerts.c.resolved_at.is_(None))
-    ranked = (alerts.c.severity != FAILURE, alerts.c.severity == "info", alerts.c.series_id != WHOLE_DATASET)
-    return connection.execute(query.order_by(*ranked, alerts.c.size.desc(), alerts.c.id)).all()
+    failures_first = alerts.c.severity != FAILURE
+    notes_last = alerts.c.severity == INFO
+    dataset_first = alerts.c.series_id != WHOLE_DATASET
+    ranked = query.order_by(failures_first, notes_last, dataset_first, alerts.c.size.desc(), alerts.c.id)
+    return connection.execute(ranked).all()
 
 
 def unmuted(connection: Connection, dataset_id: int, now: datetime) -> list[Record]:
@@ -56,14 +70,16 @@ def every(
 
 
 def unsettled(connection: Connection, dataset_id: int, now: datetime) -> Sequence[Record]:
+    """The live alerts that people may still have to hear of, the largest first."""
     query = _named(dataset_id, now).where(alerts.c.kind == LIVE, alerts.c.told.is_(None) | (alerts.c.told == OPENED))
     return connection.execute(query.order_by(alerts.c.size.desc(), alerts.c.id)).all()
 
 
 def last_told(connection: Connection, dataset_id: int, rule: str, topic: str, now: datetime) -> datetime | None:
-    """A time in the future came from a wrong clock, and must not silence anything."""
-    own = select(func.max(alerts.c.told_at)).filter_by(dataset_id=dataset_id, rule=rule, topic=topic)
-    return connection.scalar(own.where(alerts.c.told_at <= now))
+    """When people last heard of such an alert."""
+    latest = select(func.max(alerts.c.told_at)).filter_by(dataset_id=dataset_id, rule=rule, topic=topic)
+    # A time in the future came from a wrong clock, and must not silence anything.
+    return connection.scalar(latest.where(alerts.c.told_at <= now))
 
 
 def add(connection: Connection, rows: list[dict[str, Any]]) -> None:
@@ -76,10 +92,10 @@ def change(connection: Connection, ids: Sequence[int], **values: Any) -> None:
         connection.execute(update(alerts).where(alerts.c.id.in_(batch)).values(**values))
 
 
-def reword(connection: Connection, rows: list[dict[str, Any]]) -> None:
-    """Each row holds `alert`, its id, and the new `message` and `size`."""
-    if rows:
-        connection.execute(update(alerts).where(alerts.c.id == bindparam("alert")), rows)
+def reword(connection: Connection, rewordings: Sequence[Rewording]) -> None:
+    if rewordings:
+        rows = [rewording._asdict() for rewording in rewordings]
+        connection.execute(update(alerts).where(alerts.c.id == bindparam("alert_id")), rows)
 
 
 def mute(connection: Connection, dataset_id: int, key: int, rule: str, until: datetime) -> None:

@@ -1,0 +1,134 @@
+"""One pass over a track's forecasts: scores them against the actuals as they now stand, and applies the rules."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from batchfc.config import Dataset
+from batchfc.domain.alerts import LIMITS, MIN_WATCHED_PERIODS
+from batchfc.domain.batch import without_superseded
+from batchfc.domain.cutoffs import MAX_CHECKS
+from batchfc.domain.names import BACKTEST, LIVE
+from batchfc.domain.states import MonitorState, ValueAdded
+from batchfc.evaluation.one_step import OneStep
+from batchfc.evaluation.scores import Scorer
+from batchfc.evaluation.value_added import value_added
+from batchfc.store import accuracy, alerts, forecasts, history, series, vintages
+from batchfc.store.bulk import batches
+from batchfc.store.datasets import StoredDataset
+from batchfc.store.vintages import Track
+
+from . import absences, data_rules, forecast_rules, quality
+from .drift_alerts import DriftWatch
+from .findings import Finding, settle
+from .quality import RECENT_PERIODS, QualityWatch
+
+RULES = (*alerts.DRIFT_RULES, *quality.RULES, *absences.RULES, *forecast_rules.RULES, *data_rules.RULES)
+
+# Series are read in chunks: large enough to be quick, and small enough to bound memory.
+MIN_SERIES_PER_CHUNK = 10
+MAX_SERIES_PER_CHUNK = 1000
+MAX_STEPS_PER_CHUNK = 400_000
+# Until half the recent errors are the job's own, the quality rules would judge the backtests of a younger dataset.
+MIN_PERIODS_MONITORED = RECENT_PERIODS // 2
+
+
+def periods_reviewed(settings: Dataset) -> int:
+    """How many periods, up to each new one, the accuracy figures and the detectors need."""
+    return max(settings.window, MIN_WATCHED_PERIODS)
+
+
+class Review:
+    def __init__(
+        self, connection: Connection, dataset: StoredDataset, settings: Dataset, track: Track, cutoff: int
+    ) -> None:
+        self.connection = connection
+        self.dataset = dataset
+        self.settings = settings
+        self.track = track
+        self.cutoff = cutoff
+        self.panel = history.panel(history.on(connection), dataset)
+        # As they stood at the cutoff, which in a replay is before the end of the data.
+        self.series = [info._replace(last=min(info.last, cutoff)) for info in self.panel.series if info.first <= cutoff]
+
+        state = track.monitor_state
+        self.is_first_review = state.checked_to is None
+        self.checked_to = cutoff - 1 if state.checked_to is None else state.checked_to
+        self.began = cutoff if state.began is None else state.began
+        self.first_new = min(self.checked_to + 1, cutoff)
+        self.first = max(self.first_new, cutoff - MAX_CHECKS) - periods_reviewed(settings) + 1
+
+        self.scorer = Scorer(self.first, cutoff, settings.window)
+        self.drift = DriftWatch(dataset.calendar, LIMITS[settings.sensitivity], self.first, cutoff)
+        self.quality = QualityWatch(dataset.calendar, cutoff)
+        self.value_added: dict[str, ValueAdded] = {}
+
+    def run(self, now: datetime) -> MonitorState:
+        """Stores the accuracy and settles the alerts. Returns what the next review needs to know."""
+        accuracy.clear(self.connection, self.track.id)
+        self._go_over_series()
+        self._save_dataset_accuracy()
+        settle(self.connection, self.dataset.id, RULES, list(self._findings()), now, self.track.kind)
+        behind = [(info.key, info.last) for info in self.series if self.first <= info.last < self.cutoff]
+        return MonitorState(began=self.began, checked_to=self.cutoff, behind=behind, value_added=self.value_added)
+
+    def _go_over_series(self) -> None:
+        """Stores each series' accuracy, and shows its errors to the detectors."""
+        scored = vintages.reaching(self.connection, self.track.id, self.first, made_before=self.cutoff)
+        with_actuals = [info for info in self.series if info.last >= self.first]
+        steps_per_series = sum(vintage.steps for vintage in scored)
+        for chunk in batches(with_actuals, _series_per_chunk(steps_per_series)):
+            actuals = self.panel.actuals(chunk, self.first, self.cutoff)
+            stored = history.batches(self.connection, scored, [info.key for info in chunk])
+            counting = without_superseded(stored)
+            accuracy.add(self.connection, self.track.id, self.scorer.score(counting, actuals))
+            errors = OneStep(counting, actuals)
+            self.drift.look(errors)
+            self.quality.look(errors)
+            self.value_added |= value_added(counting, actuals)
+
+    def _save_dataset_accuracy(self) -> None:
+        track_id = self.track.id
+        accuracy.add(self.connection, track_id, self.scorer.dataset_scores())
+        since = self.first if self.is_first_review else self.first_new
+        accuracy.save_history(self.connection, track_id, since, self.scorer.history(since))
+        # When the backtests are made again their history is dropped, and the new ones fill it in.
+        if not accuracy.has_history(self.connection, track_id, BACKTEST, before=since):
+            earlier = self.scorer.one_step_history(self.first, before=since)
+            accuracy.add_history(self.connection, track_id, [scores for scores in earlier if scores.kind == BACKTEST])
+
+    def _findings(self) -> Iterator[Finding]:
+        calendar = self.dataset.calendar
+        cutoff = self.cutoff
+        retire_after = self.settings.periods_to_retire
+        names = {info.key: info.name for info in self.series}
+
+        drift_findings = self._drift_findings()
+        yield from drift_findings
+        if cutoff - self.began >= MIN_PERIODS_MONITORED:
+            yield from self.quality.findings(self.drift.drifting_after(cutoff - RECENT_PERIODS))
+        yield from absences.absences(calendar, self.series, cutoff, retire_after, self.panel.ends)
+
+        drifting = {finding.key for finding in drift_findings if finding.ended is None}
+        changes = forecasts.changes(self.connection, self.track.id)
+        yield from forecast_rules.jumps(calendar, cutoff, changes, names, drifting)
+        yield from forecast_rules.failed_models(self.track.forecast_state, names, cutoff)
+        yield from forecast_rules.missing_drivers(self.track.forecast_state, cutoff)
+
+        # These are about how the data came, which a replay does not repeat.
+        if self.track.kind == LIVE:
+            yield from data_rules.silent_days(self.dataset)
+            yield from absences.left_behind(self.dataset, self.panel.series, retire_after)
+            revised = series.revised(self.connection, self.dataset.id, self.dataset.facts.released_in)
+            yield from data_rules.revisions(calendar, revised, names)
+
+    def _drift_findings(self) -> list[Finding]:
+        open_alerts = alerts.open_now(self.connection, self.dataset.id, self.track.kind)
+        standing = {(alert.rule, alert.series_id) for alert in open_alerts}
+        return self.drift.findings(standing, self.checked_to, behind=dict(self.track.monitor_state.behind))
+
+
+def _series_per_chunk(steps_per_series: int) -> int:
+    by_memory = MAX_STEPS_PER_CHUNK // max(steps_per_series, 1)
+    return max(MIN_SERIES_PER_CHUNK, min(by_memory, MAX_SERIES_PER_CHUNK))
