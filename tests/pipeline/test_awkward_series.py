@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support.project import assert_near, cycle, noise, seasonal, series
+from support.project import BANDS, assert_near, cycle, noise, seasonal, series
 
 import batchfc
 from batchfc.models import KINDS
@@ -21,32 +21,41 @@ def changed(y, at, by):
     return y
 
 
+# The noise has a standard deviation of 1, and a mean of four or five years of it about a half. This is four of those.
+NOISE = 2
+EXACT = 1e-9
+
+# Each has its history, the truth, and how far from that the forecast may be at any step.
 CASES = {
-    "constant": ([-3.0] * 30, -3, 1e-9),
+    "constant": ([-3.0] * 30, -3, EXACT),
     "zeros": ([0.0] * 30, 0, 0),
-    "one value": ([7.0], 7, 1e-9),
-    "two values": ([7.0, 9], 8, 1.5),
-    "under a season": (50 + noise(7), 50, 4),
-    "a season and a half": (seasonal(72)[54:], NEXT, 5),
-    "a perfect season": (cycle(72), NEXT, 0.01),
-    "a straight line": (5.0 * np.arange(1, 37), 5.0 * np.arange(37, 49), 12),
-    "tiny units": (seasonal(72) * 1e-12, NEXT * 1e-12, 3e-12),
-    "huge units": (seasonal(72) * 1e40, NEXT * 1e40, 3e40),
-    "a large offset": (seasonal(72) + 1e9, NEXT + 1e9, 3),
-    "negative": (seasonal(72) - 400, NEXT - 400, 3),
-    "a missing year": (changed(seasonal(72), slice(40, 55), np.nan), NEXT, 3),
-    "a third missing": (changed(seasonal(72), np.r_[noise(71) > 0.45, False], np.nan), NEXT, 4),
-    "a spike last year": (changed(seasonal(72), 64, 900), NEXT, 3),
-    "a spike at the end": (changed(seasonal(72), 71, 900), NEXT, 150),
-    "a spike in a short history": (changed(seasonal(36), 27, 900), NEXT, 6),
-    "a shock that passed": (changed(seasonal(72), slice(62, 66), -np.array([60, 150, 90, 30])), NEXT, 4),
-    "a shift two months ago": (changed(seasonal(72), slice(70, None), 80), NEXT + 80, 6),
-    "a halving last year": (seasonal(72) * np.where(np.arange(72) > 61, 0.5, 1), NEXT / 2, 4),
-    "zeros before a launch": (seasonal(72) * (np.arange(72) >= 36), NEXT, 4),
-    "closed every winter": (seasonal(72) * (np.arange(72) % 12 > 3), NEXT * (np.arange(12) > 3), 5),
-    "discontinued": (seasonal(72) * (np.arange(72) < 66), 0, 25),
-    "a lockdown in a short history": (seasonal(36) * ((np.arange(36) - 14) // 6 != 0), NEXT, 12),
-    "a sticky price": (np.repeat([9.99, 10.49, 10.99, 11.49], 18), 11.49, 0.3),
+    "one value": ([7.0], 7, EXACT),
+    "two values": ([7.0, 9], 8, 1 + EXACT),
+    "under a season": (50 + noise(7), 50, NOISE),
+    # Half of the months have been seen only once, so all of their noise is forecast.
+    "a season and a half": (seasonal(72)[54:], NEXT, 3),
+    "a perfect season": (cycle(72), NEXT, 1e-6),
+    # Theta, one of three members, follows half of a trend. So a sixth of the year's rise of 60 is lost.
+    "a straight line": (5.0 * np.arange(1, 37), 5.0 * np.arange(37, 49), 10.01),
+    "tiny units": (seasonal(72) * 1e-12, NEXT * 1e-12, NOISE * 1e-12),
+    "huge units": (seasonal(72) * 1e40, NEXT * 1e40, NOISE * 1e40),
+    "a large offset": (seasonal(72) + 1e9, NEXT + 1e9, NOISE),
+    "negative": (seasonal(72) - 400, NEXT - 400, NOISE),
+    "a missing year": (changed(seasonal(72), slice(40, 55), np.nan), NEXT, NOISE),
+    "a third missing": (changed(seasonal(72), np.r_[noise(71) > 0.45, False], np.nan), NEXT, NOISE),
+    "a spike last year": (changed(seasonal(72), 64, 900), NEXT, NOISE),
+    "a spike two months ago": (changed(seasonal(72), 70, 900), NEXT, NOISE),
+    "a spike in a short history": (changed(seasonal(36), 27, 900), NEXT, NOISE),
+    "a shock that passed": (changed(seasonal(72), slice(62, 66), -np.array([60, 150, 90, 30])), NEXT, NOISE),
+    "a shift two months ago": (changed(seasonal(72), slice(70, None), 80), NEXT + 80, NOISE),
+    "a halving last year": (seasonal(72) * np.where(np.arange(72) > 61, 0.5, 1), NEXT / 2, NOISE / 2),
+    "zeros before a launch": (seasonal(72) * (np.arange(72) >= 36), NEXT, NOISE),
+    "closed every winter": (seasonal(72) * (np.arange(72) % 12 > 3), NEXT * (np.arange(12) > 3), NOISE),
+    # The level is gone, but up to half of the season's swing of 30 is still forecast.
+    "discontinued": (seasonal(72) * (np.arange(72) < 66), 0, 15),
+    "a lockdown in a short history": (seasonal(36) * ((np.arange(36) - 14) // 6 != 0), NEXT, NOISE),
+    # Less than half of one of its price changes.
+    "a sticky price": (np.repeat([9.99, 10.49, 10.99, 11.49], 18), 11.49, 0.2),
 }
 
 
@@ -56,6 +65,15 @@ def test_case(case):
     forecasts = forecast(y)
     assert_near(forecasts, truth, within)
     assert np.nanmin(y) < 0 or (forecasts.lo_95 >= 0).all()
+
+
+def test_a_spike_in_the_last_period_is_followed_only_in_part_and_the_interval_allows_for_its_passing():
+    """Nothing can tell yet whether it is a spike or a shift."""
+    forecasts = forecast(changed(seasonal(72), 71, 900))
+    followed = (forecasts.forecast - NEXT).mean()
+    assert -NOISE < followed < 900 / 6
+    assert_near(forecasts, NEXT + followed, NOISE)
+    assert (forecasts.lo_80 < NEXT).all()
 
 
 def test_one_last_period_of_nearly_nothing_does_not_take_the_forecast_with_it():
@@ -68,23 +86,40 @@ def test_a_shock_that_passed_does_not_widen_the_intervals():
     assert ((shocked.hi_95 - shocked.lo_95) < 2 * (calm.hi_95 - calm.lo_95)).all()
 
 
-def test_sparse_demand_gets_its_rate_and_whole_number_bounds():
+def test_intermittent_demand_gets_its_rate_and_whole_number_bounds():
     random = np.random.default_rng(2)
     forecasts = forecast((random.random(300) < 0.2) * random.integers(2, 7, 300), "daily", freq="D")
     assert_near(forecasts, 0.8, 0.45)
     assert (forecasts.lo_80 == 0).all() and forecasts.hi_95.isin([4, 5, 6, 7]).all()
 
 
-@pytest.mark.parametrize(
-    "y",
-    [[4.0], [0.0] * 30, [5.0] * 30, np.arange(9.0), np.r_[np.zeros(29), 1], np.exp(np.arange(30.0)), noise(30)],
-    ids=range(7),
-)
-def test_no_model_breaks_on_a_degenerate_series(project, y):
+# Each has its history, and the least and the most that may be forecast. Where it rises, those are its last value and
+# its own continuation.
+DEGENERATE = {
+    "one value": ([4.0], 4, 4),
+    "zeros": ([0.0] * 30, 0, 0),
+    "constant": ([5.0] * 30, 5, 5),
+    "a short line": (np.arange(9.0), 8, np.arange(9.0, 15)),
+    "a first sale": (np.r_[np.zeros(29), 1], 0, 1),
+    "explosive": (np.exp(np.arange(30.0)), np.exp(29), np.exp(np.arange(30.0, 36))),
+    "noise": (noise(30), -0.5, 0.5),
+}
+
+
+@pytest.mark.parametrize("case", DEGENERATE)
+def test_no_model_breaks_on_a_degenerate_series(project, case):
+    y, least, most = DEGENERATE[case]
     project.settings["models"] = {"forest": {"trees": 3}, "arima_ga": {"generations": 3}}
     project.dataset(series(y, x=np.arange(len(y))), models=list(KINDS), drivers="x").run()
     assert "failed" not in set(project.export("fits").status)
-    assert_near(project.export(), 0, 1e3 * np.abs(y).max())
+    every_model = project.export(model="all")
+    bands = every_model[BANDS].to_numpy(float)
+    assert np.isfinite(bands).all()
+    assert (np.diff(bands) >= 0).all()
+    published = every_model.query("model == 'published'").forecast.to_numpy()
+    assert len(published) == 6
+    assert (published >= least - EXACT).all()
+    assert (published <= most + EXACT).all()
 
 
 def test_weekly_data_has_a_year_of_52_and_a_bit_weeks():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.project import assert_near, cycle, noise, seasonal, series
+from support.stored import current_training_window
 
 import batchfc
 from batchfc.errors import SourceError
@@ -53,7 +54,7 @@ def test_a_past_only_driver_helps_as_far_as_it_leads_and_no_further():
     assert (forecasts.hi_80 - forecasts.lo_80)[2:].min() > 15
 
 
-def test_a_promotion_lifts_sparse_demand_too():
+def test_a_promotion_lifts_intermittent_demand_too():
     random = np.random.default_rng(1)
     promo = np.r_[random.random(600) < 0.15, 0, 1].astype(int)
     rows = with_future(random.poisson(0.3 + 1.2 * promo), 0, 2, freq="D", promo=promo)
@@ -61,7 +62,8 @@ def test_a_promotion_lifts_sparse_demand_too():
 
 
 def test_drivers_come_from_other_sources_on_whichever_ids_they_have(job):
-    heat, dates = noise(90, 5, 3), series(PROMO).ds
+    heat = noise(90, 5, 3)
+    dates = series(PROMO).ds
     truths = {store: cycle(90) + 2 * heat + 50 * PROMO * (store == "x") for store in "xy"}
     job.write(pd.DataFrame({"Month": dates, "Celsius": heat}), "weather.csv")
     plan = pd.DataFrame({"store": "x", "from": dates, "to": dates + pd.offsets.MonthEnd()})[PROMO > 0]
@@ -86,8 +88,10 @@ def test_drivers_are_averaged_over_a_period_and_a_span_counts_by_its_days(projec
     project.dataset(
         days, horizon=1, aggregate="sum", load="replace", known_drivers=["price", "discount"], driver_sources="plan.csv"
     ).run()
-    seen = project.sql("SELECT packed FROM inputs_seen").packed[0].partition(b"\n")[2]
-    assert np.frombuffer(seen).tolist() == pytest.approx([31, 28, 31, 30, *[4] * 5, 0, 0.05, 0, 0, 0])
+    seen = current_training_window(project)
+    assert seen.y.tolist() == [31, 28, 31, 30]
+    assert seen.known["price"].tolist() == pytest.approx([4, 4, 4, 4, 4])
+    assert seen.known["discount"].tolist() == pytest.approx([0, 0.2 * 7 / 28, 0, 0, 0])
     (alert,) = project.open_alerts().itertuples()
     assert alert.rule == "missing_driver" and "price" in alert.message
 
@@ -95,7 +99,8 @@ def test_drivers_are_averaged_over_a_period_and_a_span_counts_by_its_days(projec
 def test_what_if_changes_only_what_it_is_given_and_stores_nothing(job):
     truth = cycle(90) + 50 * PROMO
     job.dataset(with_future(truth, promo=PROMO, no_promo=1 - PROMO), known_drivers=["promo", "no_promo"]).run()
-    project, before = batchfc.open(job.path), job.export(history=True)
+    project = batchfc.open(job.path)
+    before = job.export(history=True)
     answer = project.whatif("d", pd.DataFrame({"ds": ["2022-01-01"], "promo": [1]}))
     assert list(answer) == list(before)
     assert (answer.forecast - job.export().forecast).tolist() == pytest.approx([50, 0, 0, 0, 0, 0], abs=1.5)
@@ -123,9 +128,9 @@ def test_an_event_has_days_before_and_after(project, frequency):
     days = pd.Series(100.0, pd.date_range("2018-01-01", "2020-07-26"))
     for shift, lift in ((-1, 30), (0, 90), (1, -40)):
         days[fairs + pd.Timedelta(days=shift)] += lift
-    truth, ahead = (
-        (days, 14) if frequency == "daily" else (days.resample("W-MON", label="left", closed="left").sum(), 2)
-    )
+    weeks = days.resample("W-MON", label="left", closed="left").sum()
+    truth = days if frequency == "daily" else weeks
+    ahead = 14 if frequency == "daily" else 2
     project.write(pd.DataFrame({"name": "Fair", "date": fairs, "before": 1, "after": 1}), "events.csv")
     rows = pd.DataFrame({"ds": truth.index, "y": truth + noise(len(truth))})[:-ahead]
     project.dataset(rows, frequency, ahead, events="events.csv").run()

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.project import BANDS, Project, assert_near, cycle, noise, panel, seasonal, series
+from support.stored import current_fit
 
 import batchfc
 from batchfc.forecasting import pipeline
@@ -53,22 +54,22 @@ def test_accuracy_is_what_the_exported_forecasts_and_actuals_give(job):
     scores = job.export("accuracy").fillna({"unique_id": ""})
     assert set(scores.kind) == {"live", "backtest"} and {"all", "1", "2", "3"} == set(scores.step)
     for score in scores.itertuples():
-        own = both[
+        scored = both[
             (both.model == score.model) & (both.kind == score.kind) & both.unique_id.str.startswith(score.unique_id)
         ]
-        own = own if score.step == "all" else own[own.step == int(score.step)]
-        error = own.forecast - own.y
+        scored = scored if score.step == "all" else scored[scored.step == int(score.step)]
+        error = scored.forecast - scored.y
         expected = {
-            "n": len(own),
+            "n": len(scored),
             "mae": error.abs().mean(),
             "rmse": (error**2).mean() ** 0.5,
-            "mape": 100 * (error.abs() / own.y)[own.y != 0].mean(),
-            "smape": 200 * (error.abs() / (own.y + own.forecast)).mean(),
-            "wape": 100 * error.abs().sum() / own.y.sum() if own.y.sum() else np.nan,
-            "mase": (error.abs() / own.scale).mean(),
+            "mape": 100 * (error.abs() / scored.y)[scored.y != 0].mean(),
+            "smape": 200 * (error.abs() / (scored.y + scored.forecast)).mean(),
+            "wape": 100 * error.abs().sum() / scored.y.sum() if scored.y.sum() else np.nan,
+            "mase": (error.abs() / scored.scale).mean(),
             "bias": error.mean(),
-            "cover_80": 100 * own.y.between(own.lo_80, own.hi_80).mean(),
-            "cover_95": 100 * own.y.between(own.lo_95, own.hi_95).mean(),
+            "cover_80": 100 * scored.y.between(scored.lo_80, scored.hi_80).mean(),
+            "cover_95": 100 * scored.y.between(scored.lo_95, scored.hi_95).mean(),
         }
         assert {name: getattr(score, name) for name in expected} == pytest.approx(expected, nan_ok=True)
 
@@ -92,7 +93,8 @@ def test_the_views_agree_with_the_exports(job):
 
 def test_nothing_after_a_cutoff_reaches_its_backtest(tmp_path):
     rows = panel(20, 60, sd=5).assign(weather=noise(1200), region=lambda frame: frame.unique_id.str[:2])
-    late, backtests = rows.ds > "2019-06-01", []
+    late = rows.ds > "2019-06-01"
+    backtests = []
     for name, data in (
         ("plain", rows),
         ("changed", rows.assign(y=rows.y * (1 + late), weather=rows.weather + 9 * late)),
@@ -118,7 +120,8 @@ def test_row_order_and_the_database_change_no_number(job, project):
 
 def test_a_run_that_is_cut_off_keeps_its_finished_chunks_and_shows_nothing_half_done(job, project, monkeypatch):
     project.dataset(panel(6, 40)).run()
-    finish, calls = pipeline.combine_chunk, []
+    finish = pipeline.combine_chunk
+    calls = []
 
     def counted(*arguments):
         calls.append(1)
@@ -152,7 +155,7 @@ def test_late_new_and_retired_series(job):
     assert checked.ds.dt.month.unique().tolist() == [10, 11, 12, 1] and job.open_alerts().empty
 
 
-def test_one_series_that_runs_ahead_does_not_move_the_edge(project):
+def test_one_series_that_runs_ahead_does_not_move_the_cutoff(project):
     project.dataset(pd.concat([panel(11, 30), series([5.0], "stray", "2019-01-01")]), models="naive").run()
     assert project.export().cutoff.unique().tolist() == [pd.Timestamp("2017-06-01")]
 
@@ -176,20 +179,16 @@ def test_combined_is_the_mean_of_the_members_that_are_not_plainly_broken(project
     paths = project.export(model="all").pivot(index="step", columns="model", values="forecast")
     assert paths.combined.tolist() == pytest.approx(((paths.ets + paths.arima) / 2).tolist())
     assert paths.published.tolist() == paths.arima.tolist()
-    assert (
-        project.export()[["lo_99.5", "lo_95", "lo_80", "lo_50", "hi_50", "hi_80", "hi_95", "hi_99.5"]]
-        .diff(axis=1)
-        .iloc[:, 1:]
-        > 0
-    ).all(axis=None)
+    bounds = project.export()[["lo_99.5", "lo_95", "lo_80", "lo_50", "hi_50", "hi_80", "hi_95", "hi_99.5"]]
+    assert (np.diff(bounds) > 0).all()
 
 
 def test_warm_refits_keep_the_order_until_a_search_is_due(project):
     searched = []
     for length in (120, 121, 131, 132):
         project.dataset(series(seasonal(length), start="2005-01-01"), models="arima").run()
-        state = json.loads(project.sql("SELECT state FROM fits ORDER BY issue_id DESC").state[0])
-        searched.append(state["origin"] - state["searched"])
+        fit = current_fit(project)
+        searched.append(fit.origin - fit.searched)
     assert searched == [0, 1, 11, 0]
 
 

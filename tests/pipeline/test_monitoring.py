@@ -1,10 +1,10 @@
-import json
 from datetime import date
 
 import numpy as np
 import pandas as pd
 import pytest
 from support.project import assert_near, cycle, noise, panel, seasonal, series
+from support.stored import current_fit
 
 from batchfc.commands.mute import mute
 from batchfc.commands.replay import replay
@@ -24,19 +24,18 @@ def test_a_shift_is_one_alert_that_resolves_as_the_forecast_follows(job):
     assert_near(job.export(), cycle(8)[2:] + 25, 7)
     job.write(series(y)).run()
     (alert,) = job.export("alerts").query("rule == 'sudden_miss'").itertuples()
-    assert (
-        str(alert.ds.date()) == "2021-01-01"
-        and "11% above the forecast" in alert.message
-        and pd.notna(alert.resolved_at)
-    )
+    assert str(alert.ds.date()) == "2021-01-01"
+    assert "11% above the forecast" in alert.message
+    assert pd.notna(alert.resolved_at)
 
 
 def test_models_are_searched_again_after_a_drift_alert(project):
     y = seasonal(122)
     y[120] += 9
     feed(project, series(y, start="2005-01-01"), 120)
-    state = json.loads(project.sql("SELECT state FROM fits ORDER BY issue_id DESC").state[0])
-    assert project.export("alerts").rule.tolist() == ["sudden_miss"] and state["searched"] == state["origin"]
+    assert project.export("alerts").rule.tolist() == ["sudden_miss"]
+    fit = current_fit(project)
+    assert fit.searched == fit.origin
 
 
 def test_each_of_several_new_periods_is_checked(job):
@@ -82,10 +81,8 @@ def test_a_shock_is_one_headline(job):
 
 def test_routine_sales_and_price_changes_are_no_alerts_but_a_wild_one_is(project):
     random = np.random.default_rng(0)
-    sales, price = (
-        (random.random(300) < 0.1) * random.integers(1, 6, 300),
-        100 + np.cumsum((random.random(300) < 0.1) * random.choice([-2, 2], 300)),
-    )
+    sales = (random.random(300) < 0.1) * random.integers(1, 6, 300)
+    price = 100 + np.cumsum((random.random(300) < 0.1) * random.choice([-2, 2], 300))
     rows = pd.concat([series(np.r_[sales, 60], "sales", freq="D"), series(np.r_[price, 130], "price", freq="D")])
     project.dataset(rows[rows.index < 200], "daily").run()
     project.write(rows).run()
@@ -120,7 +117,6 @@ def test_series_that_go_missing_together_are_one_alert_and_then_retire(project):
 def test_a_change_is_split_into_its_causes(job):
     y = 500 + np.cumsum(noise(49, 3))
     job.dataset(series(y[:48]), models="naive").run()
-    before = job.export().forecast
     job.write(series(np.r_[y[:47], y[47] + 8])).run()
     assert job.export("changes").iloc[0, 2:].tolist() == pytest.approx([48, 0, 48, 0, 0, 6])
     job.write(series(y[48:], start="2019-01-01")).run()
@@ -170,7 +166,9 @@ def test_a_replay_is_what_live_runs_would_have_been_and_leaves_them_alone(job, i
     y = seasonal(64)
     y[61] += 40
     feed(job, series(y), 60)
-    live, alerts, current = job.export(history=True).query("kind == 'live'"), job.export("alerts"), job.export()
+    live = job.export(history=True).query("kind == 'live'")
+    alerts = job.export("alerts")
+    current = job.export()
     job.settings["email"] = inbox.settings
     for _ in range(2):
         last = replay(job.config, date(2020, 1, 1), clock=lambda: job.now).run_id

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,14 +36,17 @@ def assert_adds_up(forecasts, index="ds"):
 @given(st.integers(0, 1000))
 def test_reconciliation_is_mint_with_a_diagonal_covariance(seed):
     random = np.random.default_rng(seed)
-    base, variance, free = random.normal(0, 9, (10, 1)), random.uniform(0.1, 9, (10, 1)), np.full((10, 1), np.inf)
+    base = random.normal(0, 9, (10, 1))
+    variance = random.uniform(0.1, 9, (10, 1))
+    free = np.full((10, 1), np.inf)
     weighted = SUMMING / variance
     expected = SUMMING @ np.linalg.solve(weighted.T @ SUMMING, weighted.T @ base)
     assert TREE.reconciled(base, variance, -free, free) == pytest.approx(expected)
 
 
 def test_reconciliation_keeps_parts_non_negative_as_bounded_least_squares_does():
-    base, variance = np.array([[1.0, 20, 20, 5, 5, 9, 21, 10, 9, 40]]).T, np.array([[9.0, 1, 1, 1, 1, 1, 1, 1, 1, 1]]).T
+    base = np.array([[1.0, 20, 20, 5, 5, 9, 21, 10, 9, 40]]).T
+    variance = np.array([[9.0, 1, 1, 1, 1, 1, 1, 1, 1, 1]]).T
     expected = lsq_linear(SUMMING / variance**0.5, (base / variance**0.5).ravel(), bounds=(0, np.inf), tol=1e-14).x
     assert expected[0] == pytest.approx(0, abs=1e-9)
     assert TREE.reconciled(base, variance, np.zeros((10, 1)), np.full((10, 1), np.inf)).ravel() == pytest.approx(
@@ -60,7 +65,8 @@ def test_live_forecasts_and_backtests_add_up_with_new_and_retired_parts(job):
 
 def test_a_total_is_unknown_while_a_part_is_late(job):
     job.dataset(shops({"n/b": 46}), **LEVELS).run()
-    actuals, forecasts = job.export("observations"), job.export()
+    actuals = job.export("observations")
+    forecasts = job.export()
     assert actuals.groupby("unique_id").size()[["n/*", "s/*", "*/*"]].tolist() == [46, 48, 46]
     known = actuals[actuals.ds > "2018-10-01"].rename(columns={"y": "forecast"})
     assert_adds_up(pd.concat([known, forecasts]))
@@ -92,6 +98,30 @@ def test_an_override_of_a_total_is_spread_over_parts_without_their_own(job):
     assert_adds_up(job.export())
 
 
+def value_added_shown(page):
+    section = page.read_text().partition("Value added by overrides")[2].partition("</table>")[0]
+    _, periods, override, model, naive, outcome = re.findall(r"<td[^>]*>(.*?)</td>", section)
+    added, verdict = outcome.split()
+    figures = {"periods": periods, "override": override, "model": model, "naive": naive, "added": added}
+    return {name: float(text.replace("−", "-")) for name, text in figures.items()} | {"verdict": verdict.strip("()")}
+
+
+def test_value_added_is_the_mean_over_the_overridden_periods_and_can_be_negative(project):
+    project.write("unique_id,ds,forecast,reason\na,2017-07,130,Fair\na,2017-08,90,Works\n", "overrides.csv")
+    history = [80] * 20 + [100] * 10
+    project.dataset(series(history), models="naive", overrides="overrides.csv").run()
+    project.write(series([*history, 104, 110])).run()
+    # The model said 100 for both months, and seasonal naive 80.
+    assert value_added_shown(project.page("a")) == {
+        "periods": 2,
+        "override": (26 + 20) / 2,
+        "model": (4 + 10) / 2,
+        "naive": (24 + 30) / 2,
+        "added": 7 - 23,
+        "verdict": "hurt",
+    }
+
+
 def test_overrides_are_checked_expire_and_show_their_value(job):
     y = seasonal(49)
     overrides = pd.DataFrame(
@@ -107,8 +137,12 @@ def test_overrides_are_checked_expire_and_show_their_value(job):
     assert_near(job.export(), [300, *cycle(6)[1:]], 3)
     assert job.export("rejects").row.tolist() == [3]
     issued = job.export(history=True)
+    model_error = abs(295 - job.export(model="combined").forecast[0])
     job.write(series(np.r_[y[:48], 295])).run()
-    assert "helped" in job.page("a").read_text()
+    shown = value_added_shown(job.page("a"))
+    assert shown.pop("verdict") == "helped"
+    expected = {"periods": 1, "override": 5, "model": model_error, "naive": 295 - y[36], "added": model_error - 5}
+    assert shown == pytest.approx(expected, abs=0.006)
     overrides.assign(forecast=1).to_excel(job.folder / "overrides.xlsx", index=False)
     assert job.run().datasets[0].series_forecast is None
     pd.testing.assert_frame_equal(job.export(history=True).query("run_id == 1"), issued)
@@ -141,7 +175,9 @@ def test_excluded_periods_stay_stored_and_raise_no_alert(job):
 def test_totals_over_time_add_the_actuals_so_far_and_leave_out_what_is_cut_short(project):
     y = seasonal(49, sd=4)
     project.dataset(series(y), horizon=7, year_start=4).run()
-    months, quarters, years = project.export(), project.export(by="quarter"), project.export(by="year")
+    months = project.export()
+    quarters = project.export(by="quarter")
+    years = project.export(by="year")
     assert quarters.ds.dt.strftime("%Y-%m").tolist() == ["2019-01", "2019-04"]
     assert quarters.forecast.tolist() == pytest.approx([y[48] + months.forecast[:2].sum(), months.forecast[2:5].sum()])
     assert years.forecast.tolist() == pytest.approx([y[39:].sum() + months.forecast[:2].sum()])

@@ -34,7 +34,8 @@ def test_a_retracted_load_takes_its_forecasts_along_until_that_is_undone(job):
 
 def test_a_retraction_names_its_dataset_and_the_good_rows_come_back(project):
     rows = panel(10, 31)
-    old, new = rows[rows.ds < "2017-07"], rows[rows.ds >= "2017-07"]
+    old = rows[rows.ds < "2017-07"]
+    new = rows[rows.ds >= "2017-07"]
     for name in ("sales", "other"):
         project.dataset(None, name=name, source=f"{name}*.csv", models="naive").write(old, f"{name}1.csv")
     project.run()
