@@ -10,6 +10,7 @@ from support.stored import current_fit
 
 import batchfc
 from batchfc.forecasting import pipeline
+from batchfc.models.base import Prediction
 from batchfc.models.ets import Ets
 from batchfc.models.theta import Theta
 
@@ -174,7 +175,7 @@ def test_a_failing_model_is_recorded_and_left_out_down_to_naive(job, monkeypatch
 
 def test_combined_is_the_mean_of_the_members_that_are_not_plainly_broken(project, monkeypatch):
     predict = Theta.predict
-    monkeypatch.setattr(Theta, "predict", lambda *arguments: (predict(*arguments).mean * 3, None))
+    monkeypatch.setattr(Theta, "predict", lambda *arguments: Prediction(predict(*arguments).mean * 3))
     project.dataset(series(seasonal(60)), publish="arima", levels=[50, 99.5]).run()
     paths = project.export(model="all").pivot(index="step", columns="model", values="forecast")
     assert paths.combined.tolist() == pytest.approx(((paths.ets + paths.arima) / 2).tolist())
