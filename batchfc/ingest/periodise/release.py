@@ -1,157 +1,141 @@
-"""Decides which periods of which series are final enough to forecast from and to score against."""
+"""Keeps a stored dataset's complete periods up to date, and notes which of their values were revised."""
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection
 
 from batchfc.config import Dataset
 from batchfc.config.stages import RELEASE, settings_version
-from batchfc.domain import ids
 from batchfc.domain.series import PeriodSeries
 from batchfc.errors import BatchfcError
-from batchfc.periods.calendar import Calendar, weekday
-from batchfc.periods.frequency import BUSINESS_DAILY, DAY
-from batchfc.periods.holidays import closed_days
 from batchfc.store import datasets, series
 from batchfc.store.bulk import batches
-from batchfc.store.datasets import StoredDataset
-from batchfc.util.arrays import trim, window
+from batchfc.store.datasets import Facts, StoredDataset
 from batchfc.util.packing import fingerprint
 
+from .complete import AsRead, CompletePeriods, SeriesAsRead, complete_periods, reach_of
 from .coverage import Coverage
-from .cutoff import find_latest_cutoff
-from .totals import totals_of
 
 NOTHING = PeriodSeries(0, np.empty(0))
+VALUES_FOR_TYPICAL_STEP = 60
+
+
+class _Revision(NamedTuple):
+    """What changed in one series, in the order of the `revisions` table."""
+
+    key: int
+    period_count: int
+    period: int
+    """The one that moved most."""
+    old: float
+    new: float
+    typical_step: float
 
 
 def check_clock(dataset: StoredDataset, now: datetime) -> None:
-    """One period too many was released by a clock that ran ahead, and is held back again. More is this one's fault."""
-    if dataset.facts.latest_cutoff is not None and dataset.latest_cutoff > dataset.calendar.last_finished(now) + 1:
+    """Refuses a clock that is behind the data. One period is allowed, as an earlier clock may have run ahead."""
+    cutoff = dataset.facts.latest_cutoff
+    if cutoff is not None and cutoff > dataset.calendar.last_finished(now) + 1:
         raise BatchfcError(
-            f"The clock: it says {now:%Y-%m-%d %H:%M} UTC, but data up to {dataset.calendar.name(dataset.latest_cutoff)} is "
+            f"The clock: it says {now:%Y-%m-%d %H:%M} UTC, but data up to {dataset.calendar.name(cutoff)} is "
             "already in use. Correct the clock. If it is right, `batchfc run --accept-clock` holds those periods back."
         )
 
 
 def release(connection: Connection, dataset: StoredDataset, settings: Dataset, run_id: int, now: datetime) -> None:
-    """Does nothing while the observations, the settings and the periods that the clock has finished are the same."""
-    coverage = Coverage.unpack(datasets.coverage(connection, dataset.id))
-    facts, plans = dataset.facts, datasets.adjustments(connection, dataset.id)
+    """Stores the complete periods, unless nothing that they follow from has changed."""
+    facts = dataset.facts
     if facts.calendar is None:
         return
-    calendar = facts.calendar
-    ends = (
-        (coverage.table[[0, -1], 0] * DAY + coverage.table[[0, -1], [3, 4]]).tolist() if len(coverage.days) else [0, 0]
+    coverage = Coverage.unpack(datasets.coverage(connection, dataset.id))
+    adjustments = datasets.adjustments(connection, dataset.id)
+    reach = reach_of(coverage, facts.calendar, now)
+    version = fingerprint(
+        facts.loaded, reach.finished, settings_version(settings, RELEASE), adjustments.lifecycle, adjustments.events
     )
-    first, newest = calendar.period(calendar.instant(np.array(ends))).tolist()
-    last = min(newest, max(calendar.last_finished(now), first - 1))
-    version = fingerprint(facts.loaded, last, settings_version(settings, RELEASE), plans.lifecycle, plans.events)
     if dataset.watermarks.get("release") == version:
         return
-    summary = series.read_summary(connection, dataset.id)
-    names, stamps = {row.id: row.name for row in summary}, {row.id: row.last_stamp for row in summary}
-    closed = closed_days(settings.holidays, plans.events, ends[0] // DAY - 366, ends[1] // DAY + 366)
 
-    def last_whole(wall: int) -> int:
-        partial = settings.aggregate and coverage.is_partial(calendar, wall, 1, facts.spacing, closed)
-        return min(last, int(calendar.period(calendar.instant(np.array(wall)))) - bool(partial))
+    key_of = {row.name: row.id for row in series.read_summary(connection, dataset.id)}
+    cached = series.as_read(connection, list(key_of.values()))
+    by_name = {name: SeriesAsRead(*cached[key]) for name, key in key_of.items()}
+    complete = complete_periods(AsRead(facts.calendar, by_name, coverage, facts.spacing), settings, adjustments, now)
 
-    if summary:
-        first += bool(settings.aggregate and coverage.is_partial(calendar, ends[0], -1, facts.spacing, closed))
-        last = last_whole(ends[1])
-    lasts = dict.fromkeys(names, last)
-    if settings.complete_by:
-        position = settings.id_position(settings.complete_by)
-        groups = {key: ids.split(name, settings.id_width)[position] for key, name in names.items()}
-        group_stamps = {groups[key]: stamps[key] for key in sorted(names, key=stamps.__getitem__)}
-        group_lasts = {group: last_whole(int(calendar.wall(np.array(stamp)))) for group, stamp in group_stamps.items()}
-        lasts = {key: group_lasts[group] for key, group in groups.items()}
-    stretches = {}
-    for key, (one, _) in series.as_read(connection, list(names)).items():
-        begin = max(first, one.first)
-        stretches[key] = PeriodSeries(begin, one.values[begin - one.first : max(lasts[key] - one.first + 1, 0)])
-    known = [
-        one for one in (PeriodSeries(*trim(one.values, one.first)) for one in stretches.values()) if len(one.values)
-    ]
-    old_edge, facts.latest_cutoff = (
-        facts.latest_cutoff,
-        find_latest_cutoff(known, settings.periods_to_retire, settings.fills_zeros) if known else None,
-    )
-    facts.held_back = newest if summary and newest > last else None
-    facts.newest = max((one.last for one in known), default=None)
-    if facts.latest_cutoff != old_edge or facts.newest_when_cutoff_moved is None:
-        facts.newest_when_cutoff_moved = facts.newest
-    old_shortfalls = facts.shortfalls
-    facts.silent_days = []
-    facts.shortfalls = {}
-    if facts.latest_cutoff is not None and (settings.fills_zeros or settings.aggregate == "sum"):
-        silent_days, usual_rows = coverage.silent_days(calendar, closed)
-        facts.silent_days = silent_days.tolist()
-        facts.shortfalls = coverage.shortfalls(calendar, silent_days, usual_rows)
-    if facts.latest_cutoff is not None and settings.fills_zeros:
-        gaps = _unknown_periods(calendar, facts.shortfalls, closed - set(coverage.days.tolist()))
-        stretches = {
-            key: _with_zeros(one, min(facts.latest_cutoff, lasts[key]), gaps) for key, one in stretches.items()
-        }
-    stretches = {key: PeriodSeries(*trim(one.values, one.first)) for key, one in stretches.items()}
-    parts = set(stretches)
-    if settings.hierarchy and facts.latest_cutoff is not None:
-        named = {names[key]: one for key, one in stretches.items() if len(one.values)}
-        lifecycle = plans.last_periods(calendar)
-        totals = totals_of(named, settings, facts.latest_cutoff, lifecycle)
-        keys = series.ensure_totals(connection, dataset.id, totals)
-        stretches |= {keys[name]: one for name, one in totals.items()}
-    if _save(connection, dataset, stretches, parts, run_id) or (facts.latest_cutoff, facts.shortfalls) != (
-        old_edge,
-        old_shortfalls,
-    ):
-        facts.released, facts.released_in = facts.released + 1, run_id
-    if facts.latest_cutoff is not None:
-        datasets.date_periods(connection, dataset, first, max(newest, facts.latest_cutoff + settings.horizon), old_edge)
+    old_cutoff = facts.latest_cutoff
+    has_changed = _save_series(connection, dataset.id, complete, key_of, run_id)
+    if has_changed or complete.latest_cutoff != old_cutoff or complete.shortfalls != facts.shortfalls:
+        facts.released += 1
+        facts.released_in = run_id
+    _update_facts(facts, complete)
+    if complete.latest_cutoff is not None:
+        last_dated = max(reach.newest, complete.latest_cutoff + settings.horizon)
+        datasets.date_periods(connection, dataset, complete.first, last_dated, old_cutoff)
     dataset.watermarks["release"] = version
 
 
-def _unknown_periods(calendar: Calendar, shortfalls: Mapping[int, float], closed: set[int]) -> np.ndarray:
-    """Where no rows does not mean zero. A holiday is not a business day, so there it is a gap too."""
-    unknown = [period for period, share in shortfalls.items() if share == 1]
-    if calendar.frequency is BUSINESS_DAILY:
-        unknown += [int(calendar.first_of_day(day)) for day in closed if weekday(day) < 5]
-    return np.array(unknown, dtype=np.int64)
+def _update_facts(facts: Facts, complete: CompletePeriods) -> None:
+    if complete.latest_cutoff != facts.latest_cutoff or facts.newest_when_cutoff_moved is None:
+        facts.newest_when_cutoff_moved = complete.newest
+    facts.latest_cutoff = complete.latest_cutoff
+    facts.newest = complete.newest
+    facts.held_back = complete.held_back
+    facts.silent_days = complete.silent_days
+    facts.shortfalls = complete.shortfalls
 
 
-def _with_zeros(one: PeriodSeries, last: int, gaps: np.ndarray) -> PeriodSeries:
-    values = window(one.values, one.first, one.first, max(last, one.last))
-    filled = values[: max(last - one.first + 1, 0)]
-    filled[np.isnan(filled)] = 0
-    values[gaps[(gaps >= one.first) & (gaps < one.first + len(values))] - one.first] = np.nan
-    return PeriodSeries(one.first, values)
-
-
-def _save(
-    connection: Connection, dataset: StoredDataset, stretches: Mapping[int, PeriodSeries], parts: set[int], run_id: int
+def _save_series(
+    connection: Connection, dataset_id: int, complete: CompletePeriods, key_of: Mapping[str, int], run_id: int
 ) -> bool:
-    revisions, any_change = [], False
-    for batch in batches(sorted({*stretches, *(one.key for one in series.infos(connection, dataset.id))})):
-        before, changed = series.complete(connection, batch), {}
+    """Returns whether any differs from what was stored."""
+    parts = {key_of[name]: values for name, values in complete.parts.items()}
+    wanted = dict(parts)
+    if complete.totals:
+        total_keys = series.ensure_totals(connection, dataset_id, complete.totals)
+        wanted |= {total_keys[name]: values for name, values in complete.totals.items()}
+    stored_keys = {info.key for info in series.infos(connection, dataset_id)}
+
+    revisions = []
+    has_changed = False
+    for batch in batches(sorted(stored_keys | wanted.keys())):
+        stored = series.complete(connection, batch)
+        changed = {}
         for key in batch:
-            old, new = before.get(key, NOTHING), stretches.get(key, NOTHING)
-            if (old.first == new.first or not len(new.values)) and np.array_equal(
-                old.values, new.values, equal_nan=True
-            ):
+            old = stored.get(key, NOTHING)
+            new = wanted.get(key, NOTHING)
+            if _are_equal(old, new):
                 continue
             changed[key] = new
-            now = window(new.values, new.first, old.first, old.last)
-            moves = np.nan_to_num(np.abs(now - old.values))
-            if key in parts and moves.any():
-                at, steps = int(moves.argmax()), np.abs(np.diff(old.values[~np.isnan(old.values)][-60:]))
-                typical = float(steps.mean()) if len(steps) else 0.0
-                revisions.append(
-                    (key, int(np.count_nonzero(moves)), old.first + at, float(old.values[at]), float(now[at]), typical)
-                )
+            revision = _revision(key, old, new) if key in parts else None
+            if revision:
+                revisions.append(revision)
         series.save_complete(connection, changed)
-        any_change |= bool(changed)
-    series.save_revisions(connection, dataset.id, run_id, revisions)
-    return any_change
+        has_changed |= bool(changed)
+    series.save_revisions(connection, dataset_id, run_id, revisions)
+    return has_changed
+
+
+def _are_equal(old: PeriodSeries, new: PeriodSeries) -> bool:
+    begin_alike = old.first == new.first or not len(new.values)
+    return begin_alike and np.array_equal(old.values, new.values, equal_nan=True)
+
+
+def _revision(key: int, old: PeriodSeries, new: PeriodSeries) -> _Revision | None:
+    """None if periods have only come or gone."""
+    revised = new.between(old.first, old.last)
+    moves = np.nan_to_num(np.abs(revised - old.values))
+    if not moves.any():
+        return None
+    largest = int(moves.argmax())
+    recent = old.values[~np.isnan(old.values)][-VALUES_FOR_TYPICAL_STEP:]
+    steps = np.abs(np.diff(recent))
+    return _Revision(
+        key,
+        period_count=int(np.count_nonzero(moves)),
+        period=old.first + largest,
+        old=float(old.values[largest]),
+        new=float(revised[largest]),
+        typical_step=float(steps.mean()) if len(steps) else 0.0,
+    )
