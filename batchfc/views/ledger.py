@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.ingest.ledger.book import Ledger
 from batchfc.ingest.ledger.contributions import contributions
+from batchfc.ingest.ledger.stored import StoredLedger as Ledger
 from batchfc.ingest.ledger.versions import versions
 from batchfc.store import deliveries, retractions, runs
 from batchfc.store.datasets import StoredDataset

@@ -1,4 +1,4 @@
-"""Reads planners' overrides: numbers or changes, for one period or for a longer stretch."""
+"""Reads planners' overrides: numbers or changes, for one period or for several."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -15,27 +15,28 @@ from batchfc.ingest.parsing.stamps import NO_STAMP, to_stamps
 from batchfc.ingest.sources.cells import matches
 from batchfc.periods.calendar import Calendar, first_day, month_number
 from batchfc.periods.frequency import DAY
-from batchfc.util.arrays import window
+from batchfc.util.arrays import Ints
 from batchfc.util.wording import excerpt, number
 
-from .table import PlanTable
+from .table import AdjustmentTable
 
 
 class _Unclear(Exception):
     """Why a row is a reject."""
 
 
-def read_overrides(table: PlanTable) -> list[Override]:
+def read_overrides(table: AdjustmentTable) -> list[Override]:
     rows = _OverrideRows(table)
     chosen: dict[tuple[str, int, int], Override] = {}
     for i, (name, reason) in enumerate(zip(table.series(), table.texts("reason"), strict=True)):
         try:
             first, last = rows.periods(i)
-            if not table.is_known(i, name) or np.isnan(rows.values[i]):
+            if not table.accepts_series(i, name) or np.isnan(rows.values[i]):
                 continue
-            override = Override(name, first, rows.value(i, name, last - first + 1), reason, last, rows.is_change(i))
+            value = rows.value(i, name, periods=last - first + 1)
+            override = Override(name, first, value, reason, last, rows.is_change(i))
             earlier = chosen.setdefault((name, first, last), override)
-            if (earlier.value, earlier.is_change) != (override.value, override.is_change):
+            if earlier.value != override.value or earlier.is_change != override.is_change:
                 raise _Unclear(f"an earlier row sets {name!r} for {rows.calendar.name(first)} to something else")
             chosen[name, first, last] = override
         except _Unclear as unclear:
@@ -43,26 +44,31 @@ def read_overrides(table: PlanTable) -> list[Override]:
     return [chosen[key] for key in sorted(chosen)]
 
 
-def less_actuals(overrides: Sequence[Override], actuals: Mapping[str, PeriodSeries], edge: int) -> list[Override]:
-    """A total for a stretch that is under way becomes what is left of it, for the periods that are left."""
-    left = []
-    for override in overrides:
-        own = actuals.get(override.series)
-        known_to = min(own.last, edge) if own else override.first - 1
-        if own and override.first <= known_to < override.last and not override.is_change:
-            rest = override.value - float(np.nansum(window(own.values, own.first, override.first, known_to)))
-            rest = max(rest, 0) if override.value >= 0 else rest
-            override = override._replace(first=known_to + 1, value=rest)
-        left.append(override)
-    return left
+def less_actuals(overrides: Sequence[Override], actuals: Mapping[str, PeriodSeries], cutoff: int) -> list[Override]:
+    """A total for periods that are under way becomes what is left of it, for the periods that are left."""
+    return [_what_is_left(override, actuals.get(override.series), cutoff) for override in overrides]
+
+
+def _what_is_left(override: Override, actuals: PeriodSeries | None, cutoff: int) -> Override:
+    if actuals is None or override.is_change:
+        return override
+    known_to = min(actuals.last, cutoff)
+    if not override.first <= known_to < override.last:
+        return override
+    rest = override.value - float(np.nansum(actuals.between(override.first, known_to)))
+    if override.value >= 0:
+        rest = max(rest, 0.0)
+    return override._replace(first=known_to + 1, value=rest)
 
 
 class _OverrideRows:
-    def __init__(self, table: PlanTable) -> None:
+    def __init__(self, table: AdjustmentTable) -> None:
+        body = table.body
+        self.body = body
         self.settings = table.settings
-        self.body = body = table.body
         self.calendar: Calendar = body.context.calendar
-        self.time_column, self.value_column = (table.header.position(column) for column in table.columns)
+        self.time_column = table.header.position(table.time_column)
+        self.value_column = table.header.position("forecast")
         body.keep(matches(body.column(self.value_column), r"\S"))
         times = body.column(self.time_column)
         self.dates = body.dates(times)
@@ -71,9 +77,9 @@ class _OverrideRows:
         self.values = body.numbers([self.value_column])[0].values
         self.percent_cells = table.header.table.percent_cells()
         # Each row gets a series number of its own, so that none is taken for the second of a repeated hour.
-        own_numbers = np.arange(len(self.values))
+        series_numbers = np.arange(len(self.values))
         zone = self.calendar.timezone
-        self.stamps = to_stamps(self.dates, self.dates.index, own_numbers, self.calendar, zone, at_end=False)
+        self.stamps = to_stamps(self.dates, self.dates.index, series_numbers, self.calendar, zone, at_end=False)
 
     def periods(self, i: int) -> tuple[int, int]:
         """The first and the last that the row is about. A week counts in the month of its date."""
@@ -85,19 +91,25 @@ class _OverrideRows:
         day = self.dates.wall[entry] // DAY
         is_coarser = self.dates.grain[entry] > GRAINS.get(calendar.frequency.name, Grain.DAY)
         if is_coarser or (calendar.frequency.sub_daily and not self.has_clock):
-            last_day = self.last_days[entry]
-            periods = np.arange(calendar.first_of_day(day), calendar.last_of_day(last_day) + 1)
-            days = calendar.dated(periods).astype(np.int64) // DAY
-            periods = periods[(days >= day) & (days <= last_day)]
-            return int(periods[0]), int(periods[-1])
+            return self._periods_dated(day, self.last_days[entry])
         period = int(calendar.period(self.stamps[i]))
         # A spreadsheet turns 2020-03 into the month's first day.
         is_a_first = self.dates.grain[entry] == Grain.DAY and day == first_day(month_number(day))
-        if calendar.frequency.in_weeks and is_a_first and calendar.dated(period).astype(np.int64) // DAY != day:
+        if calendar.frequency.in_weeks and is_a_first and self._day_of(period) != day:
             week = calendar.labels([period])[0]
             month = np.datetime64(int(day), "D").astype("M8[M]")
             raise _Unclear(f"{text} could be a week or a month; write {week} for one, or {month} as text for the other")
         return period, period
+
+    def _periods_dated(self, day: int, last_day: int) -> tuple[int, int]:
+        """The first and the last period whose date is within these days."""
+        periods = np.arange(self.calendar.first_of_day(day), self.calendar.last_of_day(last_day) + 1)
+        days = self._day_of(periods)
+        periods = periods[(days >= day) & (days <= last_day)]
+        return int(periods[0]), int(periods[-1])
+
+    def _day_of(self, periods: Ints | int) -> Ints:
+        return self.calendar.dated(periods).astype(np.int64) // DAY
 
     def is_change(self, i: int) -> bool:
         return self._is_percentage(i) and PERCENT not in self.body.context.hints

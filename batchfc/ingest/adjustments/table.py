@@ -1,6 +1,6 @@
 """One of the small tables that planners keep, with its series and its rejects."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from batchfc.config import Dataset, Source
 from batchfc.domain import ids
@@ -9,51 +9,66 @@ from batchfc.ingest.parsing.header import Header, choose_table, find_header
 from batchfc.ingest.sources.cells import Table, fold
 from batchfc.util.wording import excerpt
 
+TIME = "ds"
+"""Stands for the time column, which may also be called `date`, or as the dataset's is."""
 
-class PlanTable:
+
+class AdjustmentTable:
     def __init__(
         self,
         groups: list[list[Table]],
-        columns: list[str],
+        required: Sequence[str],
         source: Source,
         settings: Dataset,
         context: Context,
         known: Collection[str] | None,
     ) -> None:
-        def find(table: Table) -> Header:
-            present = {fold(cell) for row in table.head for cell in row}
-            options = [[column] if column != "ds" else ["ds", "date", *map(str, settings.time)] for column in columns]
-            self.columns = [
-                next((column for column in names if fold(column) in present), names[0]) for names in options
-            ]
-            return find_header(table, self.columns, None, lambda table: 0)
-
-        self.header, self.settings, self.known = choose_table(groups, find), settings, known
+        """`known` are the dataset's series. With None, any name passes."""
+        self.settings = settings
+        self.known = known
+        self._required = required
+        self.time_column = TIME
+        """As this table calls it."""
+        self.header = choose_table(groups, self._find_header)
         self.body = Body(self.header, source, context)
         self.body.keep(~self.body.misshapen())
 
+    def _find_header(self, table: Table) -> Header:
+        present = {fold(cell) for row in table.head for cell in row}
+        time_names = [TIME, "date", *map(str, self.settings.time)]
+        self.time_column = next((name for name in time_names if fold(name) in present), TIME)
+        columns = [self.time_column if column == TIME else column for column in self._required]
+        return find_header(table, columns, None, lambda table: 0)
+
     def texts(self, column: str) -> list[str]:
+        """Empty ones if the table has no such column."""
         position = self.header.find(column)
         if position is None:
             return [""] * len(self.body.rows)
         return [ids.tidy(text).replace("\0", "") for text in self.body.column(position).to_pylist()]
 
     def series(self) -> list[str]:
-        """From one column of whole ids, or from the dataset's own id columns. With neither, the only series."""
+        """Each row's id: from one column of whole ids, or the dataset's id columns. With neither, the only series."""
         for column in ("unique_id", "id"):
             if self.header.find(column) is not None:
                 return self.texts(column)
         columns = [str(column) for column in self.settings.id or []]
         if columns and all(self.header.find(column) is not None for column in columns):
-            parts = zip(*map(self.texts, columns), strict=True)
-            return [ids.join([None if part in ("", ids.ANY) else part for part in row]) for row in parts]
-        return [next(iter(self.known)) if self.known and len(self.known) == 1 else ""] * len(self.body.rows)
+            return [_joined(parts) for parts in zip(*map(self.texts, columns), strict=True)]
+        only_series = next(iter(self.known)) if self.known and len(self.known) == 1 else ""
+        return [only_series] * len(self.body.rows)
 
     def refuse(self, position: int, reason: str) -> None:
         self.body.reject(self.body.rows[[position]], lambda i: reason)
 
-    def is_known(self, position: int, name: str) -> bool:
+    def accepts_series(self, position: int, name: str) -> bool:
+        """Whether the dataset has this series. If not, the row becomes a reject."""
         if self.known is not None and name not in self.known:
             self.refuse(position, f"there is no series {excerpt(name)}")
             return False
         return True
+
+
+def _joined(parts: Sequence[str]) -> str:
+    """An empty part means any, as in a total."""
+    return ids.join([None if part in ("", ids.ANY) else part for part in parts])

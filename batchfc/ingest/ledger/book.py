@@ -8,11 +8,11 @@ delivery counts is decided elsewhere.
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Connection
 
-from batchfc.store import deliveries, retractions, series
+from batchfc.store.bulk import Record
 from batchfc.store.datasets import StoredDataset
-from batchfc.store.deliveries import Delivery, Rows
+from batchfc.store.deliveries import MAIN, ROW, Delivery, Rows
+from batchfc.store.series import Stream
 from batchfc.util.arrays import Ints
 
 from . import rows as ops
@@ -21,12 +21,16 @@ from .rows import ABSENT
 
 
 class Ledger:
-    def __init__(self, connection: Connection, dataset: StoredDataset) -> None:
-        self.connection = connection
+    """Kept in memory, which is all that a first run needs. `stored.StoredLedger` keeps it in the store."""
+
+    def __init__(
+        self, dataset: StoredDataset, deliveries: Sequence[Delivery] = (), streams: Sequence[Stream] = ()
+    ) -> None:
         self.dataset = dataset
-        self.deliveries = deliveries.of_dataset(connection, dataset.id)
-        self.withdrawn_series = retractions.of_series(connection, dataset.id)
-        self.names = Names(series.streams(connection, dataset.id))
+        self.deliveries = list(deliveries)
+        self.withdrawn_series: Sequence[Record] = ()
+        self.names = Names(streams)
+        self._rows_by_delivery: dict[int, Rows] = {}
         self.follow_renames()
 
     @property
@@ -36,10 +40,16 @@ class Ledger:
     def follow_renames(self) -> None:
         self.names.link(self.standing, self.dataset.facts.renames)
 
+    def future_from(self, now: int) -> int:
+        """The start of the period after the newest value's, or after the clock's if there is no value."""
+        calendar = self.dataset.calendar
+        newest = max((delivery.last_stamp for delivery in self.standing if delivery.role == MAIN), default=now)
+        return int(calendar.start(calendar.period(newest) + 1))
+
     def keys_for(self, streams: Sequence[tuple[str, str]]) -> Ints:
         """The key of each (driver, id as written). One that is new gets a key."""
         if new := sorted(set(streams) - self.names.key_of.keys()):
-            self.names.add(series.add_streams(self.connection, self.dataset.id, new))
+            self.names.add(self._add_streams(new))
             self.follow_renames()
         return np.array([self.names.key_of[stream] for stream in streams], dtype=np.int32)
 
@@ -48,7 +58,7 @@ class Ledger:
         chosen = [delivery for delivery in self.deliveries if delivery.overlaps(first, last)]
         if keys is not None:
             chosen = [delivery for delivery in chosen if _share_any(delivery.keys, keys)]
-        rows = deliveries.rows_between(self.connection, [delivery.id for delivery in chosen], first, last)
+        rows = self._read_rows([delivery.id for delivery in chosen], first, last)
         if keys is not None:
             rows = ops.where(rows, np.isin(rows["key"], keys))
         return ops.in_order(rows)
@@ -60,8 +70,27 @@ class Ledger:
 
     def add(self, delivery: Delivery, rows: Rows) -> None:
         before = ops.last_of_each(self.stored_rows(delivery.low_stamp, delivery.high_stamp, delivery.keys))
-        deliveries.add(self.connection, delivery, _differences(before, rows))
+        self._write_rows(delivery, _differences(before, rows))
         self.deliveries.append(delivery)
+
+    def end_withdrawals(self, delivery: Delivery, rows: Rows) -> None:
+        """Called before a delivery is added. Only a stored ledger has series that are withdrawn."""
+
+    def next_id(self) -> int:
+        return len(self.deliveries) + 1
+
+    def _add_streams(self, new: Sequence[tuple[str, str]]) -> list[Stream]:
+        first_key = len(self.names.streams) + 1
+        return [Stream(key, driver, written) for key, (driver, written) in enumerate(new, first_key)]
+
+    def _write_rows(self, delivery: Delivery, rows: Rows) -> None:
+        kept = rows.copy()
+        kept["delivery"] = delivery.id
+        self._rows_by_delivery[delivery.id] = kept
+
+    def _read_rows(self, delivery_ids: Sequence[int], first: int, last: int) -> Rows:
+        parts = [ops.between(self._rows_by_delivery[delivery_id], first, last) for delivery_id in delivery_ids]
+        return np.concatenate([np.empty(0, ROW), *parts])
 
 
 def _differences(before: Rows, rows: Rows) -> Rows:
@@ -69,7 +98,7 @@ def _differences(before: Rows, rows: Rows) -> Rows:
         return rows
     found, old = ops.lookup(rows, before)
     changed = rows[~(found & ops.same_value(rows, old))]
-    gone = before[(before["count"] != ABSENT) & ~ops.lookup(before, rows)[0]]
+    gone = before[(before["count"] != ABSENT) & ~ops.is_among(before, rows)]
     gone["value"] = 0
     gone["count"] = ABSENT
     return ops.in_order(np.concatenate([changed, gone]))

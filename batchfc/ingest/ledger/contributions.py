@@ -27,10 +27,10 @@ def contributions(standing: Sequence[Delivery], roles: Sequence[str]) -> list[Co
     """The winner first. `roles` are the sources that the config has now."""
     found: list[Contribution] = []
     for role in roles:
-        own = list(_after_corrections([delivery for delivery in standing if delivery.role == role]))
-        own = list(_without_copies(own)) if role == MAIN else _without_struck_plans(own)
-        own.sort(key=lambda one: (one.delivery.position, natural(one.delivery.file), one.delivery.id))
-        found += [one for one in own if not one.corrected or one.delivery.low_stamp < one.until]
+        of_role = list(_after_corrections([delivery for delivery in standing if delivery.role == role]))
+        of_role = list(_without_copies(of_role)) if role == MAIN else _without_struck_drivers(of_role)
+        of_role.sort(key=lambda part: (part.delivery.position, natural(part.delivery.file), part.delivery.id))
+        found += [part for part in of_role if not part.corrected or part.delivery.low_stamp < part.until]
     return found[::-1]
 
 
@@ -45,52 +45,54 @@ def _after_corrections(standing: Sequence[Delivery]) -> Iterator[Contribution]:
             undone_from[delivery.chain] = until if delivery.undoes_from is None else min(until, delivery.undoes_from)
 
 
-def _without_copies(own: Sequence[Contribution]) -> Iterator[Contribution]:
+def _without_copies(parts: Sequence[Contribution]) -> Iterator[Contribution]:
     """Each content is added once, under whatever names it came."""
     added: set[str] = set()
-    for one in own:
-        if one.delivery.mode == "append" and not one.corrected:
-            if one.delivery.content in added:
+    for part in parts:
+        if part.delivery.mode == "append" and not part.corrected:
+            if part.delivery.content in added:
                 continue
-            added.add(one.delivery.content)
-        yield one
+            added.add(part.delivery.content)
+        yield part
 
 
 def truth_from(delivery: Delivery) -> int:
-    """A driver file is the whole truth from its first date on. A plan of flags is that about all the future too."""
-    if _is_plan(delivery) and delivery.details.future_from is not None:
+    """A driver file is the whole truth from its first date on. One of flags alone is that about all the future too."""
+    if _has_only_flags(delivery) and delivery.details.future_from is not None:
         return min(delivery.first_stamp, delivery.details.future_from)
     return delivery.first_stamp
 
 
-def _is_plan(delivery: Delivery) -> bool:
+def _has_only_flags(delivery: Delivery) -> bool:
     return all(delivery.details.flags.values())
 
 
-def _without_struck_plans(own: list[Contribution]) -> list[Contribution]:
+def _without_struck_drivers(parts: list[Contribution]) -> list[Contribution]:
     """A driver file that has gone counts only before the first date of the files that were there after it."""
-    if all(one.delivery.gone_in is None for one in own):
-        return own
+    if all(part.delivery.gone_in is None for part in parts):
+        return parts
     # In which run each ceased to be current: by the next version of its file, or by going.
     next_version: dict[str, int] = {}
     left_in = []
-    for one in own:
-        left_in.append(next_version.get(one.delivery.file, one.delivery.gone_in or NEVER))
-        next_version[one.delivery.file] = one.delivery.run_id
-    starts = np.array([truth_from(one.delivery) for one in own])
-    reaches = np.array([NEVER if _is_plan(one.delivery) else one.delivery.high_stamp for one in own])
+    for part in parts:
+        left_in.append(next_version.get(part.delivery.file, part.delivery.gone_in or NEVER))
+        next_version[part.delivery.file] = part.delivery.run_id
+    starts = np.array([truth_from(part.delivery) for part in parts])
+    reaches = np.array([NEVER if _has_only_flags(part.delivery) else part.delivery.high_stamp for part in parts])
     stayed_until = np.array(left_in)
 
-    def struck(one: Contribution) -> Contribution:
-        gone = one.delivery
+    def struck(part: Contribution) -> Contribution:
+        gone = part.delivery
         if gone.gone_in is None:
-            return one
+            return part
         outlasts = stayed_until > gone.gone_in
         successors = outlasts & (reaches >= gone.low_stamp)
         if successors.any():
-            return one._replace(until=min(one.until, int(starts[successors].min())))
+            return part._replace(until=min(part.until, int(starts[successors].min())))
         # Files of older measurements say nothing against newer ones that were archived, only against a forecast.
         future = gone.details.future_when_gone
-        return one._replace(until=min(one.until, future)) if outlasts.any() and future is not None else one
+        if outlasts.any() and future is not None:
+            return part._replace(until=min(part.until, future))
+        return part
 
-    return [struck(one) for one in own]
+    return [struck(part) for part in parts]

@@ -76,11 +76,11 @@ class NewVersion:
 
     def _corrected(self) -> Delivery | None:
         new = self.delivery
-        own = list(self._own_versions())
-        if own and (new.role != MAIN or self.since is not None or self.same_bytes):
-            return own[0]
+        versions = list(self._earlier_versions())
+        if versions and (new.role != MAIN or self.since is not None or self.same_bytes):
+            return versions[0]
         # The last version, and past any that are withdrawn, the last that stands.
-        for old in own:
+        for old in versions:
             if self._keeps_most_of(old):
                 return old
             if self._has_the_dates_of(old):
@@ -90,7 +90,7 @@ class NewVersion:
                 break
         return self._added_before() if new.mode == "append" else None
 
-    def _own_versions(self) -> Iterator[Delivery]:
+    def _earlier_versions(self) -> Iterator[Delivery]:
         """This file's, newest first. One that only copied a file which is still there has none of its own."""
         new = self.delivery
         by_id = {delivery.id: delivery for delivery in self.ledger.deliveries}

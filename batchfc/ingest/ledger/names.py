@@ -42,6 +42,11 @@ class Names:
         key = self.shared_key.get(key, key)
         return self.renamed.get(key, self.streams[key].written)
 
+    def keys_by_name(self, driver: str) -> dict[str, int]:
+        """The series of one driver, or of VALUE, by what they are called now."""
+        keys = [key for key, stream in self.streams.items() if stream.driver == driver and key not in self.shared_key]
+        return {self.name(key): key for key in keys}
+
     def series_keys(self, keys: Ints) -> Ints:
         """The key of the series that each belongs to."""
         if not self.shared_key:
@@ -52,9 +57,9 @@ class Names:
 
     def with_linked(self, keys: Ints) -> Ints:
         """These keys and all others of the same series, in order."""
-        own = self.series_keys(keys)
+        series = self.series_keys(keys)
         linked = np.array(list(self.shared_key), dtype=keys.dtype)
-        return np.union1d(own, linked[np.isin(self.series_keys(linked), own)])
+        return np.union1d(series, linked[np.isin(self.series_keys(linked), series)])
 
     def link(self, standing: Sequence[Delivery], more_renames: Sequence[tuple[str, str]]) -> None:
         groups: dict[str, frozenset[str]] = {}
@@ -82,7 +87,8 @@ class Names:
             if renames := delivery.details.renames:
                 pairs = np.array([[self.key_of[VALUE, written] for written in pair] for pair in renames])
                 apart = np.zeros(len(pairs), dtype=bool)
-                for later in {one.packed_keys: one for one in standing[i:]}.values():
+                with_distinct_keys = {later.packed_keys: later for later in standing[i:]}
+                for later in with_distinct_keys.values():
                     apart |= np.isin(pairs, later.keys).all(axis=1)
                 held += [pair for pair, is_apart in zip(renames, apart.tolist(), strict=True) if not is_apart]
         return held

@@ -25,11 +25,11 @@ class Observed:
 
 def span_of(parts: Sequence[Contribution]) -> tuple[int, int] | None:
     """Of the dataset's values, without strays."""
-    own = [one for one in parts if one.delivery.role == MAIN]
-    if not own:
+    of_values = [part for part in parts if part.delivery.role == MAIN]
+    if not of_values:
         return None
-    first = min(one.delivery.first_stamp for one in own)
-    last = max(min(one.delivery.last_stamp, one.last) for one in own)
+    first = min(part.delivery.first_stamp for part in of_values)
+    last = max(min(part.delivery.last_stamp, part.last) for part in of_values)
     return first, last
 
 
@@ -40,7 +40,7 @@ def observe(ledger: Ledger, parts: Sequence[Contribution], first: int, last: int
     periods between them.
     """
     table = _Table(ledger, ledger.stored_rows(first, last))
-    reaching = [one for one in parts if one.delivery.low_stamp <= last]
+    reaching = [part for part in parts if part.delivery.low_stamp <= last]
     for part in reaching:
         table.enter(part)
     earliest, latest = span_of(parts) or (first, last)
@@ -88,18 +88,25 @@ class _Table:
         delivery = part.delivery
         slots = self._open_slots(delivery.low_stamp, part.last)
         if len(slots):
-            slots = slots[self._is_own(slots, delivery)]
-            slots = np.setdiff1d(slots, self._stray_slots(delivery)) if delivery.details.strays else slots
+            slots = slots[self._is_in_force(slots, delivery)]
+            if delivery.details.strays:
+                slots = np.setdiff1d(slots, self._stray_slots(delivery))
             self._take(*self._delivered(slots, delivery), delivery)
-        for first, last in delivery.details.covers if delivery.mode == "replace" else ():
+        if delivery.mode == "replace":
+            self._settle_covered(part)
+
+    def _settle_covered(self, part: Contribution) -> None:
+        """What a delivery lacks of its series on the dates that it speaks for, no earlier one may fill in."""
+        delivery = part.delivery
+        for first, last in delivery.details.covers:
             slots = self._open_slots(first, min(last, part.until - 1))
             if len(slots):
-                own_series = self.ledger.names.series_keys(self._keys_in_force(delivery))
-                self.settled[self.cell_of[slots[np.isin(self.series[slots], own_series)]]] = True
+                its_series = self.ledger.names.series_keys(self._keys_in_force(delivery))
+                self.settled[self.cell_of[slots[np.isin(self.series[slots], its_series)]]] = True
 
     def enter_strays(self, delivery: Delivery, earliest: int, latest: int) -> list[RejectedStray]:
         slots = self._stray_slots(delivery)
-        slots, rows = self._delivered(slots[self._is_own(slots, delivery)], delivery)
+        slots, rows = self._delivered(slots[self._is_in_force(slots, delivery)], delivery)
         outside = (rows["stamp"] < earliest) | (rows["stamp"] > latest)
         cells = self.cell_of[slots]
         taken = self.settled[cells] & (delivery.mode != "append")
@@ -125,14 +132,17 @@ class _Table:
         return slots[inside][self.addresses[slots[inside]] == wanted[inside]]
 
     def _keys_in_force(self, delivery: Delivery) -> Ints:
-        retractions = self.ledger.withdrawn_series
-        withdrawn = [one.series_id for one in retractions if one.lapsed_at is None or delivery.id < one.lapsed_at]
+        withdrawn = [
+            withdrawal.series_id
+            for withdrawal in self.ledger.withdrawn_series
+            if withdrawal.lapsed_at is None or delivery.id < withdrawal.lapsed_at
+        ]
         if not withdrawn:
             return delivery.keys
         names = self.ledger.names
         return delivery.keys[~np.isin(names.series_keys(delivery.keys), names.series_keys(np.array(withdrawn)))]
 
-    def _is_own(self, slots: Ints, delivery: Delivery) -> Bools:
+    def _is_in_force(self, slots: Ints, delivery: Delivery) -> Bools:
         return np.isin(self.keys[slots], self._keys_in_force(delivery))
 
     def _delivered(self, slots: Ints, delivery: Delivery) -> tuple[Ints, Rows]:

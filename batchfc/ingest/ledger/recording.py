@@ -1,6 +1,6 @@
 """Enters what has arrived from a source into the ledger."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,12 +8,14 @@ import numpy as np
 from batchfc.config import Dataset
 from batchfc.errors import SourceError
 from batchfc.ingest.limits import MAX_PERIODS, MAX_SERIES
-from batchfc.ingest.load.arrivals import Arrival
+from batchfc.ingest.load.arrivals import Arrival, Failure
+from batchfc.ingest.load.calendars import id_columns
 from batchfc.ingest.parsing.entries import Reading
 from batchfc.ingest.sources.locations import natural
-from batchfc.store import deliveries, files, retractions
+from batchfc.store import deliveries
 from batchfc.store.deliveries import MAIN, Delivery, Details, Mode, Rows, Stray
 from batchfc.store.series import VALUE
+from batchfc.util.arrays import Ints
 
 from . import rows as ops
 from .book import Ledger
@@ -25,37 +27,47 @@ from .spans import Span, span_of_file
 
 
 @dataclass
-class Recorder:
+class Recorded:
+    accepted: list[Arrival] = field(default_factory=list)
+    deliveries: list[Delivery] = field(default_factory=list)
+    """Of the accepted files that say something new."""
+    failures: list[Failure] = field(default_factory=list)
+    doubtful: list[str] = field(default_factory=list)
+    """Files that were taken for corrections by their dates alone."""
+
+
+def record(ledger: Ledger, settings: Dataset, arrivals: Sequence[Arrival], run_id: int, now: int) -> Recorded:
+    """Enters the files in order, and notes in the dataset's facts how they were read. `now` is the clock's stamp."""
+    facts = ledger.dataset.facts
+    recorded = Recorded()
+    waiting = {arrival.file for arrival in arrivals}
+    recorder = _Recorder(ledger, settings, run_id, now, waiting, recorded.doubtful)
+    for arrival in arrivals:
+        try:
+            delivery = recorder.record(arrival)
+        except SourceError as error:
+            recorded.failures.append(Failure(arrival.role, arrival.file, f"{arrival.file}: {error}.", []))
+            continue
+        waiting.discard(arrival.file)
+        recorded.accepted.append(arrival)
+        if delivery:
+            recorded.deliveries.append(delivery)
+        facts.hints[arrival.role] = facts.hints.get(arrival.role, {}) | arrival.reading.hints
+        facts.reading_versions[arrival.role] = arrival.state.settings
+        facts.id_columns = id_columns(settings)
+        facts.finer_rows = settings.aggregate is not None
+    return recorded
+
+
+@dataclass
+class _Recorder:
     ledger: Ledger
     settings: Dataset
     run_id: int
     now: int
-    """The clock, as a stamp."""
     waiting: set[str]
     """The files whose new versions are yet to be recorded."""
-    doubtful: list[str] = field(default_factory=list)
-    """Files that were taken for corrections by their dates alone."""
-
-    def note_presence(self, role: str, present: Collection[str]) -> None:
-        """Marks the deliveries whose files have gone, or have come back."""
-        changed = [
-            delivery
-            for delivery in self.ledger.deliveries
-            if delivery.role == role and (delivery.gone_in is None) != (delivery.file in present)
-        ]
-        future = self._future_from() if changed and role != MAIN else None
-        for delivery in changed:
-            delivery.gone_in = None if delivery.file in present else self.run_id
-            delivery.details.future_when_gone = future
-            deliveries.save(self.ledger.connection, delivery)
-
-    def inherit(self, arrival: Arrival, roles: Collection[str]) -> None:
-        """A driver source takes over the deliveries of one that has left the config and had the same drivers."""
-        for delivery in self.ledger.deliveries:
-            if delivery.role not in roles and delivery.details.flags.keys() & arrival.reading.flags.keys():
-                files.invalidate(self.ledger.connection, delivery.dataset_id, role=delivery.role, file=delivery.file)
-                delivery.role = arrival.role
-                deliveries.save(self.ledger.connection, delivery)
+    doubtful: list[str]
 
     def record(self, arrival: Arrival) -> Delivery | None:
         """None if the file says what it said last time."""
@@ -68,7 +80,6 @@ class Recorder:
         content = ops.content_of(rows)
         last = self._last_version(arrival)
         if last and (last.content, last.settings) == (content, arrival.state.settings):
-            self.waiting.discard(arrival.file)
             return None
 
         delivery = self._described(arrival, rows, keys, content)
@@ -78,7 +89,7 @@ class Recorder:
             delivery.details.renames = last.details.renames if last.content == content else []
         if arrival.role == MAIN and delivery.retraction_id is None:
             self._follow_renames(delivery, rows)
-            self._end_withdrawals(delivery, rows)
+            ledger.end_withdrawals(delivery, rows)
         hashes = np.empty(0, dtype=np.int64) if reading.row_hashes is None else numbered(reading.row_hashes)
         delivery.details.row_sample = sample_of(hashes)
         version = NewVersion(ledger, delivery, rows, hashes, arrival.same_bytes, arrival.since)
@@ -87,12 +98,13 @@ class Recorder:
             self.doubtful.append(delivery.file)
         ledger.add(delivery, rows)
         ledger.follow_renames()
-        self.waiting.discard(arrival.file)
         return delivery
 
     def _last_version(self, arrival: Arrival) -> Delivery | None:
-        own = (one for one in reversed(self.ledger.deliveries) if (one.role, one.file) == (arrival.role, arrival.file))
-        return next(own, None)
+        for delivery in reversed(self.ledger.deliveries):
+            if delivery.role == arrival.role and delivery.file == arrival.file:
+                return delivery
+        return None
 
     def _check_limits(self, reading: Reading, streams: list[tuple[str, str]]) -> None:
         known = self.ledger.names.key_of
@@ -101,8 +113,8 @@ class Recorder:
             raise SourceError(f"with it the dataset would have over {MAX_SERIES:,} series, which is the limit")
         if len(reading.stamps):
             standing = self.ledger.standing
-            low = min([int(reading.stamps[0]), *(one.low_stamp for one in standing)])
-            high = max([int(reading.stamps[-1]), *(one.high_stamp for one in standing)])
+            low = min([int(reading.stamps[0]), *(other.low_stamp for other in standing)])
+            high = max([int(reading.stamps[-1]), *(other.high_stamp for other in standing)])
             calendar = self.ledger.dataset.calendar
             if calendar.period(high) - calendar.period(low) >= MAX_PERIODS:
                 raise SourceError(f"with it the dataset would span over {MAX_PERIODS:,} periods, which is the limit")
@@ -116,7 +128,7 @@ class Recorder:
             return rows
         stamps, keys = np.array(sorted(cells)).T
         wanted = ops.make_rows(stamps, keys, np.zeros(len(keys)), np.zeros_like(keys))
-        wanted = wanted[~ops.lookup(wanted, rows)[0]]
+        wanted = wanted[~ops.is_among(wanted, rows)]
         as_series = wanted.copy()
         as_series["key"] = self.ledger.names.series_keys(wanted["key"])
         parts = contributions(self.ledger.standing, [arrival.role])
@@ -129,16 +141,14 @@ class Recorder:
     def _mode(self, arrival: Arrival) -> Mode:
         return self.settings.load_mode if arrival.role == MAIN else "revise"
 
-    def _described(self, arrival: Arrival, rows: Rows, keys: np.ndarray, content: str) -> Delivery:
+    def _described(self, arrival: Arrival, rows: Rows, keys: Ints, content: str) -> Delivery:
         reading = arrival.reading
         span = self._span(arrival, keys)
-        strays = zip(
-            *(column[span.strays].tolist() for column in (keys, reading.stamps, reading.rows + 1)), strict=True
-        )
-        details = Details(covers=span.covers, strays=[Stray(*stray) for stray in strays], flags=reading.flags)
+        strays = [Stray(int(keys[at]), int(reading.stamps[at]), row=int(reading.rows[at]) + 1) for at in span.strays]
+        details = Details(covers=span.covers, strays=strays, flags=reading.flags)
         if arrival.role != MAIN:
-            details.future_from = self._future_from()
-        delivery_id = deliveries.next_id(self.ledger.connection)
+            details.future_from = self.ledger.future_from(self.now)
+        delivery_id = self.ledger.next_id()
         return Delivery(
             id=delivery_id,
             dataset_id=self.ledger.dataset.id,
@@ -158,14 +168,14 @@ class Recorder:
             details=details,
         )
 
-    def _span(self, arrival: Arrival, keys: np.ndarray) -> Span:
+    def _span(self, arrival: Arrival, keys: Ints) -> Span:
         reading = arrival.reading
         none = np.empty(0, dtype=np.int64)
         if not len(reading.stamps):
-            future = self._future_from()
+            future = self.ledger.future_from(self.now)
             return Span(future, future - 1, [], none)
         if arrival.role != MAIN and all(reading.flags.values()):
-            # The dates of a plan lie far apart by nature.
+            # The dates of flags, such as promotions, lie far apart by nature.
             return Span(int(reading.stamps[0]), int(reading.stamps[-1]), [], none)
         counted = self.ledger.names.is_value(keys) == (arrival.role == MAIN)
         span = span_of_file(reading, counted, self.settings, self.ledger.dataset.calendar, self.now)
@@ -177,38 +187,20 @@ class Recorder:
             span.covers = [(arrival.since, span.covers[-1][1])]
         return span
 
-    def _future_from(self) -> int:
-        """The start of the period after the newest value's."""
-        calendar = self.ledger.dataset.calendar
-        newest = max((one.last_stamp for one in self.ledger.standing if one.role == MAIN), default=self.now)
-        return int(calendar.start(calendar.period(newest) + 1))
-
     def _position(self, delivery: Delivery, last: Delivery | None) -> int:
         """Files apply in name order. A new one also beats all that were archived before it came."""
-        own = [one for one in self.ledger.deliveries if one.role == delivery.role]
-        present = {natural(one.file): one.position for one in own if one.gone_in is None}
+        of_its_source = [other for other in self.ledger.deliveries if other.role == delivery.role]
+        present = {natural(other.file): other.position for other in of_its_source if other.gone_in is None}
         name = natural(delivery.file)
         if last:
-            return max([last.position, *(position for other, position in present.items() if other < name)])
-        top = max((one.position for one in own), default=0) + 1
-        return min([top, *(position for other, position in present.items() if other > name)])
+            of_earlier_names = [position for other, position in present.items() if other < name]
+            return max([last.position, *of_earlier_names])
+        top = max((other.position for other in of_its_source), default=0) + 1
+        of_later_names = [position for other, position in present.items() if other > name]
+        return min([top, *of_later_names])
 
     def _follow_renames(self, delivery: Delivery, rows: Rows) -> None:
         """Before anything compares the delivery with others, its ids must stand for the right series."""
         ledger = self.ledger
         delivery.details.renames = [*delivery.details.renames, *find_renames(ledger, delivery, rows, self.waiting)]
         ledger.names.link([*ledger.standing, delivery], ledger.dataset.facts.renames)
-
-    def _end_withdrawals(self, delivery: Delivery, rows: Rows) -> None:
-        """A series that was withdrawn counts again from the first delivery that says something new about it."""
-        ledger = self.ledger
-        for retraction in ledger.withdrawn_series:
-            keys = ledger.names.with_linked(np.array([retraction.series_id], dtype=np.int32))
-            own = rows[np.isin(rows["key"], keys)]
-            if retraction.lapsed_at is None and len(own):
-                stored = ledger.stored_rows(delivery.low_stamp, delivery.high_stamp, keys)
-                found, now = ops.lookup(stored, own)
-                known = np.unique(ops.address(stored[found & ops.same_value(stored, now)]))
-                if len(known) < len(own):
-                    retractions.change(ledger.connection, retraction.id, lapsed_at=delivery.id)
-                    ledger.withdrawn_series = retractions.of_series(ledger.connection, ledger.dataset.id)

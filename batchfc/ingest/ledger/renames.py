@@ -41,19 +41,21 @@ def known_spellings(streams: Sequence[tuple[str, str]], names: Names) -> list[tu
 
 def find_renames(ledger: Ledger, delivery: Delivery, rows: Rows, outdated: Collection[str]) -> list[tuple[str, str]]:
     """(old id, new id) for a delivery that is about to be added. `outdated` are the files with a version to come."""
-    first, last = delivery.first_stamp, delivery.last_stamp
-    earlier = [one for one in ledger.standing if one.role == MAIN and one.overlaps(first, last)]
+    first = delivery.first_stamp
+    last = delivery.last_stamp
+    earlier = [other for other in ledger.standing if other.role == MAIN and other.overlaps(first, last)]
     if not earlier:
         return []
     names = ledger.names
-    own = names.series_keys(delivery.keys[names.is_value(delivery.keys)])
-    latest = {one.file: one for one in earlier if one.file not in outdated}
-    elsewhere = [one for one in latest.values() if one.gone_in is None and one.last_stamp >= last]
-    gone = np.setdiff1d(_series_in(earlier, names), np.r_[own, _series_in(elsewhere, names)])
+    delivered = names.series_keys(delivery.keys[names.is_value(delivery.keys)])
+    latest = {other.file: other for other in earlier if other.file not in outdated}
+    elsewhere = [other for other in latest.values() if other.gone_in is None and other.last_stamp >= last]
+    still_there = np.concatenate([delivered, _series_in(elsewhere, names)])
+    gone = np.setdiff1d(_series_in(earlier, names), still_there)
     if not len(gone):
         return []
     parts = contributions(ledger.standing, [MAIN])
-    new = np.setdiff1d(own, _series_in([part.delivery for part in parts], names))
+    new = np.setdiff1d(delivered, _series_in([part.delivery for part in parts], names))
     if not len(new):
         return []
     observed = observe(ledger, parts, first, last, fills_periods=False).rows
@@ -104,9 +106,13 @@ def _telling_marks(rows: Rows) -> tuple[np.ndarray, Ints]:
     single = (single ^ (single >> np.uint64(29))) * MIXER
     total = np.cumsum(single)
     is_start = starts_of(rows["key"])
-    so_far = total - (total - single)[is_start][np.cumsum(is_start) - 1]
-    marks, at, counts = np.unique(np.r_[single, so_far[~is_start]], return_index=True, return_counts=True)
-    keys = np.r_[rows["key"], rows["key"][~is_start]]
+    before_series = (total - single)[is_start]
+    series_number = np.cumsum(is_start) - 1
+    so_far = total - before_series[series_number]
+    # Up to a series' first row, the two hashes are the same one.
+    hashes = np.concatenate([single, so_far[~is_start]])
+    keys = np.concatenate([rows["key"], rows["key"][~is_start]])
+    marks, at, counts = np.unique(hashes, return_index=True, return_counts=True)
     return marks[counts == 1], keys[at[counts == 1]]
 
 

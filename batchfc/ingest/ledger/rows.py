@@ -38,12 +38,21 @@ def address(rows: Rows) -> Ints:
 def in_order(rows: Rows) -> Rows:
     """By address. Rows of one address keep their order."""
     addresses = address(rows)
-    return rows if (addresses[1:] >= addresses[:-1]).all() else rows[np.argsort(addresses, kind="stable")]
+    if (addresses[1:] >= addresses[:-1]).all():
+        return rows
+    return rows[np.argsort(addresses, kind="stable")]
 
 
 def where(rows: Rows, chosen: Bools) -> Rows:
     """Without a copy if all are chosen, as there can be millions."""
     return rows if chosen.all() else rows[chosen]
+
+
+def between(rows: Rows, first: int, last: int) -> Rows:
+    """Of rows in order, those from one stamp to another."""
+    begin = np.searchsorted(rows["stamp"], first)
+    end = np.searchsorted(rows["stamp"], last, side="right")
+    return rows[begin:end]
 
 
 def last_of_each(rows: Rows) -> Rows:
@@ -59,6 +68,12 @@ def lookup(rows: Rows, among: Rows) -> tuple[Bools, Rows]:
     wanted = address(rows)
     at = np.minimum(np.searchsorted(addresses, wanted), len(among) - 1)
     return addresses[at] == wanted, among[at]
+
+
+def is_among(rows: Rows, others: Rows) -> Bools:
+    """Whether the others, which are in order, have a row at the same address."""
+    found, _ = lookup(rows, others)
+    return found
 
 
 def same_value(rows: Rows, others: Rows) -> Bools:

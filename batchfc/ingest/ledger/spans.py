@@ -1,4 +1,4 @@
-"""The dates that a file speaks for. One mistyped date must not stretch them over a year."""
+"""The dates that a file speaks for. One mistyped date must not widen them over a year."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -44,10 +44,10 @@ def span_of_file(reading: Reading, counted: Bools, settings: Dataset, calendar: 
     stamps = reading.stamps[counted]
     counts = reading.counts[counted]
     starts = np.flatnonzero(starts_of(calendar.wall(stamps) // DAY))
-    ends = np.r_[starts[1:], len(stamps)] - 1
+    ends = np.append(starts[1:], len(stamps)) - 1
     days = calendar.wall(stamps[starts]) // DAY
     rows = np.add.reduceat(counts, starts)
-    period_days = 365.25 / calendar.frequency.per_year
+    period_days = calendar.frequency.average_days
     low, high = _attached(days, rows, 1 if settings.aggregate else period_days)
     # After a closure, the first day's rows stand apart too. They are as new as the clock, which a slip seldom is.
     if now // DAY - max(2 * period_days, MIN_DAYS_APART) <= days[-1] <= now // DAY:
@@ -57,7 +57,7 @@ def span_of_file(reading: Reading, counted: Bools, settings: Dataset, calendar: 
     last = int(stamps[ends[high]])
     whole_days = not (calendar.frequency.sub_daily or (stamps % DAY).any())
     covers = []
-    for begin, end in _stretches(days, rows, low, high):
+    for begin, end in _full_runs(days, rows, low, high):
         covers.append((int(stamps[starts[begin]]), _end_of(int(stamps[ends[end]]), settings, calendar, whole_days)))
 
     # Any other row that stands apart by less than a wrong year is a late revision, or follows a gap.
@@ -110,7 +110,7 @@ def _widest_ordinary_gap(gaps: Ints, floor: float) -> float:
     return max(floor, 3 * gaps.mean() + spread, 1.2 * gaps.max())
 
 
-def _stretches(days: Ints, rows: Ints, low: int, high: int) -> list[tuple[int, int]]:
+def _full_runs(days: Ints, rows: Ints, low: int, high: int) -> list[tuple[int, int]]:
     """The first and last position of each run of dates that the file plainly holds in full."""
     thin = _usual_rows(rows) / 3
     attached = rows[low : high + 1]

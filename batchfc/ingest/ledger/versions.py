@@ -26,7 +26,7 @@ def versions(ledger: Ledger, parts: list[Contribution]) -> Rows:
 
     # What took a value away is the delivery that lacked it, or else the next version of its file.
     ends = ops.last_of_each(stored)
-    ends = ends[~ops.lookup(ends, observed)[0]]
+    ends = ends[~ops.is_among(ends, observed)]
     successors = _next_versions(ledger)
     ends["delivery"] = [
         delivery if count == ops.ABSENT else successors.get(delivery, 0)
@@ -36,7 +36,7 @@ def versions(ledger: Ledger, parts: list[Contribution]) -> Rows:
     rows = ops.in_order(np.concatenate([rows, ends[ends["delivery"] > 0]]))
     is_first = starts_of(ops.address(rows))
     is_alone = is_first & np.roll(is_first, -1)
-    return rows[~(is_alone & ops.lookup(rows, observed)[0])]
+    return rows[~(is_alone & ops.is_among(rows, observed))]
 
 
 def _next_versions(ledger: Ledger) -> dict[int, int]:

@@ -7,12 +7,13 @@ from sqlalchemy import Connection
 
 from batchfc.config import Dataset
 from batchfc.ingest.ledger import rows as ops
-from batchfc.ingest.ledger.book import Ledger
 from batchfc.ingest.ledger.contributions import contributions
+from batchfc.ingest.ledger.stored import StoredLedger
 from batchfc.periods.calendar import Calendar
+from batchfc.periods.frequency import frequency_named
 from batchfc.store import datasets, deliveries, files, retractions
 from batchfc.store.datasets import Facts, Note, StoredDataset
-from batchfc.store.deliveries import MAIN, Delivery, Stray
+from batchfc.store.deliveries import MAIN, Delivery, Rows, Stray
 from batchfc.util.arrays import Ints
 
 from .arrivals import sources_by_role
@@ -22,10 +23,17 @@ from .calendars import changed_meaning
 def can_carry_over(settings: Dataset, facts: Facts) -> bool:
     """Whether the stored rows still mean the same: they are finer than any period, or only the zone has changed."""
     changed = changed_meaning(settings, facts)
-    keeps_stamps = facts.calendar is not None and not (
-        facts.calendar.frequency.sub_daily or settings.frequency == "hourly"
-    )
-    return changed.keys() == {"timezone"} or ("id" not in changed and facts.finer_rows and keeps_stamps)
+    if changed.keys() == {"timezone"}:
+        return True
+    if facts.calendar is None or "id" in changed or not facts.finer_rows:
+        return False
+    # Periods shorter than a day have stamps of another kind.
+    return not (facts.calendar.frequency.sub_daily or frequency_named(settings.frequency).sub_daily)
+
+
+def needs_accept(settings: Dataset, facts: Facts) -> bool:
+    """Whether the settings start the dataset afresh in a way that a person must agree to. A new zone does not."""
+    return bool(changed_meaning(settings, facts).keys() - {"timezone"})
 
 
 def what_it_takes(name: str, settings: Dataset, facts: Facts) -> str:
@@ -53,61 +61,75 @@ def start_afresh(
     if can_carry_over(settings, old.facts):
         new.facts.renames = old.facts.renames
         new.facts.reading_versions = old.facts.reading_versions
-        _carry_over(Ledger(connection, old), Ledger(connection, new), settings)
+        _carry_over(StoredLedger(connection, old), StoredLedger(connection, new), settings)
         for (role, file), state in files.known(connection, old.id).items():
             files.remember(connection, new.id, role, file, state)
     return new
 
 
-def _carry_over(old: Ledger, new: Ledger, settings: Dataset) -> None:
+def _carry_over(old: StoredLedger, new: StoredLedger, settings: Dataset) -> None:
     """Copies what counts of each delivery, and each file's last one, which may be withdrawn."""
-    parts = {part.delivery.id: part for part in contributions(old.standing, list(sources_by_role(settings)))}
+    counting = {part.delivery.id for part in contributions(old.standing, list(sources_by_role(settings)))}
     last_versions = {(delivery.role, delivery.file): delivery.id for delivery in old.deliveries}
-    streams = old.names.streams
-    old_keys = np.array(list(streams))
-    new_keys = new.keys_for([(stream.driver, stream.written) for stream in streams.values()])
-    # Without offsets, the files' times were those of the wall clock, and stay so in the new zone.
-    on_wall_clock = (
-        old.dataset.calendar.frequency.sub_daily and old.dataset.facts.hints[MAIN].get("stamps") != "with offsets"
-    )
-
-    def keyed(keys: Ints) -> Ints:
-        return new_keys[np.searchsorted(old_keys, keys)]
-
-    def stamped(stamps: Ints) -> Ints:
-        return new.dataset.calendar.instant(old.dataset.calendar.wall(stamps)) if on_wall_clock else stamps
-
-    def stamp(one: int) -> int:
-        return int(stamped(np.array([one]))[0])
-
-    chains: dict[int, int] = {}
+    translation = _Translation(old, new)
+    new_chains: dict[int, int] = {}
     for delivery in old.deliveries:
-        part = parts.get(delivery.id)
-        if not part and not (delivery.retraction_id and last_versions[delivery.role, delivery.file] == delivery.id):
-            continue
-        rows = old.rows_of(delivery)
-        rows = ops.last_of_each(ops.make_rows(stamped(rows["stamp"]), keyed(rows["key"]), rows["value"], rows["count"]))
+        is_last_version = last_versions[delivery.role, delivery.file] == delivery.id
+        if delivery.id in counting or (delivery.retraction_id and is_last_version):
+            rows = translation.rows(old.rows_of(delivery))
+            copy_id = new.next_id()
+            chain = new_chains.setdefault(delivery.chain, copy_id)
+            copy = replace(translation.delivery(delivery, rows), id=copy_id, dataset_id=new.dataset.id, chain=chain)
+            new.add(copy, rows)
+    for withdrawal in old.withdrawn_series:
+        if withdrawal.lapsed_at is None:
+            key = translation.key(withdrawal.series_id)
+            retractions.add(new.connection, new.dataset.id, withdrawal.run_id, withdrawal.what, key)
+
+
+class _Translation:
+    """From the old dataset's keys and stamps to the new one's."""
+
+    def __init__(self, old: StoredLedger, new: StoredLedger) -> None:
+        streams = old.names.streams
+        self._old_keys = np.array(list(streams))
+        self._new_keys = new.keys_for([(stream.driver, stream.written) for stream in streams.values()])
+        self._old_calendar = old.dataset.calendar
+        self._new_calendar = new.dataset.calendar
+        # Without offsets, the files' times were those of the wall clock, and stay so in the new zone.
+        self._on_wall_clock = (
+            self._old_calendar.frequency.sub_daily and old.dataset.facts.hints[MAIN].get("stamps") != "with offsets"
+        )
+
+    def keys(self, keys: Ints) -> Ints:
+        return self._new_keys[np.searchsorted(self._old_keys, keys)]
+
+    def key(self, key: int) -> int:
+        return int(self.keys(np.array(key)))
+
+    def stamps(self, stamps: Ints) -> Ints:
+        return self._new_calendar.instant(self._old_calendar.wall(stamps)) if self._on_wall_clock else stamps
+
+    def stamp(self, stamp: int) -> int:
+        return int(self.stamps(np.array([stamp]))[0])
+
+    def rows(self, rows: Rows) -> Rows:
+        moved = ops.make_rows(self.stamps(rows["stamp"]), self.keys(rows["key"]), rows["value"], rows["count"])
+        return ops.last_of_each(moved)
+
+    def delivery(self, delivery: Delivery, new_rows: Rows) -> Delivery:
         details = delivery.details.model_copy()
-        details.covers = [(stamp(first), stamp(last)) for first, last in details.covers]
-        details.strays = [Stray(int(keyed(np.array(key))), stamp(at), row) for key, at, row in details.strays]
-        copy_id = deliveries.next_id(new.connection)
-        copy: Delivery = replace(
+        details.covers = [(self.stamp(first), self.stamp(last)) for first, last in details.covers]
+        details.strays = [Stray(self.key(stray.key), self.stamp(stray.stamp), stray.row) for stray in details.strays]
+        return replace(
             delivery,
-            id=copy_id,
-            dataset_id=new.dataset.id,
-            chain=chains.setdefault(delivery.chain, copy_id),
-            content=delivery.content and ops.content_of(rows),
-            packed_keys=deliveries.pack_keys(ops.distinct_keys(rows)),
-            low_stamp=int(rows["stamp"][0]) if len(rows) else delivery.low_stamp,
-            high_stamp=int(rows["stamp"][-1]) if len(rows) else delivery.high_stamp,
-            first_stamp=stamp(delivery.first_stamp),
-            last_stamp=stamp(delivery.last_stamp),
-            undoes_from=None if delivery.undoes_from is None else stamp(delivery.undoes_from),
+            content=delivery.content and ops.content_of(new_rows),
+            packed_keys=deliveries.pack_keys(ops.distinct_keys(new_rows)),
+            low_stamp=int(new_rows["stamp"][0]) if len(new_rows) else delivery.low_stamp,
+            high_stamp=int(new_rows["stamp"][-1]) if len(new_rows) else delivery.high_stamp,
+            first_stamp=self.stamp(delivery.first_stamp),
+            last_stamp=self.stamp(delivery.last_stamp),
+            undoes_from=None if delivery.undoes_from is None else self.stamp(delivery.undoes_from),
             voids=None,
             details=details,
         )
-        new.add(copy, rows)
-    for withdrawal in old.withdrawn_series:
-        if withdrawal.lapsed_at is None:
-            key = int(keyed(np.array(withdrawal.series_id)))
-            retractions.add(new.connection, new.dataset.id, withdrawal.run_id, withdrawal.what, key)

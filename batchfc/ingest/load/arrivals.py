@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
@@ -83,6 +83,26 @@ class Failure(NamedTuple):
 Found = Present | Arrival | Touched | Failure
 
 
+@dataclass
+class Problems:
+    """Why a dataset's sources were not taken in whole."""
+
+    problems: list[str] = field(default_factory=list)
+    awaiting_accept: list[str] = field(default_factory=list)
+
+    def add(self, failures: Iterable[Failure]) -> None:
+        for failure in failures:
+            if failure.awaits_accept:
+                self.awaiting_accept.append(failure.message)
+            else:
+                self.problems.append(failure.message)
+
+    def check_drivers(self, settings: Dataset, found: Collection[str]) -> None:
+        """Adds the drivers that no source has, unless a file that was left out may have them."""
+        if not self.problems and not self.awaiting_accept:
+            self.problems += absent_drivers(settings, found)
+
+
 def sources_by_role(settings: Dataset) -> dict[str, Source]:
     sources: dict[str, Source] = {MAIN: settings}
     for source in settings.driver_sources:
@@ -115,7 +135,7 @@ class SourceReader:
     newest_stamps: Mapping[str, int] = field(default_factory=dict)
     accept: bool = False
     table: Table | None = None
-    """Stands in for the dataset's own source."""
+    """Stands in for the dataset's main source."""
 
     def __post_init__(self) -> None:
         self.settings = self.config.datasets[self.name]
@@ -196,8 +216,11 @@ class SourceReader:
 
     def _since(self, role: str, source: Source) -> int | None:
         """The start of a period, so that a sum is never read in part."""
-        calendar, edge = self.calendar, self.facts.latest_cutoff
-        if ":since" not in (source.query or "") or calendar is None or edge is None or role not in self.newest_stamps:
+        calendar = self.calendar
+        cutoff = self.facts.latest_cutoff
+        if ":since" not in (source.query or ""):
+            return None
+        if calendar is None or cutoff is None or role not in self.newest_stamps:
             return None
         if source.overlap:
             overlap = seconds(source.overlap)
@@ -205,7 +228,7 @@ class SourceReader:
             overlap = max(MIN_OVERLAP_DAYS, OVERLAP_PERIODS * 366 / calendar.frequency.per_year) * DAY
         if overlap > MAX_OVERLAP_DAYS * DAY:
             return None
-        newest = min(self.newest_stamps[role], int(calendar.start(edge)))
+        newest = min(self.newest_stamps[role], int(calendar.start(cutoff)))
         return self._start_of(newest - int(overlap))
 
     def _asked_from(self, since: int) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from batchfc.ingest.ledger.book import Ledger
 from batchfc.store.deliveries import MAIN, Delivery
+from batchfc.util.arrays import Ints
 from batchfc.util.wording import number, quoted, some
 
 from .impact import Harm, Impact
@@ -29,12 +30,12 @@ class Hold(NamedTuple):
 
 def hold_for(ledger: Ledger, recorded: Sequence[Delivery], impact: Impact) -> Hold | None:
     """The whole load is judged at once, so that many small files cannot do what one large one may not."""
-    own = [delivery for delivery in recorded if delivery.role == MAIN]
+    of_values = [delivery for delivery in recorded if delivery.role == MAIN]
     drivers = [delivery for delivery in recorded if delivery.role != MAIN]
     if danger := _harm(ledger, impact.to_values, "stored values"):
-        blamed = _to_blame(ledger, own, impact.to_values)
-    elif danger := _fork(ledger, own, impact):
-        blamed = [delivery for delivery in own if delivery.details.renames or len(_dropped(ledger, delivery))]
+        blamed = _to_blame(ledger, of_values, impact.to_values)
+    elif danger := _fork(ledger, of_values, impact):
+        blamed = [delivery for delivery in of_values if delivery.details.renames or len(_dropped(ledger, delivery))]
     elif danger := _harm(ledger, impact.to_drivers, "past values of the drivers"):
         blamed = drivers
     else:
@@ -67,26 +68,27 @@ def _harm(ledger: Ledger, harm: Harm, what: str) -> str | None:
     return f"it would {effect}. That is from {first} to {last}; {example}"
 
 
-def _fork(ledger: Ledger, own: Sequence[Delivery], impact: Impact) -> str | None:
+def _fork(ledger: Ledger, of_values: Sequence[Delivery], impact: Impact) -> str | None:
     names = ledger.names
     history = impact.to_values.history
-    renames = {old: new for delivery in own for old, new in delivery.details.renames}
+    renames = {old: new for delivery in of_values for old, new in delivery.details.renames}
     renamed_keys = names.series_keys(np.array([names.key_of["", old] for old in renames], dtype=np.int32))
     renamed = sum(impact.history.get(key, 0) for key in renamed_keys.tolist())
     if _is_much(renamed, MAX_FORKED, history):
         pairs = some([f"{old!r} to {new!r}" for old, new in renames.items()])
         return f"it would rename {pairs}, which have {renamed:,} of the {history:,} stored values"
     if _is_much(impact.backfilled, MAX_FORKED, history):
-        dropped = sorted({key for delivery in own for key in _dropped(ledger, delivery).tolist()})
+        dropped = sorted({key for delivery in of_values for key in _dropped(ledger, delivery).tolist()})
         if _is_much(sum(impact.history.get(key, 0) for key in dropped), MAX_FORKED, history):
             lacking = quoted([names.name(key) for key in dropped])
             return f"it lacks {lacking}, and would store {impact.backfilled:,} past values under new ids beside them"
     return None
 
 
-def _dropped(ledger: Ledger, delivery: Delivery) -> np.ndarray:
+def _dropped(ledger: Ledger, delivery: Delivery) -> Ints:
     """The series that the file's last version had, and this one lacks."""
-    earlier = [one for one in ledger.standing if (one.role, one.file) == (MAIN, delivery.file) and one.id < delivery.id]
+    versions = [other for other in ledger.standing if other.role == MAIN and other.file == delivery.file]
+    earlier = [version for version in versions if version.id < delivery.id]
     if not earlier:
         return np.empty(0, dtype=np.int32)
     names = ledger.names
@@ -94,17 +96,18 @@ def _dropped(ledger: Ledger, delivery: Delivery) -> np.ndarray:
     return np.setdiff1d(names.series_keys(values), names.series_keys(delivery.keys))
 
 
-def _to_blame(ledger: Ledger, own: Sequence[Delivery], harm: Harm) -> list[Delivery]:
+def _to_blame(ledger: Ledger, of_values: Sequence[Delivery], harm: Harm) -> list[Delivery]:
     calendar = ledger.dataset.calendar
     periods, counts = np.array(list(harm.by_period.items())).T
     by_id = {delivery.id: delivery for delivery in ledger.deliveries}
-    blamed = []
-    for delivery in own:
-        reach = [delivery, by_id[delivery.chain]]
-        first = calendar.period(min(one.low_stamp for one in reach))
-        last = calendar.period(max(one.high_stamp for one in reach))
+    shares = {}
+    for delivery in of_values:
+        original = by_id[delivery.chain]
+        first = calendar.period(min(delivery.low_stamp, original.low_stamp))
+        last = calendar.period(max(delivery.high_stamp, original.high_stamp))
         share = counts[(periods >= first) & (periods <= last)].sum() / counts.sum()
         brings_news = calendar.period(delivery.last_stamp) > ledger.dataset.latest_cutoff
         if share > MAX_BLAME or not brings_news:
-            blamed.append((share, delivery))
-    return [delivery for _, delivery in sorted(blamed, key=lambda pair: -pair[0])]
+            shares[delivery.id] = share
+    worst_first = sorted(shares, key=lambda delivery_id: -shares[delivery_id])
+    return [by_id[delivery_id] for delivery_id in worst_first]

@@ -1,4 +1,4 @@
-"""What a load does to the history: the periods up to the edge, which have been forecast from."""
+"""What a load does to the history: the periods up to the latest cutoff, which have been forecast from."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ import numpy as np
 
 from batchfc.domain.series import PeriodSeries
 from batchfc.store.series import VALUE, Stream
-from batchfc.util.arrays import Floats, ratio, window
+from batchfc.util.arrays import Floats, Ints, ratio
 
 
 class Example(NamedTuple):
@@ -35,7 +35,8 @@ class Harm:
 
 @dataclass
 class Impact:
-    edge: int | None
+    cutoff: int | None
+    """The latest one before the load."""
     adds_up: bool
     new: int = 0
     revised: int = 0
@@ -50,10 +51,18 @@ class Impact:
     """Values in the history of series that had none."""
     deliveries_in_use: set[int] = field(default_factory=set)
 
+    @property
+    def changes_anything(self) -> bool:
+        return bool(self.new or self.revised or self.drivers_changed)
+
+    def _periods_of_history(self, first: int) -> int:
+        """How many periods from this one on are history."""
+        return 0 if self.cutoff is None else max(self.cutoff - first + 1, 0)
+
     def count_history(self, stream: Stream, old: PeriodSeries, flags: Mapping[str, bool]) -> None:
-        if self.edge is None or not len(old.values) or flags.get(stream.driver):
+        if self.cutoff is None or not len(old.values) or flags.get(stream.driver):
             return
-        past = old.values[: max(self.edge - old.first + 1, 0)]
+        past = old.values[: self._periods_of_history(old.first)]
         count = len(past) - int(np.count_nonzero(np.isnan(past)))
         if stream.driver == VALUE:
             self.history[stream.key] = count
@@ -68,33 +77,33 @@ class Impact:
             if is_value:
                 known = ~np.isnan(new.values)
                 self.new += int(np.count_nonzero(known))
-                if self.edge is not None:
-                    self.backfilled += int(np.count_nonzero(known[: max(self.edge - new.first + 1, 0)]))
+                self.backfilled += int(np.count_nonzero(known[: self._periods_of_history(new.first)]))
             return
 
         first = min(old.first, new.first) if len(new.values) else old.first
         last = max(old.last, new.last) if len(new.values) else old.last
-        before = window(old.values, old.first, first, last)
-        after = window(new.values, new.first, first, last)
+        before = old.between(first, last)
+        after = new.between(first, last)
         had = ~np.isnan(before)
-        had[0 if self.edge is None else max(self.edge - first + 1, 0) :] = False
+        had[self._periods_of_history(first) :] = False
         differs = before != after
         at = np.flatnonzero(differs & had)
         if is_value:
             self.new += int(np.count_nonzero(differs & ~had & ~np.isnan(after)))
             self.revised += len(at) + int(np.count_nonzero(~had & ~np.isnan(before) & np.isnan(after)))
-        # A plan's flags come and go as people change their minds, and a driver that has left the config is no loss.
+        # Flags, such as promotions, come and go as people change their minds.
+        # A driver that has left the config is no loss either.
         if len(at) and (is_value or flags.get(stream.driver) is False):
             self._weigh(stream, first + at, before[at], after[at])
 
-    def _weigh(self, stream: Stream, periods: np.ndarray, before: Floats, after: Floats) -> None:
+    def _weigh(self, stream: Stream, periods: Ints, before: Floats, after: Floats) -> None:
         is_value = stream.driver == VALUE
         gone = np.isnan(after)
         erased = gone.astype(float)
         moved = is_value & ~gone & (np.abs(after - before) > 0.5 * np.abs(before))
         if is_value and self.adds_up:
             # More rows for the newest period are late rows.
-            moved &= (periods != self.edge) | (np.abs(after) < np.abs(before))
+            moved &= (periods != self.cutoff) | (np.abs(after) < np.abs(before))
             lost_part = np.nan_to_num(1 - ratio(np.abs(after), np.abs(before))).clip(0, 1)
             erased = np.where(moved | gone, erased, lost_part)
         if is_value and gone.any():

@@ -7,9 +7,9 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from batchfc.config import Dataset
-from batchfc.errors import SourceError
 from batchfc.ingest.ledger.book import Ledger
-from batchfc.ingest.ledger.recording import Recorder
+from batchfc.ingest.ledger.recording import Recorded, record
+from batchfc.ingest.ledger.stored import StoredLedger
 from batchfc.store import files
 from batchfc.store.datasets import Note, StoredDataset
 from batchfc.store.deliveries import MAIN, Delivery
@@ -17,9 +17,8 @@ from batchfc.util import secrets
 from batchfc.util.packing import fingerprint
 from batchfc.util.wording import counted, quoted, some
 
-from . import cache
 from .arrivals import Arrival, Failure, Present, sources_by_role
-from .calendars import id_columns
+from .cache import StoredCache, current_contributions, refresh
 from .guard import Hold, hold_for
 from .impact import Impact
 
@@ -59,8 +58,10 @@ class Loader:
         return loaded
 
     def _is_idle(self, arrivals: Sequence[Arrival], presence: Sequence[Present]) -> bool:
-        if arrivals or self.dataset.facts.calendar is None:
-            return not arrivals
+        if arrivals:
+            return False
+        if self.dataset.facts.calendar is None:
+            return True
         return self.dataset.watermarks.get("load") == self._version(presence)
 
     def _version(self, presence: Sequence[Present]) -> str:
@@ -73,85 +74,74 @@ class Loader:
 
     def _basis(self, ledger: Ledger) -> str:
         """Whatever else than the contributions the cache follows from."""
-        withdrawn = [(one.series_id, one.lapsed_at) for one in ledger.withdrawn_series]
-        links = sorted(ledger.names.shared_key.items()), sorted(ledger.names.renamed.items())
+        withdrawn = [(withdrawal.series_id, withdrawal.lapsed_at) for withdrawal in ledger.withdrawn_series]
+        links = [sorted(ledger.names.shared_key.items()), sorted(ledger.names.renamed.items())]
         return fingerprint(self.settings.aggregate, self.settings.fills_zeros, self._roles, withdrawn, links)
 
     def _attempt(self, arrivals: Sequence[Arrival], presence: Sequence[Present]) -> tuple[Loaded, Hold | None]:
+        """Loads these files, and undoes all of that if the guard holds them."""
         dataset = self.dataset
         facts_before = dataset.facts.model_copy(deep=True)
         savepoint = self.connection.begin_nested()
-        ledger = Ledger(self.connection, dataset)
-        before = cache.current_contributions(ledger, self.settings)
-        if arrivals:
-            dataset.facts.calendar = arrivals[-1].calendar
-        waiting = {arrival.file for arrival in arrivals}
-        recorder = Recorder(ledger, self.settings, self.run_id, dataset.calendar.stamp_at(self.now), waiting)
-        for arrival in arrivals:
-            if arrival.role != MAIN:
-                recorder.inherit(arrival, self._roles)
-        for role, names in presence:
-            recorder.note_presence(role, names)
-        recorded, failures = self._record(recorder, arrivals)
+        ledger = StoredLedger(self.connection, dataset)
+        before = current_contributions(ledger, self.settings)
+        recorded = self._record(ledger, arrivals, presence)
+
         read_anew = any(arrival.read_anew for arrival in arrivals)
         basis = self._basis(ledger)
         only_deliveries_changed = dataset.watermarks.get("cache") == basis and not read_anew
-        impact = cache.refresh(ledger, self.settings, before if only_deliveries_changed else None)
-        hold = hold_for(ledger, recorded, impact)
+        cache = StoredCache(self.connection, dataset.id)
+        impact = refresh(cache, ledger, self.settings, before if only_deliveries_changed else None)
+        hold = hold_for(ledger, recorded.deliveries, impact)
         if hold and not self.accept:
             savepoint.rollback()
             dataset.facts = facts_before
-            return Loaded(failures=failures), hold
+            return Loaded(failures=recorded.failures), hold
 
         savepoint.commit()
-        dataset.watermarks["cache"] = basis
-        dataset.watermarks["load"] = self._version(presence)
-        dataset.facts.released += impact.drivers_changed or not only_deliveries_changed
         sources = fingerprint(secrets.public_url(self.settings.source), self._roles)
         by_a_setting = read_anew or dataset.watermarks.get("sources", sources) != sources
-        dataset.watermarks["sources"] = sources
-        is_restated = bool(hold or (by_a_setting and (impact.new or impact.revised or impact.drivers_changed)))
-        dataset.facts.restated += is_restated
-        if recorded:
-            notes = list(_renames(recorded))
+        dataset.watermarks |= {"cache": basis, "load": self._version(presence), "sources": sources}
+        if impact.drivers_changed or not only_deliveries_changed:
+            dataset.facts.released += 1
+        is_restated = hold is not None or (by_a_setting and impact.changes_anything)
+        if is_restated:
+            dataset.facts.restated += 1
+        if recorded.deliveries:
+            notes = list(_renames(recorded.deliveries))
             if not is_restated:
-                notes += self._removals(recorder, impact)
+                notes += self._removals(ledger, recorded.doubtful, impact)
             if read_anew:
                 notes += self._out_of_reach(ledger, arrivals, impact)
             dataset.facts.tell(self.run_id, notes)
-        return Loaded(impact.new, impact.revised, failures), None
+        return Loaded(impact.new, impact.revised, recorded.failures), None
 
-    def _record(self, recorder: Recorder, arrivals: Sequence[Arrival]) -> tuple[list[Delivery], list[Failure]]:
-        facts = self.dataset.facts
-        recorded = []
-        failures = []
+    def _record(self, ledger: StoredLedger, arrivals: Sequence[Arrival], presence: Sequence[Present]) -> Recorded:
+        dataset = self.dataset
+        if arrivals:
+            dataset.facts.calendar = arrivals[-1].calendar
+        now = dataset.calendar.stamp_at(self.now)
         for arrival in arrivals:
-            role, file = arrival.role, arrival.file
-            try:
-                if delivery := recorder.record(arrival):
-                    recorded.append(delivery)
-            except SourceError as error:
-                failures.append(Failure(role, file, f"{file}: {error}.", []))
-                continue
-            facts.hints[role] = facts.hints.get(role, {}) | arrival.reading.hints
-            facts.reading_versions[role] = arrival.state.settings
-            facts.id_columns = id_columns(self.settings)
-            facts.finer_rows = self.settings.aggregate is not None
-            files.remember(self.connection, self.dataset.id, role, file, arrival.state)
-            files.save_rejects(self.connection, self.dataset.id, role, file, arrival.reading.rejects)
-        return recorded, failures
+            if arrival.role != MAIN:
+                ledger.inherit(arrival.role, arrival.reading.flags, self._roles)
+        for role, names in presence:
+            ledger.note_presence(role, names, self.run_id, now)
+        recorded = record(ledger, self.settings, arrivals, self.run_id, now)
+        for arrival in recorded.accepted:
+            files.remember(self.connection, dataset.id, arrival.role, arrival.file, arrival.state)
+            files.save_rejects(self.connection, dataset.id, arrival.role, arrival.file, arrival.reading.rejects)
+        return recorded
 
-    def _removals(self, recorder: Recorder, impact: Impact) -> Iterator[Note]:
+    def _removals(self, ledger: Ledger, doubtful: Sequence[str], impact: Impact) -> Iterator[Note]:
         undo = f"`batchfc retract --run {self.run_id} --dataset {self.dataset.name}`"
         removed = {key: count for key, count in impact.removed.items() if count >= MIN_REMOVED_TO_TELL}
         if removed:
-            names = quoted([recorder.ledger.names.name(key) for key in removed])
-            message = (
-                f"The sources no longer have {counted(sum(removed.values()), 'value')} of {names}, so they are gone."
-            )
+            names = quoted([ledger.names.name(key) for key in removed])
+            values = counted(sum(removed.values()), "value")
+            message = f"The sources no longer have {values} of {names}, so they are gone."
             yield Note("values_removed", f"{message} If that is wrong, {undo} brings them back.")
-        elif recorder.doubtful:
-            message = f"{some(recorder.doubtful)} has other rows for the same dates, which replace the earlier ones."
+        elif doubtful:
+            message = f"{some(doubtful)} has other rows for the same dates, which replace the earlier ones."
             yield Note("values_removed", f"{message} If both count, run {undo} and deliver it under a new name.")
 
     def _out_of_reach(self, ledger: Ledger, arrivals: Sequence[Arrival], impact: Impact) -> Iterator[Note]:

@@ -1,0 +1,64 @@
+"""Brings a dataset's adjustments up to date with their sources, in the order that a run needs them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from batchfc.domain.adjustments import Adjustments
+from batchfc.domain.panel import ReadSeries
+from batchfc.errors import SourceError
+from batchfc.ingest.parsing.body import Context
+from batchfc.store.datasets import StoredDataset
+from batchfc.store.deliveries import MAIN
+
+from .overrides import less_actuals
+from .reading import AdjustmentSources
+
+
+@dataclass
+class AdjustmentUpdate:
+    """A kind that cannot be read stays as it was."""
+
+    sources: AdjustmentSources
+    dataset: StoredDataset
+    now: datetime
+    series_keys: Callable[[], Mapping[str, int]]
+    """Gives the key of each series that the dataset has by then."""
+    adjustments: Adjustments = field(default_factory=Adjustments)
+    problems: list[str] = field(default_factory=list)
+    rejects: dict[tuple[str, str], list[tuple[int, str]]] = field(default_factory=dict)
+    """By kind and file."""
+
+    def read_all_but_overrides(self) -> None:
+        """These come first, as the complete periods depend on events and delistings."""
+        for kind in ("exclude", "lifecycle", "events"):
+            self._read(kind)
+
+    def read_overrides(self, read_values: ReadSeries, latest_cutoff: int | None) -> None:
+        """These come last, as they may be about totals, and about periods of which some are complete."""
+        was_read = self._read("overrides")
+        overrides = self.adjustments.overrides
+        of_several_periods = {override.series for override in overrides if override.first < override.last}
+        if not was_read or not of_several_periods or latest_cutoff is None:
+            return
+        keys = self.series_keys()
+        name_of = {keys[name]: name for name in of_several_periods}
+        actuals = {name_of[key]: values for key, values in read_values(list(name_of)).items()}
+        self.adjustments.overrides = less_actuals(overrides, actuals, latest_cutoff)
+
+    def _read(self, kind: str) -> bool:
+        """Returns whether it could."""
+        hints = self.dataset.facts.hints.get(MAIN, {})
+        context = Context(self.dataset.calendar, self.now, first_load=False, hints=hints)
+        known = self.series_keys() if getattr(self.sources.settings, kind) else {}
+        try:
+            read = self.sources.read(kind, context, known)
+        except SourceError as error:
+            self.problems.append(str(error))
+            return False
+        if read is None:
+            return False
+        self.adjustments = self.adjustments.model_copy(update={kind: getattr(read.adjustments, kind)})
+        for file, rejects in read.rejects.items():
+            self.rejects[kind, file] = rejects
+        return True
