@@ -1,6 +1,5 @@
 """batchfc from Python. It calls the same code as the commands."""
 
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,23 +8,22 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from batchfc.commands.job import job
+from batchfc.commands.in_memory import forecast_in_memory
 from batchfc.commands.status import Status, status
 from batchfc.commands.whatif import whatif
 from batchfc.config import Config
 from batchfc.config.load import load, validate
 from batchfc.domain.summary import Summary
-from batchfc.errors import SourceError
 from batchfc.export.tables import export
-from batchfc.forecasting.stage import forecast as forecast_stage
 from batchfc.ingest.sources.arrow import arrow_table
 from batchfc.ingest.sources.cells import Table, cell_texts
-from batchfc.ingest.stage import ingest
 from batchfc.periods.frequency import FrequencyName
 from batchfc.run import run
 from batchfc.store.database import open_store
 from batchfc.util.clock import system_clock
-from batchfc.util.progress import silent
+
+PERIOD_COLUMNS = ("ds", "cutoff")
+INSTANT_COLUMNS = ("issued_at", "opened_at", "resolved_at", "started_at", "finished_at")
 
 
 class Project:
@@ -46,12 +44,12 @@ class Project:
 
     def export(self, table: str, dataset: str | None = None, **options: Any) -> pd.DataFrame:
         """Any table of `batchfc export`, with real timestamps."""
+        names = [dataset] if dataset else []
         with open_store(self.config) as store:
             store.require_data()
             with store.reading() as connection:
-                return _with_timestamps(
-                    export(connection, self.config, table, [dataset] if dataset else [], **options), self.config
-                )
+                frame = export(connection, self.config, table, names, **options)
+        return _with_timestamps(frame, self.config)
 
     def forecasts(
         self, dataset: str | None = None, *, model: str = "published", history: bool = False, by: str | None = None
@@ -80,6 +78,7 @@ class Project:
         return self.export("runs")
 
     def whatif(self, dataset: str, drivers: pd.DataFrame) -> pd.DataFrame:
+        """The forecast under other future drivers, as `batchfc whatif`."""
         return _with_timestamps(whatif(self.config, dataset, _table(drivers), system_clock()), self.config)
 
 
@@ -101,52 +100,54 @@ def forecast(
     `settings` are a dataset's keys, such as `id`, `time`, `value` or `models`. A row that cannot be used is an error.
     """
     table = _table(frame)
-    zones = {str(kind.tz) for kind in (*frame.dtypes, frame.index.dtype) if isinstance(kind, pd.DatetimeTZDtype)}
-    defaults = {"load": "replace"} | ({"timezone": zones.pop()} if len(zones) == 1 and "/" in min(zones) else {})
-    dataset = defaults | settings | {"source": "the frame", "frequency": frequency, "horizon": horizon}
-    with tempfile.TemporaryDirectory() as scratch:
-        config = validate(
-            {"database": {"url": f"sqlite:///{scratch}/scratch.db"}, "datasets": {name: dataset}},
-            Path.cwd(),
-            "The call",
-        )
-        with job(config, "run", [name], system_clock) as this:
-            problems = ingest(this.store, config, name, this.run_id, this.clock(), table=table).problems
-            rejects = Project(config).rejects()
-            if problems or len(rejects):
-                raise SourceError(
-                    problems[0]
-                    if problems
-                    else f"{rejects.file[0]}, row {rejects.row[0]} (the header is 1): {rejects.reason[0]}."
-                )
-            forecast_stage(this.store, config, name, this.run_id, this.clock(), this.workers, silent)
-        return Project(config).forecasts(model=model).drop(columns=["dataset", "kind", "run_id", "issued_at"])
+    dataset = _defaults(frame) | settings | {"source": "the frame", "frequency": frequency, "horizon": horizon}
+    config = validate({"datasets": {name: dataset}}, Path.cwd(), "The call")
+    forecasts = forecast_in_memory(config, name, table, model, system_clock())
+    return _with_timestamps(forecasts, config).drop(columns="dataset")
+
+
+def _defaults(frame: pd.DataFrame) -> dict[str, Any]:
+    """The frame is the whole of the data, and its timestamps may name their zone."""
+    defaults = {"load": "replace"}
+    dtypes = [*frame.dtypes, frame.index.dtype]
+    zones = [str(dtype.tz) for dtype in dtypes if isinstance(dtype, pd.DatetimeTZDtype)]
+    if len(set(zones)) == 1 and "/" in zones[0]:
+        defaults["timezone"] = zones[0]
+    return defaults
 
 
 def _table(frame: pd.DataFrame) -> Table:
+    """An index that has a name, or holds times, becomes a column."""
     if any(frame.index.names):
         frame = frame.reset_index()
     elif isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
         frame = frame.rename_axis("ds").reset_index()
+    columns = [_arrow_column(values) for _, values in frame.items()]
+    return arrow_table(pa.table(columns, names=[str(name) for name in frame]))
 
-    def column(values: pd.Series) -> Any:
-        if pd.api.types.infer_dtype(values) == "period":
-            values = values.infer_objects()
-        if values.dtype != object:
-            # Arrow has no type for some columns, such as sparse ones and categories of mixed types.
-            with suppress(pa.ArrowException, TypeError):
-                return pa.array(values, from_pandas=True)
-        return cell_texts(values.astype(object).where(values.notna(), None))
 
-    return arrow_table(pa.table([column(values) for _, values in frame.items()], names=[str(name) for name in frame]))
+def _arrow_column(values: pd.Series) -> Any:
+    if pd.api.types.infer_dtype(values) == "period":
+        values = values.infer_objects()
+    if values.dtype != object:
+        # Arrow has no type for some columns, such as sparse ones and categories of mixed types.
+        with suppress(pa.ArrowException, TypeError):
+            return pa.array(values, from_pandas=True)
+    return cell_texts(values.astype(object).where(values.notna(), None))
 
 
 def _with_timestamps(frame: pd.DataFrame, config: Config) -> pd.DataFrame:
-    """Hourly periods are in their dataset's zone if there is just one, and otherwise in UTC."""
-    for name in {"ds", "cutoff", "issued_at", "opened_at", "resolved_at", "started_at", "finished_at"} & set(frame):
-        zoned = frame[name].astype(str).str.contains(r"[+-]\d\d:\d\d$").any()
-        frame[name] = pd.to_datetime(frame[name], format="ISO8601", utc=bool(zoned))
-        if zoned and name in ("ds", "cutoff"):
-            zones = {config.datasets[own].timezone for own in frame.dataset.unique() if own in config.datasets}
-            frame[name] = frame[name].dt.tz_convert((zones.pop() if len(zones) == 1 else None) or "UTC")
+    """Turns the columns that exports give as ISO text into timestamps."""
+    for name in {*PERIOD_COLUMNS, *INSTANT_COLUMNS} & set(frame):
+        has_offsets = bool(frame[name].astype(str).str.contains(r"[+-]\d\d:\d\d$").any())
+        frame[name] = pd.to_datetime(frame[name], format="ISO8601", utc=has_offsets)
+        if has_offsets and name in PERIOD_COLUMNS:
+            frame[name] = frame[name].dt.tz_convert(_zone(frame, config))
     return frame
+
+
+def _zone(frame: pd.DataFrame, config: Config) -> str:
+    """That of the frame's datasets if they share one, and otherwise UTC."""
+    zones = {config.datasets[name].timezone for name in frame.dataset.unique() if name in config.datasets}
+    shared = zones.pop() if len(zones) == 1 else None
+    return shared or "UTC"

@@ -1,0 +1,93 @@
+"""Forecasts a table as a first run would, without a store."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import pandas as pd
+
+from batchfc.config import Config
+from batchfc.domain.names import COMBINED, LIVE, PUBLISHED
+from batchfc.errors import SourceError, UsageError
+from batchfc.export.forecasts import COLUMNS, forecast_frame, with_dataset
+from batchfc.forecasting import pipeline
+from batchfc.forecasting.fit.workers import Workers
+from batchfc.forecasting.past import Past
+from batchfc.forecasting.plan import RunPlan, plan_run
+from batchfc.ingest.memory import PanelRead, read_panel
+from batchfc.ingest.sources.cells import Table
+from batchfc.store.codecs import forecast_rows
+from batchfc.store.vintages import Vintage
+from batchfc.views.forecast_rows import ALL_MODELS, ForecastRows, ModelRows
+
+COLUMNS_OF_A_RUN = ["kind", "run_id", "issued_at"]
+
+
+def forecast_in_memory(config: Config, name: str, table: Table, model: str, now: datetime) -> pd.DataFrame:
+    """As `batchfc export forecasts`, without the columns about the run. A row that cannot be used is an error."""
+    read = read_panel(config, name, now, table)
+    _refuse_faults(read)
+    frame = pd.DataFrame(columns=COLUMNS)
+    if read.panel and read.latest_cutoff is not None:
+        plan = plan_run(config, read.panel, read.latest_cutoff, Past())
+        frame = _forecast(config, plan, _forecasters(model, list(plan.spec.models)), now)
+    return with_dataset(frame, name).drop(columns=COLUMNS_OF_A_RUN)
+
+
+def _refuse_faults(read: PanelRead) -> None:
+    if read.problems:
+        raise SourceError(read.problems[0])
+    if read.rejects:
+        file, row, reason = read.rejects[0]
+        raise SourceError(f"{file}, row {row} (the header is 1): {reason}.")
+
+
+def _forecasters(wanted: str, models: Sequence[str]) -> list[str]:
+    known = [PUBLISHED, COMBINED, *sorted(models)]
+    if wanted == ALL_MODELS:
+        return known
+    if wanted not in known:
+        raise UsageError(f"There are no forecasts by {wanted!r}. Choose from {', '.join(known)} or {ALL_MODELS}.")
+    return [wanted]
+
+
+def _forecast(config: Config, plan: RunPlan, forecasters: Sequence[str], now: datetime) -> pd.DataFrame:
+    vintage = _unsaved_vintage(plan, now)
+    rows: dict[str, list[Any]] = {forecaster: [] for forecaster in forecasters}
+    with Workers(config.compute) as workers:
+        for chunk in pipeline.forecast(plan, workers):
+            if not chunk.live:
+                continue
+            for forecaster in forecasters:
+                reasons = chunk.reasons if forecaster == PUBLISHED else {}
+                rows[forecaster] += forecast_rows(chunk.live, vintage.id, forecaster, reasons)
+    panel = plan.panel
+    return forecast_frame(
+        ForecastRows(
+            dataset=panel.name,
+            calendar=panel.calendar,
+            names={info.key: info.name for info in panel.series},
+            vintages={vintage.id: vintage},
+            parts=[ModelRows(forecaster, rows[forecaster]) for forecaster in forecasters],
+            read_actuals=panel.read_values,
+        )
+    )
+
+
+def _unsaved_vintage(plan: RunPlan, now: datetime) -> Vintage:
+    """Exports are labelled by their vintage."""
+    return Vintage(
+        id=0,
+        track_id=0,
+        run_id=0,
+        kind=LIVE,
+        cutoff=plan.cutoff,
+        steps=plan.settings.horizon,
+        issued_at=now,
+        models=list(plan.spec.models),
+        levels=plan.spec.levels,
+        widths=None,
+        digest="",
+        knew_drivers=False,
+        retraction_id=None,
+    )

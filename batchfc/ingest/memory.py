@@ -1,0 +1,133 @@
+"""Reads a dataset as its first run would, without a store. It takes the same steps as `stage`, in memory."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple
+
+from batchfc.config import Config
+from batchfc.domain.panel import Driver, Panel
+from batchfc.domain.series import PeriodSeries, SeriesInfo
+from batchfc.store.datasets import Facts, StoredDataset
+from batchfc.store.series import VALUE
+
+from .adjustments.reading import AdjustmentSources
+from .adjustments.update import AdjustmentUpdate
+from .ledger.book import Ledger
+from .ledger.recording import record
+from .load.arrivals import Arrival, Failure, Problems, SourceReader
+from .load.cache import Cache, refresh
+from .load.strays import stray_rejects
+from .periodise.complete import AsRead, CompletePeriods, complete_periods
+from .sources.cells import Table
+
+FIRST_RUN = 1
+
+
+class Reject(NamedTuple):
+    file: str
+    row: int
+    """The header is 1."""
+    reason: str
+
+
+@dataclass
+class PanelRead(Problems):
+    panel: Panel | None = None
+    """None if no file could be read."""
+    latest_cutoff: int | None = None
+    """None if no period is complete."""
+    rejects: list[Reject] = field(default_factory=list)
+    """By file and row."""
+
+    def add_rejects(self, file: str, rejects: Sequence[tuple[int, str]]) -> None:
+        self.rejects += [Reject(file, row, reason) for row, reason in rejects]
+
+
+def read_panel(config: Config, name: str, now: datetime, table: Table | None = None) -> PanelRead:
+    """Reads a dataset's sources, drivers and adjustments. `table` stands in for its main source.
+
+    As in a run, a file that fails is left out, and the others still apply.
+    """
+    result = PanelRead()
+    ledger = Ledger(StoredDataset(0, name, Facts()))
+    _record_sources(ledger, config, now, table, result)
+    if ledger.dataset.facts.calendar:
+        _make_panel(ledger, config, now, result)
+    result.rejects.sort()
+    return result
+
+
+def _record_sources(ledger: Ledger, config: Config, now: datetime, table: Table | None, result: PanelRead) -> None:
+    dataset = ledger.dataset
+    found = list(SourceReader(config, dataset.name, dataset.facts, now, table=table))
+    failures = [item for item in found if isinstance(item, Failure)]
+    arrivals = [item for item in found if isinstance(item, Arrival)]
+    if arrivals:
+        dataset.facts.calendar = arrivals[-1].calendar
+        recorded = record(ledger, config.datasets[dataset.name], arrivals, FIRST_RUN, dataset.calendar.stamp_at(now))
+        failures += recorded.failures
+        for arrival in recorded.accepted:
+            result.add_rejects(arrival.file, arrival.reading.rejects)
+    result.add(failures)
+    for failure in failures:
+        if failure.file:
+            result.add_rejects(failure.file, failure.rejects)
+
+
+def _make_panel(ledger: Ledger, config: Config, now: datetime, result: PanelRead) -> None:
+    dataset = ledger.dataset
+    facts = dataset.facts
+    settings = config.datasets[dataset.name]
+    # The guard is left out, as there is no history to harm.
+    cache = Cache()
+    refresh(cache, ledger, settings)
+    result.check_drivers(settings, facts.flags)
+    for file, rejects in stray_rejects(dataset, ledger.deliveries).items():
+        result.add_rejects(file, rejects)
+
+    keys = ledger.names.keys_by_name(VALUE)
+    cached = cache.series(list(ledger.names.streams))
+    by_name = {name: cached[key] for name, key in keys.items() if key in cached}
+    as_read = AsRead(dataset.calendar, by_name, cache.coverage(), facts.spacing)
+
+    update = AdjustmentUpdate(AdjustmentSources(config, settings), dataset, now, series_keys=lambda: keys)
+    update.read_all_but_overrides()
+    complete = complete_periods(as_read, settings, update.adjustments, now)
+    for key, total in enumerate(sorted(complete.totals), len(ledger.names.streams) + 1):
+        keys[total] = key
+    values = {keys[name]: series for name, series in (complete.parts | complete.totals).items()}
+    update.read_overrides(partial(_copies, values), complete.latest_cutoff)
+    result.problems += update.problems
+    for (_, file), rejects in update.rejects.items():
+        result.add_rejects(file, rejects)
+
+    drivers = {
+        driver: Driver(ledger.names.keys_by_name(driver), facts.flags.get(driver, False))
+        for driver in settings.all_drivers
+    }
+    driver_values = {key: read.series for key, read in cached.items() if ledger.names.streams[key].driver != VALUE}
+    result.latest_cutoff = complete.latest_cutoff
+    result.panel = Panel(
+        name=dataset.name,
+        calendar=dataset.calendar,
+        series=_infos(complete, keys),
+        drivers=drivers,
+        adjustments=update.adjustments,
+        shortfalls=complete.shortfalls,
+        read_values=partial(_copies, values),
+        read_drivers=partial(_copies, driver_values),
+    )
+
+
+def _infos(complete: CompletePeriods, keys: Mapping[str, int]) -> list[SeriesInfo]:
+    return [
+        SeriesInfo(keys[name], name, name in complete.totals, series.first, series.last)
+        for name, series in sorted((complete.parts | complete.totals).items())
+    ]
+
+
+def _copies(by_key: Mapping[int, PeriodSeries], keys: Sequence[int]) -> dict[int, PeriodSeries]:
+    """As from a store, so that a reader cannot change what the next one gets."""
+    return {key: PeriodSeries(by_key[key].first, by_key[key].values.copy()) for key in keys if key in by_key}
