@@ -14,6 +14,8 @@ from .book import Ledger
 from .contributions import Contribution
 
 DELIVERY_BITS = 32
+# A delivery is entered about this many rows at a time, so that its working copies stay small.
+SLOTS_PER_BLOCK = 200_000
 
 
 @dataclass
@@ -86,8 +88,7 @@ class _Table:
 
     def enter(self, part: Contribution) -> None:
         delivery = part.delivery
-        slots = self._open_slots(delivery.low_stamp, part.last)
-        if len(slots):
+        for slots in self._in_blocks(self._open_slots(delivery.low_stamp, part.last)):
             slots = slots[self._is_in_force(slots, delivery)]
             if delivery.details.strays:
                 slots = np.setdiff1d(slots, self._stray_slots(delivery))
@@ -123,6 +124,13 @@ class _Table:
         begin = np.searchsorted(self.stamps, first)
         end = np.searchsorted(self.stamps, last, side="right")
         return begin + np.flatnonzero(~self.settled[self.cell_of[begin:end]])
+
+    def _in_blocks(self, slots: Ints) -> list[Ints]:
+        """The slots of one stamp stay together, as several may share a cell."""
+        if not len(slots):
+            return []
+        stamps = self.stamps[slots]
+        return np.split(slots, np.searchsorted(stamps, stamps[SLOTS_PER_BLOCK::SLOTS_PER_BLOCK]))
 
     def _stray_slots(self, delivery: Delivery) -> Ints:
         keys, stamps, _ = np.array(delivery.details.strays).T
