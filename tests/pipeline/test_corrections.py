@@ -159,7 +159,7 @@ def test_the_first_day_after_a_closure_is_no_stray(project):
         (lambda rows: rows[rows.unique_id != "s01"], "erase 25%"),
         (lambda rows: rows[(rows.ds < "2016") | (rows.ds >= "2016-07")], "from Jan 2016 to Jun 2016"),
         (lambda rows: rows.replace({"s00": "S0"}), "rename 's00' to 'S0'"),
-        (lambda rows: panel(4, 31).assign(unique_id=lambda own: own.unique_id + "x", y=7), None),
+        (lambda rows: panel(4, 31).assign(unique_id=lambda new: new.unique_id + "x", y=7), None),
     ],
     ids=["units", "a series", "months", "an id", "all ids"],
 )
@@ -208,9 +208,9 @@ def test_a_renamed_id_keeps_its_history_and_its_record(job, delivered):
 
 def test_an_id_that_is_replaced_in_every_file_is_renamed_in_the_archived_ones_too(project):
     rows = panel(9, 36)
-    years = {f"{year}.csv": own for year, own in rows.groupby(rows.ds.dt.year)}
-    for file, own in years.items():
-        project.write(own, file)
+    years = {f"{year}.csv": of_year for year, of_year in rows.groupby(rows.ds.dt.year)}
+    for file, of_year in years.items():
+        project.write(of_year, file)
     project.dataset(None, **NAIVE).run()
     for file in ("2016.csv", "2017.csv"):
         project.write(years[file].replace({"s03": "Tea"}), file)

@@ -3,11 +3,14 @@
 The model is told what each event means, such as that a version is a correction. batchfc has to find that out.
 """
 
+import itertools
 import shutil
 import tempfile
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -43,16 +46,23 @@ class Line:
     mistyped: bool = False
 
 
+class Row(NamedTuple):
+    product: str
+    day: int
+    value: int
+    mistyped: bool
+
+
 @dataclass
 class Version:
     run: int
     rows: list
-    """(product, day, value, mistyped), as the settings of its time read them."""
+    """As the settings of its time read them."""
     withdrawn: bool = False
 
-    @property
+    @cached_property
     def days(self):
-        return [day for _, day, _, mistyped in self.rows if not mistyped]
+        return {row.day for row in self.rows if not row.mistyped}
 
 
 @dataclass
@@ -69,7 +79,9 @@ class File:
 
 
 def expected(files, mode):
-    values, strays, claimed = {}, [], set()
+    values = {}
+    strays = []
+    claimed = set()
     for versions in (delivery for file in files for delivery in file.deliveries):
         standing = [version for version in versions if not version.withdrawn]
         for i, version in enumerate(standing):
@@ -83,14 +95,16 @@ def expected(files, mode):
                     sums[product, day] = sums.get((product, day), 0) + value
             if mode == "replace":
                 spanned = [day for day in range(min(version.days), max(version.days) + 1) if day < until]
-                for cell in {(product, day) for product, *_ in version.rows for day in spanned}:
+                products = {row.product for row in version.rows}
+                for cell in itertools.product(products, spanned):
                     values.pop(cell, None)
                     claimed.add(cell)
             for cell, value in sums.items():
                 values[cell] = value + values.get(cell, 0) if mode == "append" else value
     days = [day for _, day in values]
     for product, day, value in reversed(strays):
-        if min(days) <= day <= max(days) and (mode == "append" or (product, day) not in {*values, *claimed}):
+        is_taken = (product, day) in values or (product, day) in claimed
+        if min(days) <= day <= max(days) and (mode == "append" or not is_taken):
             values[product, day] = values.get((product, day), 0) + value
     return values
 
@@ -107,7 +121,9 @@ class Deliveries(RuleBasedStateMachine):
         self.project.dataset(None, "daily", 1, source="f*.csv", load=self.mode, models="naive", **summed)
         self.settings = self.project.settings["datasets"]["d"]
         self.ids = {product: product for product in PRODUCTS}
-        self.files, self.retractions, self.protected_runs = [], [], {1}
+        self.files = []
+        self.retractions = []
+        self.protected_runs = {1}
         self.newest = -1
         self.add_file(self.lines_for(range(HISTORY)))
 
@@ -136,13 +152,15 @@ class Deliveries(RuleBasedStateMachine):
 
     def as_read(self, file):
         wanted = [line for line in file.lines if line.status == "paid" or "where" not in self.settings]
-        return [
-            (line.product, line.day, getattr(line, self.settings.get("value", "y")), line.mistyped) for line in wanted
-        ]
+        column = self.settings.get("value", "y")
+        return [Row(line.product, line.day, getattr(line, column), line.mistyped) for line in wanted]
 
     def deliver(self, file, lines, is_correction=True):
         file.lines = lines
-        rows = (f"{file.ids[one.product]},{START + timedelta(one.day)},{one.status},{one.y},{one.z}\n" for one in lines)
+        rows = (
+            f"{file.ids[line.product]},{START + timedelta(line.day)},{line.status},{line.y},{line.z}\n"
+            for line in lines
+        )
         self.path(file).write_text("unique_id,ds,status,y,z\n" + "".join(rows))
         version = Version(self.load(), self.as_read(file))
         if not is_correction:
@@ -169,30 +187,31 @@ class Deliveries(RuleBasedStateMachine):
     def values_are_corrected(self, pick, row, every):
         file = self.present(pick)
         wrong = range(len(file.lines)) if every else [row % len(file.lines)]
-        lines = [replace(one, y=one.y + 1, z=one.z + 1) if i in wrong else one for i, one in enumerate(file.lines)]
+        lines = [replace(line, y=line.y + 1, z=line.z + 1) if i in wrong else line for i, line in enumerate(file.lines)]
         self.deliver(file, lines)
 
     @rule(pick=PICK, row=PICK, years=st.sampled_from([None, -1, 1]))
     def a_row_is_struck_or_its_year_mistyped(self, pick, row, years):
         file = self.present(pick)
         line = file.lines[row % len(file.lines)]
-        of_its_day = [one for one in file.lines if one.day == line.day]
-        if len(of_its_day) % 3 == 0 and not any(one.mistyped for one in file.lines) and len(file.days) < 30:
+        of_its_day = [other for other in file.lines if other.day == line.day]
+        if len(of_its_day) % 3 == 0 and not any(other.mistyped for other in file.lines) and len(file.days) < 30:
             mistyped = [replace(line, day=line.day + 365 * years, mistyped=True)] if years else []
-            self.deliver(file, [*(one for one in file.lines if one is not line), *mistyped])
+            self.deliver(file, [*(other for other in file.lines if other is not line), *mistyped])
 
     @rule()
     def mistyped_years_are_corrected(self):
         for file in (file for file in self.files if file.present):
             for line in (line for line in file.lines if line.mistyped):
                 meant = replace(line, day=line.day + (365 if line.day < file.days[0] else -365), mistyped=False)
-                self.deliver(file, [meant if one is line else one for one in file.lines])
+                self.deliver(file, [meant if other is line else other for other in file.lines])
 
     @rule(pick=PICK, rolls=st.booleans())
     def a_file_grows_or_rolls_on(self, pick, rolls):
         file = self.present(pick)
         rolls = rolls and len(file.days) >= 3 and not any(line.mistyped for line in file.lines)
-        kept = [line for line in file.lines if not rolls or line.day != file.days[0]]
+        first_day = file.days[0]
+        kept = [line for line in file.lines if not rolls or line.day != first_day]
         self.deliver(file, kept + self.lines_for([file.days[-1] + 1]))
 
     @rule(product=st.sampled_from(PRODUCTS))
@@ -201,15 +220,10 @@ class Deliveries(RuleBasedStateMachine):
         is_plain = len(file.lines) % 3 == 0 and not any(line.mistyped for line in file.lines)
         stands = not any(version.withdrawn for version in file.deliveries[-1])
         # A day's sum of several files is not what any one of them repeats.
-        is_mixed = self.mode == "append" and any(set(one.days) & set(file.days) for one in self.versions(but=file))
-        if (
-            file.present
-            and is_plain
-            and stands
-            and not is_mixed
-            and len(file.days) >= 3
-            and file.days[-1] == self.newest
-        ):
+        days = file.days
+        is_mixed = self.mode == "append" and any(version.days & set(days) for version in self.versions(but=file))
+        is_recent = len(days) >= 3 and days[-1] == self.newest
+        if file.present and is_plain and stands and is_recent and not is_mixed:
             self.ids[product] = file.ids[product] = self.ids[product] + "+"
             self.protected_runs.add(self.deliver(file, file.lines + self.lines_for([self.newest + 1])))
 

@@ -14,10 +14,8 @@ def test_a_revision_keeps_the_old_value_and_a_rolling_window_keeps_history(job):
     job.later(days=1).write(series([6.5, 7], start="2015-06-01")).run()
     assert job.values() == [1, 2, 3, 4, 5, 6.5, 7]
     revisions = job.export("revisions")
-    assert revisions.value.tolist() == [6, 6.5] and revisions.learnt_at.str[:10].tolist() == [
-        "2026-01-15",
-        "2026-01-16",
-    ]
+    assert revisions.value.tolist() == [6, 6.5]
+    assert revisions.learnt_at.str[:10].tolist() == ["2026-01-15", "2026-01-16"]
 
 
 def test_the_same_rows_saved_again_change_nothing(job):
@@ -86,7 +84,7 @@ def test_an_unfinished_period_waits_for_the_clock(job):
     assert job.values() == [1, 2, 3] and str(job.export().ds.min().date()) == "2026-02-01"
 
 
-def test_a_period_that_a_fast_clock_released_is_held_back_again(job):
+def test_a_period_that_a_fast_clock_completed_is_held_back_again(job):
     job.dataset(series([1.0, 2, 3], start="2025-11-01"), stale_after="never", **NAIVE).later(days=900).run()
     job.later(days=-900).run()
     assert job.values() == [1, 2] and job.export().forecast.tolist() == [2] * 6
@@ -107,12 +105,12 @@ def shops(end="2021-03-31"):
     )
 
 
-def test_zeros_run_to_the_edge_but_a_silent_day_is_a_gap(job):
+def test_zeros_run_to_the_cutoff_but_a_silent_day_is_a_gap(job):
     rows = shops()
     rows = rows[(rows.ds != "2021-02-10") & ~((rows["item"] == "p") & (rows.ds > "2021-03-28"))]
     job.dataset(rows, "daily", id=["store", "item"], load="replace", **SUMMED).run()
-    own = job.export("observations").query("unique_id == 'x/p'").set_index("ds").y
-    assert "2021-02-10" not in own and own["2021-03-28":].tolist() == [1, 0, 0, 0]
+    values = job.export("observations").query("unique_id == 'x/p'").set_index("ds").y
+    assert "2021-02-10" not in values and values["2021-03-28":].tolist() == [1, 0, 0, 0]
     assert "2021-02-10" in job.open_alerts().set_index("rule").message["missing_days"]
 
 

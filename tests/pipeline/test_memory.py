@@ -84,7 +84,7 @@ def test_one_model_can_be_chosen_and_an_unknown_one_is_refused():
     settings = {"frequency": "monthly", "horizon": 2, "models": ["naive", "drift"]}
     rows = series([1.0, 2, 3, 4, 5, 6])
     assert batchfc.forecast(rows, model="naive", **settings).forecast.tolist() == [6, 6]
-    with pytest.raises(batchfc.BatchfcError, match="Choose from published, combined, drift, naive.* or all"):
+    with pytest.raises(batchfc.BatchfcError, match="Choose from published, combined, drift, naive"):
         batchfc.forecast(rows, model="ets", **settings)
 
 

@@ -75,7 +75,8 @@ def test_a_percentage_of_a_series_in_percent_is_its_value(project):
 
 
 def test_a_workbooks_percentage_is_not_taken_for_a_fraction_of_a_unit(project):
-    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book = openpyxl.Workbook()
+    saved = io.BytesIO()
     for row in (HEADER.strip().split(","), ["a", "2020-01-27", -0.1, "down"], ["a", "2020-02-03", 0.2, "up"]):
         book.active.append(row)
     book.active["C2"].number_format = book.active["C3"].number_format = "0%"

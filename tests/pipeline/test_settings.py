@@ -1,6 +1,8 @@
 """A setting that is changed between two runs gives what a fresh project gives with it."""
 
+import copy
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -31,7 +33,7 @@ FILES = {
     "points.csv": ROWS.assign(y=ROWS.y.map("{:.3f}".format)).to_csv(index=False, sep=";"),
     "days.csv": "ds,y\n" + "".join(f"0{day}/01/2020,{day}\n" for day in range(1, 10)),
     "hours.csv": series(seasonal(200), freq="h", start="2021-01-01").assign(
-        ds=lambda own: own.ds.dt.tz_localize("UTC")
+        ds=lambda rows: rows.ds.dt.tz_localize("UTC")
     ),
     "latin.csv": series(seasonal(30), "Öl").to_csv(index=False).encode("cp1252"),
     "two.csv": "ds,y\n" + series(seasonal(30))[["ds", "y"]].to_csv(index=False),
@@ -121,10 +123,10 @@ def prepared(folder, settings):
 
 def changed(project, change):
     for section, values in change.items():
-        target = (
-            project.settings["datasets"]["d"] if section == "datasets" else project.settings.setdefault(section, {})
-        )
-        target.update(values)
+        if section == "datasets":
+            project.settings["datasets"]["d"].update(values)
+        else:
+            project.settings.setdefault(section, {}).update(values)
     return project
 
 
@@ -149,11 +151,29 @@ def outcome(project):
 CASES = {key: (settings, {"datasets": {key: value}}) for key, (settings, value) in CHANGES.items()} | OTHER_CHANGES
 
 
+@pytest.fixture(scope="module")
+def after_a_first_run(tmp_path_factory):
+    """Many cases begin alike, so each first run is made once, and what it stored is put back for the next case."""
+    projects = {}
+
+    def project_with(settings):
+        if repr(settings) not in projects:
+            project = prepared(tmp_path_factory.mktemp("used"), settings)
+            project.run()
+            shutil.copytree(project.folder / "var", project.folder / "first", symlinks=True)
+            projects[repr(settings)] = project
+        project = copy.deepcopy(projects[repr(settings)])
+        shutil.rmtree(project.folder / "var")
+        shutil.copytree(project.folder / "first", project.folder / "var", symlinks=True)
+        return project
+
+    return project_with
+
+
 @pytest.mark.parametrize("key", CASES)
-def test_a_changed_key_gives_what_a_fresh_project_gives(tmp_path, key):
+def test_a_changed_key_gives_what_a_fresh_project_gives(tmp_path, after_a_first_run, key):
     settings, change = CASES[key]
-    used = prepared(tmp_path / "used", settings)
-    used.run()
+    used = after_a_first_run(settings)
     changed(used, change).run(accept=True)
     fresh = changed(prepared(tmp_path / "fresh", settings), change)
     fresh.run()
