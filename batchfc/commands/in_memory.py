@@ -8,8 +8,9 @@ import pandas as pd
 
 from batchfc.config import Config
 from batchfc.domain.names import COMBINED, LIVE, PUBLISHED
-from batchfc.errors import SourceError, UsageError
+from batchfc.errors import SourceError
 from batchfc.export.forecasts import COLUMNS, forecast_frame, with_dataset
+from batchfc.export.tables import check_model
 from batchfc.forecasting import pipeline
 from batchfc.forecasting.fit.workers import Workers
 from batchfc.forecasting.past import Past
@@ -43,12 +44,8 @@ def _refuse_faults(read: PanelRead) -> None:
 
 
 def _forecasters(wanted: str, models: Sequence[str]) -> list[str]:
-    known = [PUBLISHED, COMBINED, *sorted(models)]
-    if wanted == ALL_MODELS:
-        return known
-    if wanted not in known:
-        raise UsageError(f"There are no forecasts by {wanted!r}. Choose from {', '.join(known)} or {ALL_MODELS}.")
-    return [wanted]
+    check_model(wanted, sorted(models))
+    return [PUBLISHED, COMBINED, *sorted(models)] if wanted == ALL_MODELS else [wanted]
 
 
 def _forecast(config: Config, plan: RunPlan, forecasters: Sequence[str], now: datetime) -> pd.DataFrame:

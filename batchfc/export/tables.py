@@ -69,7 +69,7 @@ def _forecasts(
     if by is not None and by not in UNITS:
         raise UsageError(f"--by must be one of {', '.join(UNITS)}.")
     datasets = table_rows.chosen_datasets(connection, config, names)
-    _check_model(model, forecast_rows.stored_models(connection, datasets, history))
+    check_model(model, forecast_rows.stored_models(connection, datasets, history))
     frames = {
         dataset.name: forecast_frame(forecast_rows.stored_rows(connection, dataset, model, history), by)
         for dataset in datasets
@@ -78,7 +78,7 @@ def _forecasts(
     return _stacked(frames, COLUMNS)
 
 
-def _check_model(model: str, stored: Sequence[str]) -> None:
+def check_model(model: str, stored: Sequence[str]) -> None:
     known = [PUBLISHED, COMBINED, *stored]
     if stored and model not in (*known, ALL_MODELS):
         raise UsageError(f"There are no forecasts by {model!r}. Choose from {', '.join(known)} or all.")

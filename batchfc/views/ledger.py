@@ -10,7 +10,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from batchfc.ingest.ledger.contributions import contributions
-from batchfc.ingest.ledger.stored import StoredLedger as Ledger
+from batchfc.ingest.ledger.stored import StoredLedger
 from batchfc.ingest.ledger.versions import versions
 from batchfc.store import deliveries, retractions, runs
 from batchfc.store.datasets import StoredDataset
@@ -50,7 +50,7 @@ class RetractionRow(NamedTuple):
 
 
 def revision_rows(connection: Connection, dataset: StoredDataset) -> list[RevisionRow]:
-    ledger = Ledger(connection, dataset)
+    ledger = StoredLedger(connection, dataset)
     roles = list(dict.fromkeys(delivery.role for delivery in ledger.deliveries))
     by_id = {delivery.id: delivery for delivery in ledger.deliveries}
     started_at = {run.id: iso_time(run.started_at) for run in runs.newest(connection)}
