@@ -17,7 +17,7 @@ from batchfc.forecasting.past import Past
 from batchfc.forecasting.plan import RunPlan, plan_run
 from batchfc.ingest.memory import PanelRead, read_panel
 from batchfc.ingest.sources.cells import Table
-from batchfc.store.codecs import forecast_rows
+from batchfc.store.codecs import PATHS_FORMAT, forecast_rows
 from batchfc.store.vintages import Vintage
 from batchfc.views.forecast_rows import ALL_MODELS, ForecastRows, ModelRows
 
@@ -82,7 +82,9 @@ def _unsaved_vintage(plan: RunPlan, now: datetime) -> Vintage:
         steps=plan.settings.horizon,
         issued_at=now,
         models=list(plan.spec.models),
-        levels=plan.spec.levels,
+        levels=list(plan.spec.bands.levels),
+        quantiles=list(plan.spec.bands.quantiles),
+        format=PATHS_FORMAT,
         widths=None,
         digest="",
         knew_drivers=False,

@@ -116,6 +116,8 @@ class Dataset(Source):
     """`combined`, or one model's name."""
     levels: Annotated[list[Annotated[float, Field(ge=1, le=99.9)]], FIT] = Field(default=[], max_length=20)
     """Intervals to add to those of 80% and 95%."""
+    quantiles: Annotated[list[Annotated[float, Field(ge=0.001, le=0.999)]], FIT] = Field(default=[], max_length=40)
+    """Quantiles to add, such as `[0.5, 0.95]` for the columns `q50` and `q95`."""
     accuracy_window: Annotated[int | None, MONITOR] = Field(default=None, ge=1, le=1000)
     """How many recent periods accuracy covers. Left out, from 6 for yearly data to 168 for hourly."""
     outlook: Annotated[Literal["total", "average"] | None, PUBLISH, REPORT] = None

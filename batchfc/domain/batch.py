@@ -24,12 +24,17 @@ PROFILE = np.dtype(
         ("event_size", float),  # A large but routine sale or price change.
         ("demand_mean", float),  # Of an intermittent series' sales.
         ("demand_variation", float),  # Their coefficient of variation.
-        ("whole_numbers", bool),  # Whether they are counts.
+        ("whole_numbers", bool),  # Whether it counts a few things at a time, so that its quantiles are whole too.
+        ("least", float),  # Of its whole training window.
+        ("most", float),
+        ("running_total", bool),  # It never falls.
     ]
 )
 STANDARD_LEVELS = (80.0, 95.0)
 SERIES_FIELDS = ("keys", "origins", "profiles")
-STEP_FIELDS = ("points", "combined", "statistical", "published", "spread", "quantiles")
+LINES = ("combined", "published", "statistical", "spread", "median_offset", "skew")
+STEP_FIELDS = ("points", *LINES, "quantiles")
+MEDIAN = 0.5
 KEY_BITS = 31
 
 Reasons: TypeAlias = dict[tuple[int, int], str]
@@ -46,8 +51,22 @@ def tail_probabilities(level: float) -> tuple[float, float]:
     return round(0.5 - level / 200, 9), round(0.5 + level / 200, 9)
 
 
-def probabilities_of(levels: Sequence[float]) -> list[float]:
-    return sorted(probability for level in levels for probability in tail_probabilities(level))
+class Bands(NamedTuple):
+    """What is reported of each forecast's distribution."""
+
+    levels: Sequence[float]
+    """Of central intervals, in percent."""
+    quantiles: Sequence[float] = ()
+
+    @property
+    def probabilities(self) -> list[float]:
+        """Of every quantile that is kept and scored."""
+        tails = [probability for level in self.levels for probability in tail_probabilities(level)]
+        return sorted({*tails, MEDIAN, *self.quantiles})
+
+
+def quantile_name(probability: float) -> str:
+    return f"q{100 * probability:g}"
 
 
 @dataclass
@@ -58,7 +77,7 @@ class ForecastBatch:
     kind: str
     """LIVE or BACKTEST."""
     models: list[str]
-    levels: list[float]
+    bands: Bands
     keys: Ints
     origins: Ints
     """Each series' last period with data. It is before the cutoff for one that is late, which then has more steps."""
@@ -71,7 +90,11 @@ class ForecastBatch:
     """The published forecast before overrides."""
     published: Floats
     spread: Floats
-    """The standard deviation that the members expect of `combined`'s error, before calibration."""
+    """The size that the members expect of `combined`'s error, before calibration. It is about a standard deviation."""
+    median_offset: Floats
+    """How far above `combined`, which is a mean, the members put the median."""
+    skew: Floats
+    """Above the median the spread is 1 + skew times as large, and below it 1 - skew times."""
     quantiles: Floats
     """Of `combined`, by series, probability and step."""
     widths: Floats | None = None
@@ -79,7 +102,7 @@ class ForecastBatch:
 
     @classmethod
     def empty(
-        cls, cutoff: int, kind: str, models: list[str], levels: list[float], keys: Ints, origins: Ints, steps: int
+        cls, cutoff: int, kind: str, models: list[str], bands: Bands, keys: Ints, origins: Ints, steps: int
     ) -> "ForecastBatch":
         def unknown(*middle_axis: int) -> Floats:
             return np.full((len(keys), *middle_axis, steps), np.nan)
@@ -88,16 +111,13 @@ class ForecastBatch:
             cutoff,
             kind,
             models,
-            levels,
+            bands,
             keys,
             origins,
             profiles=np.zeros(len(keys), PROFILE),
             points=unknown(len(models)),
-            combined=unknown(),
-            statistical=unknown(),
-            published=unknown(),
-            spread=unknown(),
-            quantiles=unknown(2 * len(levels)),
+            quantiles=unknown(len(bands.probabilities)),
+            **{name: unknown() for name in LINES},
         )
 
     def __len__(self) -> int:
@@ -108,8 +128,9 @@ class ForecastBatch:
         return self.combined.shape[1]
 
     @property
-    def probabilities(self) -> list[float]:
-        return probabilities_of(self.levels)
+    def median(self) -> Floats:
+        """Before calibration."""
+        return self.combined + self.median_offset
 
     @property
     def forecasters(self) -> list[str]:
@@ -137,13 +158,16 @@ class ForecastBatch:
 
     def quantile(self, forecaster: str, probability: float) -> Floats:
         """Only `combined`'s are kept. Another forecaster's are those, moved to its path and scaled by its errors."""
-        of_combined = self.quantiles[:, self.probabilities.index(probability)]
+        of_combined = self.quantiles[:, self.bands.probabilities.index(probability)]
         if forecaster == COMBINED or self.widths is None:
             return of_combined
         steps = np.minimum(np.arange(self.steps), self.widths.shape[1] - 1)
         width = self.widths[self.forecasters.index(forecaster), steps]
-        scaled = self.point(forecaster) + width * (of_combined - self.combined)
-        # Quantiles of counts come from the sales themselves, so only an override moves them.
+        point = self.point(forecaster)
+        scaled = np.where(
+            (point == self.combined) & (width == 1), of_combined, point + width * (of_combined - self.combined)
+        )
+        # Quantiles of intermittent demand come from the sales themselves, so only an override moves them.
         of_counts = of_combined
         if forecaster == PUBLISHED:
             of_counts = of_combined + (self.published - self.statistical)
@@ -171,7 +195,7 @@ class ForecastBatch:
 
     def without_models(self) -> "ForecastBatch":
         """A copy that is small enough to hold for a whole dataset."""
-        slim = replace(self, models=[], levels=[], points=self.points[:, :0], quantiles=self.quantiles[:, :0])
+        slim = replace(self, models=[], points=self.points[:, :0], quantiles=self.quantiles[:, :0])
         return slim.rows(np.arange(len(self)))
 
 

@@ -37,6 +37,8 @@ class Panel:
     """For each period that has days without any row, the share of its rows that those would usually have."""
     read_values: ReadSeries
     read_drivers: ReadSeries
+    is_percentage: bool = False
+    """Whether the source marks its values as percentages."""
 
     @cached_property
     def excluded(self) -> ExcludedPeriods:

@@ -25,6 +25,8 @@ class Outcomes(NamedTuple):
     high_95: Floats
     naive_mae: Floats
     """The error of seasonal naive within the history that the forecast saw."""
+    pinball: Floats
+    """The mean loss of the forecast's quantiles."""
 
 
 class ErrorSums(NamedTuple):
@@ -45,6 +47,7 @@ class ErrorSums(NamedTuple):
     """How many have a scaled error, which needs seasonal naive to have erred."""
     inside_80: Floats
     inside_95: Floats
+    pinball: Floats
 
     def take(self, which: Ints) -> "ErrorSums":
         return ErrorSums(*(values[which] for values in self))
@@ -96,6 +99,7 @@ def terms(outcomes: Outcomes) -> ErrorSums:
         scaled_n=_is_known(scaled_error),
         inside_80=_is_inside(actual, outcomes.low_80, outcomes.high_80),
         inside_95=_is_inside(actual, outcomes.low_95, outcomes.high_95),
+        pinball=outcomes.pinball,
     )
 
 
@@ -112,7 +116,14 @@ def metrics(sums: ErrorSums) -> dict[str, Floats]:
         "bias_pct": 100 * ratio(sums.error, sums.absolute_actual),
         "cover_80": 100 * sums.inside_80 / sums.n,
         "cover_95": 100 * sums.inside_95 / sums.n,
+        "pinball": sums.pinball / sums.n,
     }
+
+
+def pinball_loss(actual: Floats, quantile: Floats, probability: float) -> Floats:
+    """Its expectation is least at the true quantile (Koenker and Bassett, 1978)."""
+    excess = actual - quantile
+    return np.maximum(probability * excess, (probability - 1) * excess)
 
 
 def _is_known(values: Floats) -> Floats:

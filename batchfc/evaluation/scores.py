@@ -10,7 +10,7 @@ from batchfc.domain.panel import Actuals
 from batchfc.store.accuracy import ALL_STEPS, WHOLE_DATASET, Scores
 from batchfc.util.arrays import Bools, Ints
 
-from .metrics import ErrorSums, Outcomes, joined, metrics, terms
+from .metrics import ErrorSums, Outcomes, joined, metrics, pinball_loss, terms
 
 
 class Forecaster(NamedTuple):
@@ -108,6 +108,10 @@ def _match(batches: Sequence[ForecastBatch], actuals: Actuals) -> dict[Forecaste
             places = _Places(rows_among_actuals[rows], steps, period=batch.origins[rows] + steps)
             interval_80 = batch.interval(model, 80)
             interval_95 = batch.interval(model, 95)
+            losses = [
+                pinball_loss(actual[at], batch.quantile(model, probability)[at], probability)
+                for probability in batch.bands.probabilities
+            ]
             outcomes = Outcomes(
                 actual=actual[at],
                 forecast=forecast[at],
@@ -116,6 +120,7 @@ def _match(batches: Sequence[ForecastBatch], actuals: Actuals) -> dict[Forecaste
                 low_95=interval_95.low[at],
                 high_95=interval_95.high[at],
                 naive_mae=batch.profiles["naive_mae"][rows],
+                pinball=np.mean(losses, axis=0),
             )
             found.setdefault(Forecaster(model, batch.kind), []).append(_Matched(places, outcomes))
     return {forecaster: _concatenated(parts) for forecaster, parts in found.items()}

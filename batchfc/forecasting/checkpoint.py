@@ -12,9 +12,9 @@ from batchfc.util.packing import from_json, to_json
 
 from .spec import FitSpec
 
-CHUNK_FORMAT = 2
+CHUNK_FORMAT = 3
 """Raise this when the packed form changes, so that a run does not take up what another version left."""
-FITTED_ARRAYS = ("profiles", "points", "combined", "statistical", "spread")
+FITTED_ARRAYS = ("profiles", "points", "combined", "statistical", "spread", "median_offset", "skew")
 
 
 class ModelProblem(NamedTuple):
@@ -94,7 +94,7 @@ def unpack_chunk(spec: FitSpec, packed: bytes) -> ChunkForecast:
 
     def read_batch(cutoff: int, kind: str, keys: list[int], origins: list[int], steps: int) -> ForecastBatch:
         batch = ForecastBatch.empty(
-            cutoff, kind, list(spec.models), spec.levels, np.array(keys), np.array(origins), steps
+            cutoff, kind, list(spec.models), spec.bands, np.array(keys), np.array(origins), steps
         )
         for name in FITTED_ARRAYS:
             array = getattr(batch, name)

@@ -16,7 +16,7 @@ from .past import Past
 from .spec import FitSpec, build_spec, ensemble_members
 
 # A small dataset still makes this many chunks, to share among workers.
-MIN_CHUNKS = 16
+MIN_CHUNKS = 8
 MAX_SERIES_PER_CHUNK = 200
 MAX_STEPS_PER_CHUNK = 400_000
 # The first chunk is fitted before workers start, to see whether they would pay, so it is this many times smaller.

@@ -12,7 +12,7 @@ from batchfc.domain.fits import FAILED
 from batchfc.domain.names import BACKTEST, LIVE, PUBLISHED
 from batchfc.domain.states import FitFailure, MissingDriver
 from batchfc.store import forecasts, history, vintages
-from batchfc.store.codecs import forecast_rows, path_rows
+from batchfc.store.codecs import PATHS_FORMAT, forecast_rows, path_rows
 from batchfc.store.vintages import Track
 from batchfc.util.arrays import Floats
 from batchfc.util.packing import pack, to_json
@@ -69,12 +69,14 @@ class _Writer:
                 cutoff=cutoff.period,
                 steps=cutoff.steps,
                 models=list(spec.models),
-                levels=spec.levels,
+                levels=spec.bands.levels,
+                quantiles=spec.bands.quantiles,
+                format=PATHS_FORMAT,
                 digest="",
                 knew_drivers=kind == BACKTEST and bool(plan.settings.known_drivers),
             )
         self.series_count = 0
-        self._digest = hashlib.sha256(to_json([plan.cutoff, list(spec.models), spec.levels]).encode())
+        self._digest = hashlib.sha256(to_json([plan.cutoff, list(spec.models), spec.bands]).encode())
         self._widths: dict[int, Floats] = {}
         self._changes: list[Change] = []
         self._problems: dict[tuple[str, str], FitFailure] = {}
@@ -103,7 +105,7 @@ class _Writer:
         vintage_id = self.ids[batch.cutoff]
         rows = forecast_rows(batch, vintage_id, PUBLISHED, reasons)
         paths = path_rows(batch, vintage_id)
-        if reasons or len(batch.levels) > len(STANDARD_LEVELS):
+        if reasons or batch.bands.quantiles or len(batch.bands.levels) > len(STANDARD_LEVELS):
             forecasts.add(self._connection, rows, paths)
         else:
             # The last two columns are empty, and leaving them out is quicker than binding NULLs.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from batchfc.config import Config, Dataset
 from batchfc.config.dataset import Bounds
+from batchfc.domain.batch import Bands
 from batchfc.domain.cutoffs import Cutoff
 from batchfc.domain.names import BASELINE, COMBINED, FALLBACK
 from batchfc.domain.panel import Panel
@@ -16,6 +17,7 @@ from batchfc.util.packing import fingerprint
 
 from .preprocess.regressors import CalendarRegressors, calendar_regressors
 
+BOOSTED = "boosted"
 MIN_SERIES_FOR_GLOBAL_MODELS = 20
 # Beyond the steps that they learn, global models only repeat their last season.
 MAX_HORIZON_FOR_GLOBAL_MODELS = 2 * MAX_STEPS
@@ -32,9 +34,11 @@ def ensemble_members(settings: Dataset, frequency: Frequency, series_count: int)
     if settings.models:
         listed = list(dict.fromkeys(settings.models))
         return Members(listed, listed)
+    if not frequency.months:
+        return Members([*frequency.members, *frequency.members_without_global, BOOSTED], ["intermittent", BOOSTED])
     if series_count >= MIN_SERIES_FOR_GLOBAL_MODELS and settings.horizon <= MAX_HORIZON_FOR_GLOBAL_MODELS:
         return Members([*frequency.members, "pooled_ridge", "pooled_forest"], ["intermittent", "pooled_rate"])
-    return Members([*frequency.members, *frequency.members_without_global], ["intermittent"])
+    return Members([*frequency.members], ["intermittent"])
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,11 @@ class FitSpec:
     models: dict[str, Model]
     """Every model that may run, in the order of a batch's points."""
     members: Members
+    has_default_members: bool
     publish: str
-    levels: list[float]
+    bands: Bands
     bounds: Bounds
+    is_percentage: bool
     retire_after: int
     max_history: int
     regressors: CalendarRegressors
@@ -89,7 +95,7 @@ def build_spec(
     """`first_period` is the earliest of any series that takes part."""
     settings = config.datasets[panel.name]
     cutoffs = [*backtests, live]
-    max_history = _history_needed(settings, panel.calendar.frequency)
+    max_history = panel.calendar.frequency.effects_window
     last = max(cutoff.period + cutoff.steps for cutoff in cutoffs)
     first = max(first_period, cutoffs[0].period - settings.periods_to_retire - max_history)
     regressors = calendar_regressors(
@@ -101,17 +107,14 @@ def build_spec(
         kind=kind,
         models={name: config.model(name) for name in names if name != COMBINED},
         members=members,
+        has_default_members=not settings.models,
         publish=settings.publish,
-        levels=settings.all_levels,
+        bands=Bands(settings.all_levels, sorted(set(settings.quantiles))),
         bounds=settings.bounds,
+        is_percentage=panel.is_percentage,
         retire_after=settings.periods_to_retire,
         max_history=max_history,
         regressors=regressors,
         backtests=backtests,
         live=live,
     )
-
-
-def _history_needed(settings: Dataset, frequency: Frequency) -> int:
-    has_effects = settings.all_drivers or settings.holidays or settings.events or frequency.yearly_harmonics
-    return frequency.effects_window if has_effects else frequency.fit_window

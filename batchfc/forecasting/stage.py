@@ -53,7 +53,7 @@ def forecast(
         panel = history.panel(store.reading, dataset, config.datasets[name].all_drivers)
         method = _method_version(config, dataset, panel, cutoff)
         _settle_drifting(connection, track, cutoff)
-        last = _last_made_alike(connection, config.datasets[name].models or [], track, method)
+        last = _last_made_alike(connection, track, method)
         past = StoredPast(store.reading, track, cutoff, last, last and _last_fitted(connection, track, cutoff))
         plan = plan_run(config, panel, cutoff, past, track.kind)
 
@@ -90,7 +90,7 @@ def _method_version(config: Config, dataset: StoredDataset, panel: Panel, cutoff
     """Changes when the way of forecasting does, as when a dataset has grown enough for global models."""
     settings = config.datasets[dataset.name]
     members = ensemble_members(settings, panel.calendar.frequency, len(active_series(settings, panel, cutoff)))
-    return fingerprint(fit_version(config, dataset.name, dataset.facts.restated), members)
+    return fingerprint(fit_version(config, dataset.name, dataset.facts.restated), members, MODELS_VERSION)
 
 
 def _settle_drifting(connection: Connection, track: Track, cutoff: int) -> None:
@@ -102,14 +102,13 @@ def _settle_drifting(connection: Connection, track: Track, cutoff: int) -> None:
         state.drifting = Drifting(cutoff, sorted(keys))
 
 
-def _last_made_alike(connection: Connection, models: list[str], track: Track, method: str) -> Vintage | None:
+def _last_made_alike(connection: Connection, track: Track, method: str) -> Vintage | None:
     """The current forecast, if it was made as the next will be."""
     state = track.forecast_state
     current = vintages.current(connection, track)
     if current is None or current.id < state.first_vintage:
         return None
-    has_the_models = set(models) <= set(current.models)
-    return current if has_the_models and state.method in (None, method) else None
+    return current if state.method == method else None
 
 
 def _last_fitted(connection: Connection, track: Track, cutoff: int) -> Vintage | None:

@@ -4,6 +4,7 @@ from .anfis import Anfis
 from .arima import Arima
 from .arima_ga import ArimaGa
 from .base import LocalModel, Model
+from .boosted import Boosted
 from .ces import Ces
 from .ets import Ets
 from .forest import Forest
@@ -30,6 +31,7 @@ KINDS: dict[str, type[Model]] = {
     "anfis": Anfis,
     "forest": Forest,
     "intermittent": Intermittent,
+    "boosted": Boosted,
     "pooled_ridge": PooledRidge,
     "pooled_forest": PooledForest,
     "pooled_rate": PooledRate,

@@ -17,7 +17,10 @@ State: TypeAlias = dict[str, Any]
 T = TypeVar("T")
 
 # Raise this when a change alters forecasts, so that the next run refits unchanged data.
-MODELS_VERSION = 1
+MODELS_VERSION = 2
+
+PROBABILITIES = (0.1, 0.5, 0.9)
+"""Of the quantiles that a model may give."""
 
 
 class InputKind(Enum):
@@ -31,6 +34,8 @@ class InputKind(Enum):
     """Also without the effects of past-only drivers."""
     WITHOUT_LONG_SEASON = auto()
     """Also without a season that is too long to fit, such as the week of hourly data."""
+    WHOLE_HISTORY = auto()
+    """Years of it, with its drivers and covariates, for a model that learns their effects itself."""
 
 
 class Prediction(NamedTuple):
@@ -39,7 +44,7 @@ class Prediction(NamedTuple):
     mean: Floats
     sd: Floats | None = None
     quantiles: Floats | None = None
-    """By probability, as they were asked for, and step."""
+    """At PROBABILITIES, by probability and step. The others follow from these and the errors."""
 
 
 class Model(BaseModel):
@@ -56,9 +61,7 @@ class Model(BaseModel):
         return [{} for _ in histories]
 
     @abstractmethod
-    def predict_batch(
-        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
-    ) -> Sequence[Prediction | Exception]:
+    def predict_batch(self, histories: Sequence[History], states: Sequence[State]) -> Sequence[Prediction | Exception]:
         """Forecasts from histories that may be longer than those fitted, or revised, without estimating again."""
 
     def explain(self, state: State, data: History) -> State:
@@ -79,9 +82,7 @@ class LocalModel(Model):
     def fit_batch(self, histories: Sequence[History], previous: Sequence[State | None]) -> list[State | Exception]:
         return [_attempt(self.fit, data, state) for data, state in zip(histories, previous, strict=True)]
 
-    def predict_batch(
-        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
-    ) -> list[Prediction | Exception]:
+    def predict_batch(self, histories: Sequence[History], states: Sequence[State]) -> list[Prediction | Exception]:
         return [_attempt(self.predict, state, data) for data, state in zip(histories, states, strict=True)]
 
 
@@ -91,9 +92,7 @@ class Trained(Protocol):
     count: int
     """How many examples it learnt from."""
 
-    def predict_batch(
-        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
-    ) -> Sequence[Prediction | Exception]: ...
+    def predict_batch(self, condensed: Sequence[Any], states: Sequence[State]) -> Sequence[Prediction | Exception]: ...
 
 
 class GlobalModel(Model):
@@ -104,15 +103,13 @@ class GlobalModel(Model):
     @abstractmethod
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> Trained: ...
 
-    def tail(self, data: History) -> History:
-        """As much of a history as a prediction needs, since workers send that to where the trained model is."""
-        return data
+    def condense(self, histories: Sequence[History]) -> Sequence[Any]:
+        """What a prediction needs of each history. Workers send that to where the trained model is."""
+        return histories
 
-    def predict_batch(
-        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
-    ) -> Sequence[Prediction | Exception]:
+    def predict_batch(self, histories: Sequence[History], states: Sequence[State]) -> Sequence[Prediction | Exception]:
         trained = self.train(histories, max(data.horizon for data in histories), histories[0].seed)
-        return trained.predict_batch(histories, states, probabilities)
+        return trained.predict_batch(self.condense(histories), states)
 
 
 def _attempt(function: Callable[..., T], *arguments: Any) -> T | Exception:

@@ -1,13 +1,14 @@
 """What a model is given: one series up to a cutoff."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from batchfc.periods.frequency import MONTHLY, Frequency
-from batchfc.util.arrays import Floats
+from batchfc.util.arrays import Floats, Ints
 
 from . import kernels
 
@@ -23,8 +24,35 @@ class Drivers:
     known: Mapping[str, Floats]
     past: Mapping[str, Floats]
     effect: Floats
-    """What the known drivers add to the series, in logs if `log_shift` is set."""
+    """What the known drivers add, which was taken out of the series, in logs if `log_shift` is set."""
     log_shift: float | None = None
+
+
+class SpecialDays(NamedTuple):
+    """A dataset's holidays and events, in order of day."""
+
+    days: Ints
+    kinds: Ints
+    """The same number for every year's."""
+    periods_since_last_year: Ints
+    """0 where it did not occur a year before."""
+
+
+class EffectMap(NamedTuple):
+    """A series is its adjusted self times `factor`, plus `offset`."""
+
+    factor: Floats
+    offset: Floats
+
+
+class Covariates(NamedTuple):
+    """Arrays run from the first value to the end of the horizon."""
+
+    wall: Ints
+    """The local time at which each period starts, in seconds since 1970."""
+    special_days: SpecialDays
+    effects: EffectMap | None
+    """Of known drivers and the calendar, by the series' own regression. They are still in its values."""
 
 
 @dataclass
@@ -42,6 +70,7 @@ class History:
     drivers: Drivers | None = None
     calendar: Callable[[], Mapping[str, Floats]] = dict
     """Gives calendar features, such as the month, from y[0] to the end of the horizon."""
+    covariates: Covariates | None = None
 
     @cached_property
     def observed(self) -> Floats:
@@ -68,6 +97,22 @@ class History:
         if len(self.y) >= 2 * self.season and len(self.observed) > 1.5 * self.season:
             return self.season
         return 1
+
+    def last(self, count: int) -> "History":
+        """Only its last periods, with their drivers and covariates. It may begin with a gap."""
+        dropped = len(self.y) - count
+        if dropped <= 0:
+            return self
+        drivers = self.drivers
+        if drivers:
+            known = {name: column[dropped:] for name, column in drivers.known.items()}
+            past = {name: column[dropped:] for name, column in drivers.past.items()}
+            drivers = Drivers(known, past, drivers.effect[dropped:])
+        covariates = self.covariates
+        if covariates:
+            effects = covariates.effects and EffectMap(*(part[dropped:] for part in covariates.effects))
+            covariates = Covariates(covariates.wall[dropped:], covariates.special_days, effects)
+        return replace(self, y=self.y[dropped:], start=self.start + dropped, drivers=drivers, covariates=covariates)
 
     def require(self, count: int) -> None:
         if len(self.observed) < count:

@@ -36,9 +36,11 @@ class PooledRidge(GlobalModel):
     def window_length(self, data: History) -> int:
         return max(self.lags or data.frequency.global_lags, data.season + GROWTH_LAGS)
 
-    def tail(self, data: History) -> History:
-        y = data.filled[-self.window_length(data) :]
-        return History(y, data.horizon, data.season, frequency=data.frequency)
+    def condense(self, histories: Sequence[History]) -> list[History]:
+        length = self.window_length(histories[0])
+        return [
+            History(data.filled[-length:], data.horizon, data.season, frequency=data.frequency) for data in histories
+        ]
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> WindowRegression:
         windows = self._sample(histories, min(horizon, MAX_STEPS), np.random.default_rng(seed))

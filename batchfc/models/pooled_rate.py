@@ -22,8 +22,8 @@ MAX_GROWTH = 10
 class PooledRate(GlobalModel):
     """A mix of short and long averages of intermittent demand, with weights learnt from all of a dataset's series."""
 
-    def tail(self, data: History) -> History:
-        return History(data.y, data.horizon, data.season, frequency=data.frequency)
+    def condense(self, histories: Sequence[History]) -> list[History]:
+        return [History(data.y, data.horizon, data.season, frequency=data.frequency) for data in histories]
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> "Mix":
         spans = _spans(horizon)
@@ -49,9 +49,7 @@ class Mix:
     """At each of `steps`, by average."""
     count: int
 
-    def predict_batch(
-        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
-    ) -> list[Prediction]:
+    def predict_batch(self, histories: Sequence[History], states: Sequence[State]) -> list[Prediction]:
         ahead = np.arange(1, max(data.horizon for data in histories) + 1)
         weights = np.column_stack([np.interp(ahead, self.steps, column) for column in self.weights.T])
         predictions = []

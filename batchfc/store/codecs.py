@@ -5,28 +5,40 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
+from numpy.lib.recfunctions import structured_to_unstructured
 
-from batchfc.domain.batch import PROFILE, STANDARD_LEVELS, ForecastBatch, Reasons, probabilities_of, tail_probabilities
+from batchfc.domain.batch import (
+    LINES,
+    MEDIAN,
+    PROFILE,
+    STANDARD_LEVELS,
+    Bands,
+    ForecastBatch,
+    Reasons,
+    quantile_name,
+    tail_probabilities,
+)
+from batchfc.util.arrays import Floats
 from batchfc.util.packing import pack, to_json, unpack
 
 from .bulk import Record
 from .vintages import Vintage
 
-SHARED_LINES = ("combined", "published", "statistical", "spread")
-PROFILE_LENGTH = len(PROFILE.names or ())
+PATHS_FORMAT = 2
+"""Format 1 has fewer fields in the profile, fewer lines, and the two bounds of each level as its quantiles."""
+FORMAT_1_LINES = ("combined", "published", "statistical", "spread")
 BYTES_PER_NUMBER = 8
 
 
 def path_rows(batch: ForecastBatch, vintage_id: int) -> list[tuple[Any, ...]]:
     """For the `paths` table.
 
-    `packed` has lines of steps: each model, SHARED_LINES, then the lower and upper quantile of each level. A line that
-    is empty takes no room. `traits` has the profile, then a flag for each line that says whether it is there.
+    `packed` has lines of steps: each model, LINES, then each quantile. A line that is empty takes no room. `traits`
+    has the profile, then a flag for each line that says whether it is there.
     """
-    shared = np.stack([getattr(batch, name) for name in SHARED_LINES], axis=1)
-    lines = np.concatenate([batch.points, shared, batch.quantiles[:, _quantile_order(batch.levels)]], axis=1)
-    present = ~np.isnan(lines[:, :, 0])
+    shared = np.stack([getattr(batch, name) for name in LINES], axis=1)
+    lines = np.concatenate([batch.points, shared, batch.quantiles], axis=1)
+    present = ~np.isnan(lines).all(axis=2)
     heads = np.column_stack([structured_to_unstructured(batch.profiles, float), present])
     lengths = np.count_nonzero(~np.isnan(batch.combined), axis=1).tolist()
     rows = []
@@ -37,36 +49,37 @@ def path_rows(batch: ForecastBatch, vintage_id: int) -> list[tuple[Any, ...]]:
 
 
 def batch_from_paths(vintage: Vintage, rows: Sequence[Record]) -> ForecastBatch:
-    _, keys, origins, packed_heads, packed_lines = zip(*rows, strict=True)
-    heads = unpack(b"".join(packed_heads)).reshape(len(rows), -1)
-    present = heads[:, PROFILE_LENGTH:] > 0
-    lengths = np.array([len(packed) for packed in packed_lines]) // (BYTES_PER_NUMBER * present.sum(axis=1))
-    lines = np.full((*present.shape, lengths.max()), np.nan)
-    is_stored = present[:, :, None] & (np.arange(lengths.max()) < lengths[:, None, None])
-    lines[is_stored] = unpack(b"".join(packed_lines))
-
+    bands = Bands(vintage.levels, vintage.quantiles)
+    names: Sequence[str] = LINES
+    probabilities = bands.probabilities
+    if vintage.format == 1:
+        names = FORMAT_1_LINES
+        probabilities = [probability for level in bands.levels for probability in tail_probabilities(level)]
     model_count = len(vintage.models)
-    stored_quantiles = lines[:, model_count + len(SHARED_LINES) :]
-    return ForecastBatch(
-        vintage.cutoff,
-        vintage.kind,
-        vintage.models,
-        vintage.levels,
-        keys=np.array(keys),
-        origins=np.array(origins),
-        profiles=unstructured_to_structured(heads[:, :PROFILE_LENGTH], PROFILE),
-        points=lines[:, :model_count],
-        quantiles=stored_quantiles[:, np.argsort(_quantile_order(vintage.levels))],
-        # The two more are `combined` and `published`.
-        widths=unpack(vintage.widths or b"").reshape(model_count + 2, -1),
-        **{name: lines[:, model_count + i] for i, name in enumerate(SHARED_LINES)},
+    line_count = model_count + len(names) + len(probabilities)
+
+    _, keys, origins, packed_heads, packed_lines = zip(*rows, strict=True)
+    heads: Floats = unpack(b"".join(packed_heads)).reshape(len(rows), -1)
+    present = heads[:, -line_count:] > 0
+    lengths = np.array([len(packed) for packed in packed_lines]) // (BYTES_PER_NUMBER * present.sum(axis=1))
+    steps = int(lengths.max())
+    lines = np.full((*present.shape, steps), np.nan)
+    lines[present[:, :, None] & (np.arange(steps) < lengths[:, None, None])] = unpack(b"".join(packed_lines))
+
+    batch = ForecastBatch.empty(
+        vintage.cutoff, vintage.kind, vintage.models, bands, np.array(keys), np.array(origins), steps
     )
-
-
-def _quantile_order(levels: Sequence[float]) -> list[int]:
-    """For each stored line, its place on a batch's axis of probabilities."""
-    probabilities = probabilities_of(levels)
-    return [probabilities.index(probability) for level in levels for probability in tail_probabilities(level)]
+    for field, column in zip(PROFILE.names or (), heads[:, :-line_count].T, strict=False):
+        batch.profiles[field] = column
+    batch.points = lines[:, :model_count]
+    for i, name in enumerate(names):
+        setattr(batch, name, lines[:, model_count + i])
+    # Where no median was stored, the forecast stood for it.
+    batch.quantiles[:, bands.probabilities.index(MEDIAN)] = batch.combined
+    positions = [bands.probabilities.index(probability) for probability in probabilities]
+    batch.quantiles[:, positions] = lines[:, model_count + len(names) :]
+    batch.widths = unpack(vintage.widths or b"").reshape(len(batch.forecasters), -1)
+    return batch
 
 
 def forecast_rows(batch: ForecastBatch, vintage_id: int, forecaster: str, reasons: Reasons) -> list[tuple[Any, ...]]:
@@ -78,12 +91,14 @@ def forecast_rows(batch: ForecastBatch, vintage_id: int, forecaster: str, reason
 
     standard_bounds = []
     other_bounds: dict[str, list[float]] = {}
-    for level in batch.levels:
+    for level in batch.bands.levels:
         low, high = (bound[rows, steps].tolist() for bound in batch.interval(forecaster, level))
         if level in STANDARD_LEVELS:
             standard_bounds += [low, high]
         else:
             other_bounds |= {f"lo_{level:g}": low, f"hi_{level:g}": high}
+    for probability in batch.bands.quantiles:
+        other_bounds[quantile_name(probability)] = batch.quantile(forecaster, probability)[rows, steps].tolist()
     others: Any = repeat(None)
     if other_bounds:
         others = (

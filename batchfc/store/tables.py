@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from batchfc.util.packing import from_json, to_json
 
-METRICS = ("mae", "rmse", "mape", "smape", "wape", "mase", "bias", "bias_pct", "cover_80", "cover_95")
+METRICS = ("mae", "rmse", "mape", "smape", "wape", "mase", "bias", "bias_pct", "cover_80", "cover_95", "pinball")
 BANDS = ("lo_80", "hi_80", "lo_95", "hi_95")
 CHANGES = ("total", "new_data", "revisions", "drivers", "refit")
 
@@ -265,6 +265,8 @@ issues = Table(
     _required("issued_at", Instant),
     _required("models", Json),
     _required("levels", Json),
+    _required("quantiles", Json),
+    _required("format", Integer),
     Column("widths", LargeBinary),
     _required("digest", Text),
     _required("knew_drivers", Boolean),

@@ -41,6 +41,9 @@ class Vintage:
     issued_at: datetime
     models: list[str]
     levels: list[float]
+    quantiles: list[float]
+    format: int
+    """Of its packed paths."""
     widths: bytes | None
     """Each model's interval width beside the combined forecast's, by step. None once the paths are pruned."""
     digest: str

@@ -29,6 +29,7 @@ class Accuracy(NamedTuple):
     bias_pct: float | None
     cover_80: float
     cover_95: float
+    pinball: float | None
 
 
 class PastAccuracy(NamedTuple):

@@ -63,7 +63,7 @@ FORECASTS = """
 ACCURACY = """
     SELECT d.name AS dataset, s.name AS unique_id, a.model, a.kind,
         CASE WHEN a.step = 0 THEN 'all' ELSE CAST(a.step AS TEXT) END AS step,
-        a.n, a.mae, a.rmse, a.mape, a.smape, a.wape, a.mase, a.bias, a.bias_pct, a.cover_80, a.cover_95
+        a.n, a.mae, a.rmse, a.mape, a.smape, a.wape, a.mase, a.bias, a.bias_pct, a.cover_80, a.cover_95, a.pinball
     FROM accuracy a
     JOIN tracks t ON t.id = a.track_id
     JOIN datasets d ON d.id = t.dataset_id AND d.left_in IS NULL
@@ -119,6 +119,10 @@ def _add_columns() -> None:
     op.add_column("datasets", sa.Column("left_in", sa.Integer()))
     op.add_column("series", sa.Column("written", sa.Text()))
     op.add_column("series", sa.Column("merged_into", sa.Integer()))
+    op.add_column("issues", sa.Column("quantiles", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("issues", sa.Column("format", sa.Integer(), nullable=False, server_default="1"))
+    for table in ("accuracy", "accuracy_history"):
+        op.add_column(table, sa.Column("pinball", sa.Double()))
     for name in ("series_id", "lapsed_at", "undone_in"):
         op.add_column("retractions", sa.Column(name, sa.Integer()))
 

@@ -7,11 +7,15 @@ import pytest
 from support.project import cycle, seasonal
 
 from batchfc.models import KINDS, LocalModel
-from batchfc.models.base import GlobalModel
+from batchfc.models.base import PROBABILITIES, GlobalModel
 from batchfc.models.history import CannotFit, History
 
-PROBABILITIES = [0.1, 0.9]
-QUICK_SETTINGS = {"forest": {"trees": 5}, "pooled_forest": {"trees": 5}, "arima_ga": {"generations": 20}}
+QUICK_SETTINGS = {
+    "boosted": {"trees": 30, "examples": 2000},
+    "forest": {"trees": 5},
+    "pooled_forest": {"trees": 5},
+    "arima_ga": {"generations": 20},
+}
 LOCAL_KINDS = [kind for kind, model in KINDS.items() if issubclass(model, LocalModel)]
 # These can forecast from a single observation.
 NEVER_TOO_SHORT = {"naive", "seasonal_naive", "intermittent"}
@@ -47,7 +51,7 @@ def test_each_history_gets_a_finite_forecast_of_its_own_length(kind):
     model = quick(kind)
     histories = batch_for(model)
     states = fit(model, histories)
-    predictions = model.predict_batch(histories, states, PROBABILITIES)
+    predictions = model.predict_batch(histories, states)
 
     assert len(states) == len(predictions) == len(histories)
     for data, (mean, sd, quantiles) in zip(histories, predictions, strict=True):
@@ -70,8 +74,8 @@ def test_a_state_that_went_through_json_predicts_and_refits_the_same(kind):
     states = fit(model, histories)
     stored = through_json(states)
 
-    expected = model.predict_batch(histories, states, PROBABILITIES)
-    assert_same(model.predict_batch(histories, stored, PROBABILITIES), expected)
+    expected = model.predict_batch(histories, states)
+    assert_same(model.predict_batch(histories, stored), expected)
     assert through_json(model.fit_batch(histories, stored)) == through_json(model.fit_batch(histories, states))
 
 
@@ -84,9 +88,10 @@ def test_a_result_depends_neither_on_the_order_of_a_batch_nor_on_its_other_serie
 
     # A run trains a global model once, and then sends it the batches.
     predictor = model.train(histories, horizon=4, seed=0) if isinstance(model, GlobalModel) else model
-    expected = predictor.predict_batch(histories, states, PROBABILITIES)
-    assert_same(predictor.predict_batch(histories[::-1], states[::-1], PROBABILITIES), expected[::-1])
-    assert_same(predictor.predict_batch(histories[:1], states[:1], PROBABILITIES), expected[:1])
+    given = model.condense if isinstance(model, GlobalModel) else list
+    expected = predictor.predict_batch(given(histories), states)
+    assert_same(predictor.predict_batch(given(histories[::-1]), states[::-1]), expected[::-1])
+    assert_same(predictor.predict_batch(given(histories[:1]), states[:1]), expected[:1])
 
 
 @pytest.mark.parametrize("kind", LOCAL_KINDS)
@@ -99,7 +104,7 @@ def test_a_series_that_is_too_short_does_not_spoil_the_rest(kind):
 
     assert [first_state, second_state] == fit(model, [first, second])
     if kind in NEVER_TOO_SHORT:
-        (prediction,) = model.predict_batch([short], [short_state], PROBABILITIES)
+        (prediction,) = model.predict_batch([short], [short_state])
         assert prediction.mean == pytest.approx(5, rel=0.05)
     else:
         assert isinstance(short_state, CannotFit)
@@ -109,10 +114,10 @@ def test_a_failed_prediction_does_not_spoil_the_rest():
     model = KINDS["arima"](order=(1, 0, 0), log=True)
     histories = batch_for(model)
     states = fit(model, histories)
-    expected = model.predict_batch(histories, states, PROBABILITIES)
+    expected = model.predict_batch(histories, states)
     histories[1] = History(-histories[1].y, horizon=2, season=12)
 
-    first, failure, last = model.predict_batch(histories, states, PROBABILITIES)
+    first, failure, last = model.predict_batch(histories, states)
 
     assert isinstance(failure, CannotFit)
     assert_same([first, last], [expected[0], expected[2]])
@@ -123,5 +128,5 @@ def test_a_state_predicts_from_a_later_training_window(kind):
     model = KINDS[kind](trees=20) if kind == "forest" else KINDS[kind]()
     y = seasonal(89)
     states = through_json(fit(model, [History(y[:84], 3, 12)]))
-    (prediction,) = model.predict_batch([History(y[2:], 3, 12, start=2)], states, PROBABILITIES)
+    (prediction,) = model.predict_batch([History(y[2:], 3, 12, start=2)], states)
     assert prediction.mean == pytest.approx(cycle(92)[89:], abs=5)

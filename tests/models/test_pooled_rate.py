@@ -18,7 +18,7 @@ def sales(rates):
 
 def global_forecasts(rows, horizon):
     histories = [History(y, horizon) for y in rows]
-    predictions = PooledRate().predict_batch(histories, [{}] * len(rows), [])
+    predictions = PooledRate().predict_batch(histories, [{}] * len(rows))
     return np.array([prediction.mean for prediction in predictions])
 
 

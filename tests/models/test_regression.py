@@ -183,5 +183,5 @@ def test_a_global_model_teaches_a_short_series_what_the_long_ones_show(kind):
     histories = [History(size * growth * (1 + noise(30, 0.005, size)), 4, frequency=YEARLY) for size in range(1, 31)]
     short = History(1e6 * growth[:7], 4, frequency=YEARLY)
     model = KINDS[kind]()
-    (prediction,) = model.train(histories, 4, seed=0).predict_batch([model.tail(short)], [{}], [])
+    (prediction,) = model.train(histories, 4, seed=0).predict_batch(model.condense([short]), [{}])
     assert prediction.mean == pytest.approx(1e6 * growth[7:11], rel=0.03)

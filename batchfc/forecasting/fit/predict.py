@@ -2,35 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from batchfc.config.dataset import Bounds
 from batchfc.domain.batch import ForecastBatch
 from batchfc.domain.names import FALLBACK
 from batchfc.forecasting.preprocess.profile import STICKY
 from batchfc.forecasting.preprocess.steps import Inverse
 from batchfc.forecasting.spec import FitSpec
-from batchfc.models.base import GlobalModel, InputKind, Prediction, State
+from batchfc.models.base import PROBABILITIES, GlobalModel, InputKind, Prediction, State
 from batchfc.models.history import History
 from batchfc.models.naive import repeat
 from batchfc.models.theta import Theta
 from batchfc.util.arrays import Floats
 
 from .estimate import Case, note_failure
+from .limits import is_small_count, limits_of
 
-PROBABILITIES = (0.1, 0.5, 0.9)
-"""The quantiles that models are asked for."""
-SDS_BETWEEN_OUTER_QUANTILES = 2 * NormalDist().inv_cdf(PROBABILITIES[-1])
+NO_BOUNDS = Bounds()
 MIN_OBSERVATIONS_FOR_THETA = 5
 
 
 class Pending(NamedTuple):
-    """A global model's input. The trained model stays in the main process, as it is too big to send with each chunk."""
+    """A model's input for one series."""
 
     row: int
-    history: History
+    history: Any
+    """For a global model, as it was condensed."""
     state: State
     inverse: Inverse
 
@@ -41,6 +41,18 @@ class Draft:
 
     batch: ForecastBatch
     pending: dict[str, list[Pending]] = field(default_factory=dict)
+    """For the global models, which stay in the main process as they are too big to send with each chunk."""
+    quantiles: dict[str, Floats] = field(default_factory=dict)
+    """By series, probability and step, for each model that gave any."""
+
+    def add(self, name: str, item: Pending, prediction: Prediction) -> None:
+        path = item.inverse.values(prediction.mean)
+        self.batch.point(name)[item.row, : len(path)] = path
+        if prediction.quantiles is None:
+            return
+        if name not in self.quantiles:
+            self.quantiles[name] = np.full((len(self.batch), len(PROBABILITIES), self.batch.steps), np.nan)
+        self.quantiles[name][item.row, :, : len(path)] = np.sort(item.inverse.values(prediction.quantiles), axis=0)
 
 
 def predict(spec: FitSpec, cases: Sequence[Case], cutoff: int, kind: str) -> Draft:
@@ -48,7 +60,7 @@ def predict(spec: FitSpec, cases: Sequence[Case], cutoff: int, kind: str) -> Dra
     keys = np.array([case.series.key for case in cases])
     origins = np.array([case.window.origin for case in cases])
     steps = max(case.window.steps for case in cases)
-    batch = ForecastBatch.empty(cutoff, kind, list(spec.models), spec.levels, keys, origins, steps)
+    batch = ForecastBatch.empty(cutoff, kind, list(spec.models), spec.bands, keys, origins, steps)
     draft = Draft(batch)
     variances: list[list[Floats]] = [[] for _ in cases]
     for name, model in spec.models.items():
@@ -56,21 +68,21 @@ def predict(spec: FitSpec, cases: Sequence[Case], cutoff: int, kind: str) -> Dra
         if not inputs:
             continue
         if isinstance(model, GlobalModel):
-            draft.pending[name] = [item._replace(history=model.tail(item.history)) for item in inputs]
+            condensed = model.condense([item.history for item in inputs])
+            draft.pending[name] = [
+                item._replace(history=little) for item, little in zip(inputs, condensed, strict=True)
+            ]
             continue
-        outcomes = model.predict_batch(
-            [item.history for item in inputs], [item.state for item in inputs], PROBABILITIES
-        )
-        points = batch.point(name)
+        outcomes = model.predict_batch([item.history for item in inputs], [item.state for item in inputs])
         for item, outcome in zip(inputs, outcomes, strict=True):
             case = cases[item.row]
             prediction = checked(outcome)
             if isinstance(prediction, Exception):
                 note_failure(case.fit.models[name], prediction)
                 continue
-            points[item.row, : case.window.steps] = item.inverse.values(prediction.mean)
-            sd = _sd_of(prediction)
-            if sd is not None and name in spec.members_for(case.prepared.intermittent):
+            draft.add(name, item, prediction)
+            sd = prediction.sd
+            if sd is not None and np.isfinite(sd).all() and name in spec.members_for(case.prepared.intermittent):
                 variances[item.row].append(item.inverse.sd(sd) ** 2)
 
     naive = batch.point(FALLBACK)
@@ -81,7 +93,9 @@ def predict(spec: FitSpec, cases: Sequence[Case], cutoff: int, kind: str) -> Dra
 
 
 def checked(outcome: Prediction | Exception) -> Prediction | Exception:
-    if isinstance(outcome, Exception) or np.isfinite(outcome.mean).all():
+    if isinstance(outcome, Exception):
+        return outcome
+    if np.isfinite(outcome.mean).all() and (outcome.quantiles is None or np.isfinite(outcome.quantiles).all()):
         return outcome
     return ArithmeticError("its forecast is not finite")
 
@@ -95,13 +109,6 @@ def _inputs(cases: Sequence[Case], name: str, input_kind: InputKind) -> list[Pen
             transformed = case.prepared.for_model(input_kind)
             inputs.append(Pending(row, transformed.history, fit.state, transformed.inverse))
     return inputs
-
-
-def _sd_of(prediction: Prediction) -> Floats | None:
-    sd = prediction.sd
-    if prediction.quantiles is not None:
-        sd = (prediction.quantiles[-1] - prediction.quantiles[0]) / SDS_BETWEEN_OUTER_QUANTILES
-    return sd if sd is not None and np.isfinite(sd).all() else None
 
 
 def _add_fallback_and_spread(case: Case, variances: list[Floats], naive: Floats, spread: Floats) -> None:
@@ -128,26 +135,25 @@ def _profile_record(spec: FitSpec, case: Case) -> tuple[Any, ...]:
     """In the order of `domain.batch.PROFILE`."""
     observed = case.prepared.raw.observed
     profile = case.prepared.profile
-    least = float(observed.min())
+    whole_window = case.window.y
     # A total's limits follow from its parts'.
-    has_bounds = not case.series.is_total
-    cap = spec.bounds.max if has_bounds and spec.bounds.max is not None else np.inf
-    if has_bounds and spec.bounds.min is not None:
-        floor = spec.bounds.min
-    elif least >= 0:
-        floor = min(0.0, cap)
+    if case.series.is_total:
+        limits = limits_of(observed, NO_BOUNDS, is_percentage=False)
     else:
-        floor = -np.inf
+        limits = limits_of(observed, spec.bounds, spec.is_percentage)
     return (
-        floor,
-        cap,
+        limits.floor,
+        limits.cap,
         case.prepared.naive_mae(),
         len(observed),
-        float(observed.max()) - least,
+        observed.max() - observed.min(),
         case.prepared.intermittent,
         profile.kind == STICKY,
         profile.event_size,
         profile.demand_mean,
         profile.demand_variation,
-        profile.whole_numbers,
+        profile.whole_numbers or is_small_count(observed),
+        np.fmin.reduce(whole_window),
+        np.fmax.reduce(whole_window),
+        limits.is_running_total,
     )

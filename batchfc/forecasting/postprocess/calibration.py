@@ -1,4 +1,4 @@
-"""Learns from a dataset's errors how many spreads each interval must reach at each step."""
+"""Learns from a dataset's errors how many spreads from the median each quantile lies, at each step."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from batchfc.domain.cutoffs import Cutoff
-from batchfc.util.arrays import Floats, Ints
+from batchfc.util.arrays import Floats, Ints, ratio
 
 from .errors import OWN_SHOCK, Errors
 
@@ -22,6 +22,9 @@ MIN_CORRECTION = 0.1
 MAX_CORRECTION = 4
 # The series of a dataset err together, so however many share a cutoff, they count as no more errors than this.
 MAX_ERRORS_PER_CUTOFF = 100
+# They lean to one side together even more than they miss together, so a lean needs many cutoffs.
+MAX_LEANING_ERRORS_PER_CUTOFF = 10
+PRIOR_LEANING_ERRORS = 80
 # Added to both sums of errors, so that a model with few has the width of the combination.
 WIDTH_PRIOR = 2
 MEAN_SIZE_OF_NORMAL = 0.8
@@ -31,8 +34,8 @@ MAX_TYPICAL_SIZE = 3
 @dataclass
 class Calibration:
     steps: Floats
-    reach: Floats
-    """In spreads, by level, at each of `steps`."""
+    z: Floats
+    """In spreads from the median, by probability, at each of `steps`."""
     widths: Floats
     """As a batch has them."""
     typical_size: float
@@ -46,18 +49,18 @@ def prior_reach(level: float) -> float:
     return normal * (1.0 + PRIOR_TAIL_WEIGHT * normal**2)
 
 
-def calibrate(errors: Errors, cutoff: Cutoff, memory: int, levels: Sequence[float], publish: str) -> Calibration:
+def calibrate(errors: Errors, cutoff: Cutoff, memory: int, probabilities: Sequence[float], publish: str) -> Calibration:
     shocks = errors.shocks(cutoff.period, memory)
     known = errors.known_at(cutoff.period, memory, shocks)
     known_steps = errors.table["step"][known]
     steps = np.unique(np.geomspace(1, cutoff.steps, CALIBRATED_STEPS).round())
 
-    reach = []
+    z = []
     model_widths = []
     # Beyond the furthest step that has errors, that step's stand in.
     for step in np.minimum(steps, known_steps.max(initial=1)):
         near = known[(known_steps >= step / NEIGHBOURHOOD) & (known_steps <= step * NEIGHBOURHOOD)]
-        reach.append(_reach(errors, near, step, levels))
+        z.append(_quantiles(errors, near, step, np.array(probabilities)))
         model_widths.append(_model_widths(errors, near))
 
     every_step = np.arange(1, cutoff.steps + 1)
@@ -71,19 +74,26 @@ def calibrate(errors: Errors, cutoff: Cutoff, memory: int, levels: Sequence[floa
     one_step_sizes = np.minimum(errors.table["size"][known[known_steps == 1]], MAX_TYPICAL_SIZE)
     total = float(_total(one_step_sizes)) + MEAN_SIZE_OF_NORMAL * PRIOR_ERRORS
     typical_size = total / (len(one_step_sizes) + PRIOR_ERRORS)
-    return Calibration(steps, np.maximum.accumulate(np.transpose(reach), axis=0), by_forecaster, typical_size, shocks)
+    return Calibration(steps, np.sort(np.transpose(z), axis=0), by_forecaster, typical_size, shocks)
 
 
-def _reach(errors: Errors, chosen: Ints, step: float, levels: Sequence[float]) -> Floats:
-    """The errors' quantile for each level, shrunk toward the prior."""
-    prior = np.array([prior_reach(level) for level in levels])
+def _quantiles(errors: Errors, chosen: Ints, step: float, probabilities: Floats) -> Floats:
+    """Those of the errors, as a reach to both sides and a lean to one, each shrunk toward its prior."""
+    coverage = np.abs(2 * probabilities - 1)
+    side = np.sign(probabilities - 0.5)
+    prior = np.array([prior_reach(100 * share) for share in coverage])
     if not len(chosen):
-        return prior
-    coverage = np.array(levels) / 100
-    count = _independent_errors(errors, chosen, step)
-    weight = count / (count + PRIOR_ERRORS * np.sqrt(PRIOR_TAIL_SHARE / (1 - coverage)))
-    seen = np.quantile(errors.table["unskewed_size"][chosen], coverage)
-    return prior * np.clip(seen / prior, MIN_CORRECTION, MAX_CORRECTION) ** weight
+        return side * prior
+    z = errors.table["z"][chosen]
+
+    count = _independent_errors(errors, chosen, step, MAX_ERRORS_PER_CUTOFF)
+    scarcity = np.sqrt(PRIOR_TAIL_SHARE / (1 - coverage))
+    correction = np.nan_to_num(ratio(np.quantile(np.abs(z), coverage), prior), nan=1)
+    reach = prior * correction.clip(MIN_CORRECTION, MAX_CORRECTION) ** (count / (count + PRIOR_ERRORS * scarcity))
+
+    count = _independent_errors(errors, chosen, step, MAX_LEANING_ERRORS_PER_CUTOFF)
+    lean = np.quantile(z, [probabilities, 1 - probabilities]).mean(axis=0)
+    return side * reach + lean * count / (count + PRIOR_LEANING_ERRORS * scarcity)
 
 
 def _model_widths(errors: Errors, chosen: Ints) -> Floats:
@@ -100,9 +110,9 @@ def _total(sizes: Floats) -> Floats:
     return np.sort(np.minimum(sizes, OWN_SHOCK), axis=0).sum(axis=0)
 
 
-def _independent_errors(errors: Errors, chosen: Ints, step: float) -> float:
+def _independent_errors(errors: Errors, chosen: Ints, step: float, most_per_cutoff: int) -> float:
     """Forecasts from cutoffs less than a horizon apart share most of their error."""
     cutoffs = np.unique(errors.table["cutoff"][chosen])
     independent_cutoffs = min(len(cutoffs), 1 + 2 * np.ptp(cutoffs) / (step + 1))
     series_count = int(np.count_nonzero(np.bincount(errors.table["row"][chosen])))
-    return min(len(chosen), independent_cutoffs * min(series_count, MAX_ERRORS_PER_CUTOFF))
+    return min(len(chosen), independent_cutoffs * min(series_count, most_per_cutoff))

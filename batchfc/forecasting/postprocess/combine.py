@@ -1,4 +1,4 @@
-"""From a worker's drafts to forecasts: the global models' points, then the mean of the members that are not broken."""
+"""From a worker's drafts to forecasts: the global models' points, then a blend of the members that are not broken."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,20 +10,19 @@ from batchfc.domain.names import COMBINED, FALLBACK
 from batchfc.forecasting.checkpoint import ChunkForecast, ModelProblem
 from batchfc.forecasting.fit.estimate import note_failure
 from batchfc.forecasting.fit.fitting import Fitted
-from batchfc.forecasting.fit.predict import PROBABILITIES, Draft, checked
+from batchfc.forecasting.fit.predict import Draft, checked
 from batchfc.forecasting.fit.training import TrainedModels
-from batchfc.forecasting.spec import FitSpec
+from batchfc.forecasting.spec import BOOSTED, FitSpec
 from batchfc.models.base import Trained
-from batchfc.util.arrays import Bools, Floats, mean_of_known
+from batchfc.util.arrays import Bools, Floats
 
-# A member is broken when it is this many of the series' ranges, plus this many spreads, from the members' median.
-RANGES_FROM_THE_OTHERS = 2
-SPREADS_FROM_THE_OTHERS = 4
-MIN_MEMBERS_FOR_A_MEDIAN = 3
-# Or when it is this many times the series' range and level from the naive forecast, and more as steps outrun history.
-SIZES_FROM_THE_NAIVE = 20
-RELATIVE_ROUNDING = 1e-6
-ABSOLUTE_ROUNDING = 1e-9
+from .ensemble import blend
+from .plausibility import broken_members, held, plausible_range
+
+# Among the default members, boosted trees get this share of the weight once they have plenty to learn from, and half
+# of it with this many observations. The others share the rest equally.
+MAX_BOOSTED_SHARE = 0.75
+OBSERVATIONS_FOR_HALF_THE_SHARE = 1000
 
 
 def combine_chunk(spec: FitSpec, parts: Sequence[Fitted], trained: TrainedModels) -> ChunkForecast:
@@ -67,16 +66,15 @@ def _combined(
         [name in spec.members.regular for name in batch.models],
     )
     has_run = is_member & ~np.isnan(batch.points[:, :, 0])
-    is_broken = _broken(batch, has_run)
+    is_broken = broken_members(batch, has_run, batch.point(FALLBACK))
     is_used = has_run & ~is_broken
     fallback = batch.models.index(FALLBACK)
     is_used[~is_used.any(axis=1), fallback] = True
 
-    members = np.where(is_used[:, :, None], batch.points, np.nan)
-    batch.combined = mean_of_known(members, axis=1)
-    # Members that disagree know less than each one's own variance claims.
-    disagreement = mean_of_known((members - batch.combined[:, None]) ** 2, axis=1)
-    batch.spread = np.sqrt(batch.spread**2 + disagreement)
+    plausible = plausible_range(batch)
+    for name in batch.models:
+        batch.point(name)[:] = held(batch, batch.point(name), plausible)
+    blend(batch, _weights(spec, batch, is_used, trained), draft.quantiles)
 
     batch.statistical = batch.combined.copy()
     if spec.publish != COMBINED:
@@ -99,48 +97,29 @@ def _add_global_model(draft: Draft, name: str, trained: Trained | Exception, fit
             if fit := fits.get(keys[item.row]):
                 note_failure(fit.models[name], trained)
         return
-    outcomes = trained.predict_batch(
-        [item.history for item in pending], [item.state for item in pending], PROBABILITIES
-    )
-    points = draft.batch.point(name)
+    outcomes = trained.predict_batch([item.history for item in pending], [item.state for item in pending])
     for item, outcome in zip(pending, map(checked, outcomes), strict=True):
         fit = fits.get(keys[item.row])
         if isinstance(outcome, Exception):
             if fit:
                 note_failure(fit.models[name], outcome)
             continue
-        path = item.inverse.values(outcome.mean)
-        points[item.row, : len(path)] = path
+        draft.add(name, item, outcome)
         if fit:
             fit.models[name].status = OK
             fit.models[name].state = {"windows": trained.count}
 
 
-def _broken(batch: ForecastBatch, has_run: Bools) -> Bools:
-    """By series and model: is it further from the others than the series allows, or far outside its range?"""
-    members = np.where(has_run[:, :, None], batch.points, np.nan)
-    counts = has_run.sum(axis=1)[:, None, None]
-    extent = batch.profile("range")
-    naive = batch.point(FALLBACK)
-
-    allowed_by_range = RANGES_FROM_THE_OTHERS * extent
-    allowed_by_spread = SPREADS_FROM_THE_OTHERS * np.minimum(batch.spread, allowed_by_range)
-    allowed = allowed_by_range + allowed_by_spread + RELATIVE_ROUNDING * np.abs(naive)
-    is_apart = np.abs(members - _median(members, counts)) > allowed[:, None]
-    is_apart &= counts >= MIN_MEMBERS_FOR_A_MEDIAN
-
-    extrapolation = 1 + np.arange(1, batch.steps + 1) / batch.profile("length")
-    reach = SIZES_FROM_THE_NAIVE * (extent + np.abs(naive)) * extrapolation + ABSOLUTE_ROUNDING
-    is_far_out = np.abs(members - naive[:, None]) > reach[:, None]
-    return (is_apart | is_far_out).any(axis=2)
-
-
-def _median(members: Floats, counts: np.ndarray) -> Floats:
-    """Over the models. `np.nanmedian` is many times slower on such short axes."""
-    ordered = np.sort(members, axis=1)
-    lower = np.take_along_axis(ordered, ((counts - 1) // 2).clip(0), axis=1)
-    upper = np.take_along_axis(ordered, counts // 2, axis=1)
-    return (lower + upper) / 2
+def _weights(spec: FitSpec, batch: ForecastBatch, is_used: Bools, trained: Mapping[str, Trained | Exception]) -> Floats:
+    """By series and model. Models that the user lists weigh the same."""
+    weights = is_used.astype(float)
+    boosted = trained.get(BOOSTED)
+    if spec.has_default_members and boosted is not None and not isinstance(boosted, Exception):
+        share = MAX_BOOSTED_SHARE * boosted.count / (boosted.count + OBSERVATIONS_FOR_HALF_THE_SHARE)
+        column = batch.models.index(BOOSTED)
+        others = np.maximum(weights.sum(axis=1) - weights[:, column], 1)
+        weights[:, column] *= others * share / (1 - share)
+    return weights
 
 
 def _note_members(batch: ForecastBatch, is_used: Bools, is_broken: Bools, fits: Mapping[int, SeriesFit]) -> None:

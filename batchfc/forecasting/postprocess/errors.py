@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from batchfc.domain.batch import ForecastBatch
 from batchfc.domain.panel import Actuals
-from batchfc.util.arrays import Floats, Ints, ratio
+from batchfc.util.arrays import Bools, Floats, Ints, ratio
 
 # In standard deviations: the jump that is a shock to one series alone, and the one that is when many make it together.
 OWN_SHOCK = 7.0
@@ -27,8 +27,8 @@ ERROR = np.dtype(
         ("step", int),
         ("is_jolted", bool),  # It jumped from the step before by enough to count toward a shared shock.
         ("is_spoilt", bool),  # The path has run into a shock, and says nothing about ordinary periods from there on.
-        ("size", float),  # In spreads.
-        ("unskewed_size", float),  # The same, on the scale on which errors are symmetric.
+        ("size", float),  # Of the mean's error, in spreads.
+        ("z", float),  # The actual less the median, in spreads of the side on which it lies.
     ]
 )
 
@@ -62,7 +62,7 @@ class Errors:
         is_calm = (shocks_by_target == shocks_long_before) & ~self.table["is_spoilt"]
         return np.flatnonzero(self._remembered(cutoff, memory) & is_calm)
 
-    def _remembered(self, cutoff: int, memory: int) -> NDArray[np.bool_]:
+    def _remembered(self, cutoff: int, memory: int) -> Bools:
         targets = self.table["target"]
         return (targets <= cutoff) & (targets > cutoff - memory)
 
@@ -79,26 +79,15 @@ def errors_of(
     return Errors(np.concatenate(tables), models, np.concatenate(model_sizes), len(actuals.series))
 
 
-def error_scale(batch: ForecastBatch) -> Floats:
-    """The members' spread, plus the error in their estimates, which grows as the step outruns the history."""
-    steps = np.arange(1, batch.steps + 1)
-    return batch.spread * np.sqrt(1 + (steps + 1) / batch.profile("length"))
-
-
-def skew(batch: ForecastBatch, scale: Floats) -> Floats:
-    """b, such that an error is scale × (z + b z²) with z symmetric.
-
-    Errors in a positive series are skewed upward. Taking them as symmetric in its square root gives b = scale / 4 mean.
-    """
-    relative_scale = scale / np.maximum(batch.combined, scale + np.finfo(float).tiny)
-    return np.where(batch.profile("floor") >= 0, relative_scale / 4, 0)
+def side_spread(batch: ForecastBatch, is_above: Bools) -> Floats:
+    return batch.spread * np.where(is_above, 1 + batch.skew, 1 - batch.skew)
 
 
 def _of_batch(
     batch: ForecastBatch, actuals: Actuals, models: Sequence[str], max_steps: int | None
 ) -> tuple[NDArray[Any], Floats]:
     actual = actuals.beside(batch)
-    scale = error_scale(batch)
+    scale = batch.spread
     miss = actual - batch.combined
     scaled = ratio(miss, scale)
     jump_scale = np.minimum(scale, 2 * scale[:, :1])
@@ -116,9 +105,8 @@ def _of_batch(
     table["is_jolted"] = jumps[cells] > SHARED_SHOCK
     table["is_spoilt"] = is_spoilt[cells]
     table["size"] = np.abs(scaled[cells])
-    # The root of z + b z² = error.
-    discriminant = np.maximum(1 + 4 * skew(batch, scale)[cells] * scaled[cells], 0)
-    table["unskewed_size"] = 2 * table["size"] / (1 + np.sqrt(discriminant))
+    from_median = actual - batch.median
+    table["z"] = ratio(from_median, side_spread(batch, from_median > 0))[cells]
 
     model_sizes = np.full((len(rows), len(models)), np.nan)
     for column, name in enumerate(models):

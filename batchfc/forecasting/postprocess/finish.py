@@ -82,7 +82,7 @@ def _calibrate(plan: RunPlan, sample: Sequence[SeriesInfo], backtests: list[Fore
     earlier = plan.past.batches([info.key for info in sample], _first_remembered(plan))
     errors = errors_of(without_superseded([*earlier, *backtests]), _actuals(plan, sample), list(spec.models))
     return {
-        cutoff.period: calibrate(errors, cutoff, plan.error_memory, spec.levels, spec.publish)
+        cutoff.period: calibrate(errors, cutoff, plan.error_memory, spec.bands.probabilities, spec.publish)
         for cutoff in spec.cutoffs
     }
 

@@ -2,39 +2,38 @@
 
 import numpy as np
 
-from batchfc.domain.batch import ForecastBatch, tail_probabilities
+from batchfc.domain.batch import ForecastBatch, Interval
 from batchfc.util.arrays import Floats, Ints, ratio
 
 from .calibration import MAX_TYPICAL_SIZE, Calibration
-from .errors import Errors, error_scale, skew
+from .errors import Errors, side_spread
+from .plausibility import held, plausible_range
 
 OWN_MEMORY = 24
 """How many of a series' last periods say whether it is harder to forecast than the others."""
 OWN_PRIOR_ERRORS = 12
-MIN_SKEW = 1e-12
 MIN_DEMAND_VARIATION = 0.1
 
 
 def add_quantiles(batch: ForecastBatch, calibration: Calibration, errors: Errors, rows: Ints, memory: int) -> None:
     """`errors` are these series' one-step errors, and `rows` each series' row in them."""
     difficulty = _difficulty(errors, calibration, batch.cutoff, memory)[rows, None]
-    scale = error_scale(batch)
-    bend = skew(batch, scale)
-    # Below this, z + b z² would turn upward again.
-    lowest_z = -0.5 / np.maximum(bend, MIN_SKEW)
     is_intermittent = batch.profiles["intermittent"]
     intermittent = batch.rows(is_intermittent) if is_intermittent.any() else None
+    low, high = plausible_range(batch)
+    # A total may have been reconciled to beyond its own range.
+    plausible = Interval(np.minimum(low, batch.combined), np.maximum(high, batch.combined))
+    median = batch.median
 
     steps = np.arange(1, batch.steps + 1)
-    for level, reach_at_steps in zip(batch.levels, calibration.reach, strict=True):
-        reach = difficulty * np.interp(steps, calibration.steps, reach_at_steps)
-        for probability, z in zip(tail_probabilities(level), (np.maximum(-reach, lowest_z), reach), strict=True):
-            quantile = batch.combined + scale * (z + bend * z**2)
-            if intermittent:
-                quantile[is_intermittent] = _demand_quantile(intermittent, probability)
-            hold_the_mean = np.minimum if probability < 0.5 else np.maximum
-            position = batch.probabilities.index(probability)
-            batch.quantiles[:, position] = hold_the_mean(batch.clip(quantile), batch.combined)
+    for position, probability in enumerate(batch.bands.probabilities):
+        z = np.interp(steps, calibration.steps, calibration.z[position])
+        quantile = median + difficulty * z * side_spread(batch, z > 0)
+        if intermittent:
+            quantile[is_intermittent] = _demand_quantile(intermittent, probability)
+        # Adding zero turns a rounded -0.0 into 0.0.
+        quantile = np.where(batch.profile("whole_numbers"), np.round(quantile) + 0.0, quantile)
+        batch.quantiles[:, position] = held(batch, quantile, plausible)
     batch.widths = calibration.widths
 
 
@@ -51,9 +50,9 @@ def _demand_quantile(batch: ForecastBatch, probability: float) -> Floats:
     from scipy.special import gammaincinv
 
     mean_sale = np.maximum(batch.profile("demand_mean"), batch.combined)
-    # One sale more than was seen is always possible.
+    # A sale is always as likely as one in its whole history would make it.
     unseen_chance = np.where(mean_sale > 0, 1 / (batch.profile("length") + 1), 0)
-    chance = np.minimum(np.nan_to_num(ratio(batch.combined, mean_sale)) + unseen_chance, 1)
+    chance = np.fmax(ratio(batch.combined, mean_sale), unseen_chance)
     variation = np.maximum(batch.profile("demand_variation"), MIN_DEMAND_VARIATION)
     shape = np.broadcast_to(1 / variation**2, chance.shape)
 
@@ -61,4 +60,4 @@ def _demand_quantile(batch: ForecastBatch, probability: float) -> Floats:
     within_sales = 1 - (1 - probability) / chance[is_sale]
     quantile = np.zeros(chance.shape)
     quantile[is_sale] = gammaincinv(shape[is_sale], within_sales) * (mean_sale / shape)[is_sale]
-    return np.where(batch.profile("whole_numbers"), np.maximum(np.round(quantile), is_sale), quantile)
+    return np.where(batch.profile("whole_numbers"), np.maximum(quantile, is_sale), quantile)

@@ -52,7 +52,7 @@ class Prepared:
         self.raw = History(
             window.y[grid.history], len(grid.future), frequency.season, start, frequency, calendar=features
         )
-        self._context = Context(window, self.profile, recent_start, self._effects, grid)
+        self._context = Context(window, self.profile, recent_start, self._effects, grid, regressors)
         self._done: dict[tuple[Step, ...], Transformed] = {(): Transformed(self.raw, Inverse(grid.steps))}
         self._cleaning = self.for_model(InputKind.WITHOUT_EFFECTS).cleaning
 

@@ -8,11 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from dateutil.easter import easter
 
+from batchfc.models.history import SpecialDays
 from batchfc.periods.calendar import Calendar, day_number, first_day, month_number, weekday
 from batchfc.periods.frequency import DAY, HOUR, Frequency
 from batchfc.periods.holidays import Event, public_holidays
 from batchfc.util.arrays import Bools, Floats, Ints
 from batchfc.util.packing import fingerprint
+
+from .special_days import special_days
 
 YEAR = "Time of year"
 HOLIDAYS = "Holidays"
@@ -52,6 +55,7 @@ class CalendarRegressors:
     columns: list[Regressor]
     matrix: Floats
     """By period and regressor."""
+    special_days: SpecialDays
     signature: str
     """Of the holidays and events, so that effects are estimated again when those change."""
 
@@ -90,7 +94,8 @@ def calendar_regressors(
             columns |= _by_time_of_day(regressor, columns[regressor], wall)
     columns |= _time_of_year(frequency, wall)
     matrix = np.column_stack([np.empty((len(wall), 0)), *columns.values()])
-    return CalendarRegressors(calendar, first, wall, list(columns), matrix, fingerprint(region, events)[:8])
+    special = special_days(calendar, int(days[0]), int(days[-1]), region, events)
+    return CalendarRegressors(calendar, first, wall, list(columns), matrix, special, fingerprint(region, events)[:8])
 
 
 def _by_time_of_day(regressor: Regressor, column: Floats, wall: Ints) -> dict[Regressor, Floats]:

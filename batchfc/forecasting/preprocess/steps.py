@@ -16,6 +16,8 @@ from .cleaning import Cleaned, clean
 from .effects import CALENDAR, KNOWN, PAST, PROPORTIONAL, RATE, Effects
 from .grid import Grid
 from .profile import INTERMITTENT, STICKY, Profile
+from .regressors import CalendarRegressors
+from .whole_history import whole_history
 
 MIN_CHANGES_TO_COMPARE = 4
 # How much steadier its changes over a season must be for a young series to count as seasonal.
@@ -71,6 +73,7 @@ class Context(NamedTuple):
     """The position in the window from which the profile counts."""
     effects: Effects | None
     grid: Grid
+    regressors: CalendarRegressors
 
 
 Step = Callable[[Transformed, Context], Transformed]
@@ -111,7 +114,9 @@ def remove_outliers(data: Transformed, context: Context) -> Transformed:
 
 def hand_over_drivers(data: Transformed, context: Context) -> Transformed:
     """For a model that learns the effects of past-only drivers itself, those are put back."""
-    window, _, _, effects, grid = context
+    window = context.window
+    effects = context.effects
+    grid = context.grid
     known_effect: Floats = np.zeros(len(grid.positions))
     y = data.history.y
     if effects:
@@ -151,9 +156,14 @@ def remove_long_season(data: Transformed, context: Context) -> Transformed:
     return data
 
 
+def take_whole_history(data: Transformed, context: Context) -> Transformed:
+    return Transformed(whole_history(context.regressors, context.window, context.effects), data.inverse)
+
+
 _WITHOUT_EFFECTS = (keep_closed_periods_at_zero, remove_effects, remove_outliers)
 STEPS: dict[InputKind, tuple[Step, ...]] = {
     InputKind.RAW: (),
+    InputKind.WHOLE_HISTORY: (keep_closed_periods_at_zero, take_whole_history),
     InputKind.WITHOUT_EFFECTS: _WITHOUT_EFFECTS,
     InputKind.WITH_PAST_DRIVERS: (*_WITHOUT_EFFECTS, hand_over_drivers),
     InputKind.WITHOUT_LONG_SEASON: (*_WITHOUT_EFFECTS, difference_young_season, remove_long_season),

@@ -94,9 +94,7 @@ class WindowRegression:
             # Threads would add up the trees in a different order each time.
             booster.set_params(n_jobs=1)
 
-    def predict_batch(
-        self, histories: Sequence[History], states: Sequence[State], probabilities: Sequence[float]
-    ) -> list[Prediction]:
+    def predict_batch(self, histories: Sequence[History], states: Sequence[State]) -> list[Prediction]:
         lags = np.array([padded(data, self.length)[-self.length :] for data in histories])
         real_lengths = np.array([min(len(data.y), self.length) for data in histories], dtype=float)
         windows = Windows(lags, real_lengths, self.length, self.season)

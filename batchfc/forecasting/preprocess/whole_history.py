@@ -1,0 +1,48 @@
+"""A series' whole training window with its drivers and calendar, for models that learn those effects themselves."""
+
+import numpy as np
+
+from batchfc.domain.window import TrainingWindow
+from batchfc.models.history import Covariates, Drivers, EffectMap, History
+from batchfc.util.arrays import Floats
+
+from .effects import CALENDAR, KNOWN, Effects
+from .grid import lay_grid
+from .regressors import CalendarRegressors
+
+# A value is cut down to this many times the size that a series reaches again and again, since it may be a typo.
+MAX_TIMES_THE_USUAL_PEAK = 2
+MIN_PEAKS = 3
+PERIODS_PER_PEAK = 200
+
+
+def whole_history(regressors: CalendarRegressors, window: TrainingWindow, effects: Effects | None) -> History:
+    first_observed = int(np.argmax(~np.isnan(window.y)))
+    grid = lay_grid(regressors, window, first_observed, window.steps)
+    drivers = Drivers(
+        known={name: column[grid.positions] for name, column in window.known.items()},
+        past={name: column[grid.history] for name, column in window.past.items()},
+        effect=np.zeros(len(grid.positions)),
+    )
+    effect_map = None
+    if effects:
+        factor, offset = effects.as_map(KNOWN, CALENDAR)
+        effect_map = EffectMap(factor[grid.positions], offset[grid.positions])
+    wall = regressors.wall[window.start - regressors.first + grid.positions]
+    frequency = regressors.calendar.frequency
+    return History(
+        _without_wild_values(window.y[grid.history]),
+        len(grid.future),
+        frequency.season,
+        window.start + first_observed,
+        frequency,
+        drivers=drivers,
+        covariates=Covariates(wall, regressors.special_days, effect_map),
+    )
+
+
+def _without_wild_values(y: Floats) -> Floats:
+    sizes = np.nan_to_num(np.abs(y))
+    rank = min(max(MIN_PEAKS, len(y) // PERIODS_PER_PEAK), len(y))
+    limit = MAX_TIMES_THE_USUAL_PEAK * np.partition(sizes, -rank)[-rank]
+    return y.clip(-limit, limit) if limit > 0 else y
