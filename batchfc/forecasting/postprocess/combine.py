@@ -21,8 +21,8 @@ from .plausibility import broken_members, held, plausible_range
 
 # Among the default members, boosted trees get this share of the weight once they have plenty to learn from, and half
 # of it with this many observations. The others share the rest equally.
-MAX_BOOSTED_SHARE = 0.75
-OBSERVATIONS_FOR_HALF_THE_SHARE = 1000
+MAX_BOOSTED_SHARE = 0.85
+OBSERVATIONS_FOR_HALF_THE_SHARE = 500
 
 
 def combine_chunk(spec: FitSpec, parts: Sequence[Fitted], trained: TrainedModels) -> ChunkForecast:

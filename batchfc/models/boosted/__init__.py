@@ -39,7 +39,7 @@ class Boosted(GlobalModel):
     """The most leaves in a tree."""
     learning_rate: float = Field(default=0.08, gt=0, le=1)
     """How much of each tree's correction is taken."""
-    min_leaf: int = Field(default=40, ge=1)
+    min_leaf: int = Field(default=20, ge=1)
     """The fewest distinct actuals in a leaf."""
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> "TrainedTrees":

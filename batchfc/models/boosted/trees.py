@@ -18,7 +18,7 @@ SWANSON_WEIGHTS = np.array([0.3, 0.4, 0.3])
 
 BINS = 63
 FINE_BINS = 255
-FEATURE_SHARE = 0.6
+FEATURE_SHARE = 0.3
 LEAF_PENALTY = 5
 ROWS_FOR_BINNING = 10_000
 # The other three models are smaller than the median's, as their targets are noisier.
