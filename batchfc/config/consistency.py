@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from batchfc.models import KINDS
+from batchfc.periods.frequency import FREQUENCIES
 
 from .fields import listed
 from .problems import Problem, under
@@ -13,6 +14,7 @@ Table: TypeAlias = dict[str, Any]
 
 RESERVED_MODEL_NAMES = ("combined", "published", "all", "seasonal_naive")
 MAX_YEARS = 5000
+IN_WEEKS = [name for name, frequency in FREQUENCIES.items() if frequency.in_weeks]
 DATABASE_URL = re.compile(r"sqlite:///(?!:memory:).|postgres(ql)?(\+psycopg2?)?://")
 THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 HTTP_ON_THIS_MACHINE = re.compile(r"http://(localhost|127\.0\.0\.1|\[::1\])[:/]")
@@ -127,8 +129,8 @@ def _frequency(dataset: Table) -> Iterator[Problem]:
     horizon = dataset.get("horizon")
     if frequency == "yearly" and isinstance(horizon, int) and horizon > MAX_YEARS:
         yield Problem("horizon", f"must be at most {MAX_YEARS} for yearly data, as dates end with the year 9999")
-    if "week_start" in dataset and frequency != "weekly":
-        yield Problem("week_start", 'applies only to frequency = "weekly"')
+    if "week_start" in dataset and frequency not in IN_WEEKS:
+        yield Problem("week_start", 'applies only to frequency = "weekly", "fortnightly" or "four-weekly"')
 
 
 def _listed_twice(key: str, names: list[str]) -> Iterator[Problem]:

@@ -79,7 +79,7 @@ class Dataset(Source):
     week_start: Annotated[
         Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"] | None, READ, READ_DRIVERS
     ] = None
-    """Left out, the weekday of weekly rows, and otherwise Monday."""
+    """Left out, the weekday of rows that are whole weeks apart, and otherwise Monday."""
     year_start: Annotated[int, READ, READ_DRIVERS] = Field(default=1, ge=1, le=12)
     """The month in which fiscal years and quarters begin."""
     missing: Annotated[Literal["gap", "zero"] | None, RELEASE, FIT] = None
@@ -118,8 +118,8 @@ class Dataset(Source):
     """Intervals to add to those of 80% and 95%."""
     quantiles: Annotated[list[Annotated[float, Field(ge=0.001, le=0.999)]], FIT] = Field(default=[], max_length=40)
     """Quantiles to add, such as `[0.5, 0.95]` for the columns `q50` and `q95`."""
-    accuracy_window: Annotated[int | None, MONITOR] = Field(default=None, ge=1, le=1000)
-    """How many recent periods accuracy covers. Left out, from 6 for yearly data to 168 for hourly."""
+    accuracy_window: Annotated[int | None, MONITOR] = Field(default=None, ge=1, le=MAX_STEPS)
+    """How many recent periods accuracy covers. Left out, from 6 for yearly data to a day or more for sub-daily."""
     outlook: Annotated[Literal["total", "average"] | None, PUBLISH, REPORT] = None
     """How a series' page sums up a year. Left out, `average` with `aggregate = "mean"` or `"last"`, else `total`."""
     sensitivity: Annotated[Literal["low", "normal", "high"], MONITOR, REPORT] = "normal"

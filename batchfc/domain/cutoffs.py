@@ -1,5 +1,6 @@
 """Which cutoffs a run forecasts from, and how long their errors are of use."""
 
+import math
 from typing import NamedTuple
 
 from batchfc.periods.frequency import Frequency
@@ -13,6 +14,8 @@ MAX_CHECKS = 1000
 """When more periods than this arrive at once, the older ones are not checked."""
 MIN_PERIODS_BETWEEN_REFITS = 12
 MAX_REFITS_TO_CATCH_UP = 4
+MAX_SUB_HOURLY_CUTOFFS = 24
+"""So that catching up on a day costs what it does for hourly data."""
 
 
 class Cutoff(NamedTuple):
@@ -31,6 +34,9 @@ def error_memory(frequency: Frequency, horizon: int, series_count: int) -> int:
 def first_backtests(frequency: Frequency, latest: int, horizon: int, series_count: int) -> list[Cutoff]:
     """Three fits with whole horizons, and between them forecasts that check the last periods. Oldest first."""
     depth = max(horizon, frequency.backtest_periods)
+    if frequency.sub_daily:
+        # Errors differ by the time of day, so the backtests are spread over all of it.
+        depth = max(depth, frequency.season)
     half = (depth + 1) // 2
     fits = {depth + half, depth, half}
     checks = set(range(1, frequency.backtest_periods + 1))
@@ -48,8 +54,17 @@ def first_backtests(frequency: Frequency, latest: int, horizon: int, series_coun
     return cutoffs
 
 
-def catch_up(frequency: Frequency, after: int, latest: int) -> list[Cutoff]:
-    """When several periods arrive at once, each gets a one-step forecast, so that each is checked."""
+def catch_up(frequency: Frequency, after: int, latest: int, horizon: int) -> list[Cutoff]:
+    """When several periods arrive at once, each gets a forecast, so that each is checked.
+
+    That is of one step, unless there are many parts of an hour, which share forecasts of several steps.
+    """
     periods = range(max(after + 1, latest - MAX_CHECKS), latest)
     refit_every = max(MIN_PERIODS_BETWEEN_REFITS, frequency.long_season, len(periods) // MAX_REFITS_TO_CATCH_UP)
-    return [Cutoff(period, 1, refit=(period - after) % refit_every == 0) for period in periods]
+    stride = 1
+    if frequency.sub_hourly and periods:
+        stride = min(math.ceil(len(periods) / MAX_SUB_HOURLY_CUTOFFS), horizon)
+    return [
+        Cutoff(period, min(stride, latest - period), refit=(period - after - 1) % refit_every >= refit_every - stride)
+        for period in periods[::stride]
+    ]

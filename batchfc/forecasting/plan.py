@@ -65,7 +65,7 @@ def plan_run(config: Config, panel: Panel, cutoff: int, past: Past, kind: str = 
         backtests = [backtest for backtest in backtests if backtest.period >= first_period]
     else:
         furthest_behind = min((checked_to[info.key] for info in active), default=cutoff)
-        backtests = catch_up(frequency, furthest_behind, cutoff)
+        backtests = catch_up(frequency, furthest_behind, cutoff, settings.horizon)
     live = Cutoff(cutoff, settings.horizon, refit)
 
     earliest_cutoff = backtests[0].period if backtests else cutoff

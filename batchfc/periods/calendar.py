@@ -22,7 +22,7 @@ EPOCH_WEEKDAY = EPOCH.weekday()
 SATURDAY = WEEKDAYS.index("saturday")
 BUSINESS_DAYS_A_WEEK = 5
 START_OF_MONTH_DAYS = 3
-"""How many days the feature "start of month" covers. For weeks it is the month's first week."""
+"""How many days the feature "start of month" covers. For whole weeks it is the month's first period."""
 
 
 def weekday(days: Any) -> Any:
@@ -72,11 +72,13 @@ class Calendar:
     week_start: int = 0
     """Monday is 0."""
     week_label: int = 0
-    """How many days into a week the source dates it."""
+    """How many days into a period of whole weeks the source dates it."""
     year_start: int = 1
     """January is 1."""
     offsets: tuple[tuple[int, int], ...] = ()
     """(instant, offset) at each change that timestamps showed, for data that has offsets but no named zone."""
+    week_phase: int = 0
+    """Periods of several weeks begin in the weeks whose number leaves this remainder."""
 
     @property
     def zoned(self) -> bool:
@@ -94,7 +96,7 @@ class Calendar:
             weeks = (days + EPOCH_WEEKDAY) // 7
             return weeks * BUSINESS_DAYS_A_WEEK + np.minimum(weekday(days), SATURDAY)
         if self.frequency.in_weeks:
-            return (days + EPOCH_WEEKDAY - self.week_start) // 7
+            return (self.week_number(days) - self.week_phase) // self.frequency.weeks
         return (month_number(days) - self._month_phase) // self.frequency.months
 
     def start(self, periods: Any) -> Any:
@@ -107,8 +109,12 @@ class Calendar:
             weeks, weekdays = divmod(periods, BUSINESS_DAYS_A_WEEK)
             return (weeks * 7 + weekdays - EPOCH_WEEKDAY) * DAY
         if self.frequency.in_weeks:
-            return (periods * 7 - EPOCH_WEEKDAY + self.week_start) * DAY
+            weeks = periods * self.frequency.weeks + self.week_phase
+            return (weeks * 7 - EPOCH_WEEKDAY + self.week_start) * DAY
         return first_day(periods * self.frequency.months + self._month_phase) * DAY
+
+    def week_number(self, days: Any) -> Any:
+        return (days + EPOCH_WEEKDAY - self.week_start) // 7
 
     def wall(self, stamps: Any) -> Any:
         """Seconds on the local clock."""
@@ -208,7 +214,7 @@ class Calendar:
             columns["month"] = months % 12 + 1
         if not frequency.months:
             days_into_month = days - first_day(months)
-            columns["start of month"] = days_into_month < (7 if frequency.in_weeks else START_OF_MONTH_DAYS)
+            columns["start of month"] = days_into_month < max(7 * frequency.weeks, START_OF_MONTH_DAYS)
         if frequency.within_a_day:
             columns["weekday"] = weekday(days) + 1
             columns["weekend"] = is_weekend(days)

@@ -1,15 +1,26 @@
 """Every fact and default that depends on how long a period is."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from pydantic_core import CoreSchema, core_schema
 
-FrequencyName: TypeAlias = Literal["hourly", "daily", "business-daily", "weekly", "monthly", "quarterly", "yearly"]
+FrequencyName: TypeAlias = Literal[
+    "1min", "2min", "3min", "4min", "5min", "6min", "10min", "12min", "15min", "20min", "30min", "hourly",
+    "daily", "business-daily", "weekly", "fortnightly", "four-weekly", "monthly", "quarterly", "yearly",
+]  # fmt: skip
 
-HOUR = 3600
+MINUTE = 60
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+
+NOUNS_BY_MINUTES = {1: "minute", 15: "quarter hour", 30: "half hour"}
+# For parts of an hour, the windows hold about as many periods as hourly data's do, so that a run costs about as much.
+# They never hold less than this, which the weekly pattern needs.
+MIN_WEEKS_FITTED = 4
+MIN_WEEKS_KEPT = 9
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -71,6 +82,10 @@ class Frequency:
         return 0 < self.seconds < DAY
 
     @property
+    def sub_hourly(self) -> bool:
+        return 0 < self.seconds < HOUR
+
+    @property
     def within_a_day(self) -> bool:
         """Whether each period belongs to a single day, and so has a weekday and may be a holiday."""
         return 0 < self.seconds <= DAY
@@ -78,6 +93,11 @@ class Frequency:
     @property
     def in_weeks(self) -> bool:
         return self.seconds >= WEEK
+
+    @property
+    def weeks(self) -> int:
+        """The length of a period, or 0 if it is not whole weeks."""
+        return self.seconds // WEEK
 
     @property
     def season_is_too_long(self) -> bool:
@@ -114,6 +134,34 @@ HOURLY = Frequency(
     trend_spacing=672,
     trend_spacing_with_year=672,
 )
+
+
+def _part_of_an_hour(minutes: int) -> Frequency:
+    per_hour = HOUR // (minutes * MINUTE)
+    day = HOURLY.season * per_hour
+    week = HOURLY.long_season * per_hour
+    return Frequency(
+        name=f"{minutes}min",
+        noun=NOUNS_BY_MINUTES.get(minutes, f"{minutes}-minute period"),
+        seconds=minutes * MINUTE,
+        per_year=HOURLY.per_year * per_hour,
+        season=day,
+        long_season=week,
+        fit_window=MIN_WEEKS_FITTED * week,
+        effects_window=max(HOURLY.effects_window, MIN_WEEKS_KEPT * week),
+        accuracy_window=day * math.ceil(HOURLY.accuracy_window / day),
+        usual_horizon=day,
+        backtest_periods=HOURLY.backtest_periods,
+        members=("theta",),
+        regression_lags=(1, 2, 3, day, day + 1, week, week + 1),
+        forest_lags=HOURLY.forest_lags,
+        global_lags=day + per_hour,
+        trend_spacing=HOURLY.trend_spacing * per_hour,
+        trend_spacing_with_year=HOURLY.trend_spacing_with_year * per_hour,
+    )
+
+
+PARTS_OF_AN_HOUR = tuple(_part_of_an_hour(minutes) for minutes in range(1, 60) if 60 % minutes == 0)
 DAILY = Frequency(
     name="daily",
     noun="day",
@@ -166,6 +214,41 @@ WEEKLY = Frequency(
     trend_spacing=26,
     trend_spacing_with_year=52,
 )
+FORTNIGHTLY = Frequency(
+    name="fortnightly",
+    noun="fortnight",
+    seconds=2 * WEEK,
+    per_year=WEEKLY.per_year / 2,
+    season=26,
+    fit_window=260,
+    effects_window=260,
+    accuracy_window=13,
+    usual_horizon=13,
+    members=WEEKLY.members,
+    regression_lags=(1, 2, 3, 26, 27),
+    forest_lags=28,
+    global_lags=54,
+    yearly_harmonics=12,
+    trend_spacing=13,
+    trend_spacing_with_year=26,
+)
+FOUR_WEEKLY = Frequency(
+    name="four-weekly",
+    noun="four-week period",
+    seconds=4 * WEEK,
+    per_year=WEEKLY.per_year / 4,
+    season=13,
+    fit_window=260,
+    effects_window=260,
+    accuracy_window=13,
+    usual_horizon=13,
+    members=("ets", "arima", "theta"),
+    regression_lags=_up_to(13),
+    forest_lags=13,
+    global_lags=39,
+    trend_spacing=26,
+    trend_spacing_with_year=26,
+)
 MONTHLY = Frequency(
     name="monthly",
     noun="month",
@@ -216,7 +299,8 @@ YEARLY = Frequency(
     trend_spacing_with_year=10,
 )
 
-FREQUENCIES = {one.name: one for one in (HOURLY, DAILY, BUSINESS_DAILY, WEEKLY, MONTHLY, QUARTERLY, YEARLY)}
+_FIXED_LENGTH = (*PARTS_OF_AN_HOUR, HOURLY, DAILY, BUSINESS_DAILY, WEEKLY, FORTNIGHTLY, FOUR_WEEKLY)
+FREQUENCIES = {frequency.name: frequency for frequency in (*_FIXED_LENGTH, MONTHLY, QUARTERLY, YEARLY)}
 
 
 def frequency_named(name: str) -> Frequency:

@@ -9,8 +9,7 @@ from batchfc.domain import ids
 from batchfc.domain.adjustments import Override
 from batchfc.domain.series import PeriodSeries
 from batchfc.ingest.parsing.body import PERCENT
-from batchfc.ingest.parsing.date_forms import Grain
-from batchfc.ingest.parsing.dates import GRAINS
+from batchfc.ingest.parsing.date_forms import Grain, grain_of
 from batchfc.ingest.parsing.stamps import NO_STAMP, to_stamps
 from batchfc.ingest.sources.cells import matches
 from batchfc.periods.calendar import Calendar, first_day, month_number
@@ -89,16 +88,18 @@ class _OverrideRows:
             raise _Unclear(f"{text} is not a date")
         entry = self.dates.index[i]
         day = self.dates.wall[entry] // DAY
-        is_coarser = self.dates.grain[entry] > GRAINS.get(calendar.frequency.name, Grain.DAY)
+        is_coarser = self.dates.grain[entry] > grain_of(calendar.frequency)
         if is_coarser or (calendar.frequency.sub_daily and not self.has_clock):
             return self._periods_dated(day, self.last_days[entry])
         period = int(calendar.period(self.stamps[i]))
         # A spreadsheet turns 2020-03 into the month's first day.
         is_a_first = self.dates.grain[entry] == Grain.DAY and day == first_day(month_number(day))
         if calendar.frequency.in_weeks and is_a_first and self._day_of(period) != day:
+            noun = calendar.frequency.noun
             week = calendar.labels([period])[0]
             month = np.datetime64(int(day), "D").astype("M8[M]")
-            raise _Unclear(f"{text} could be a week or a month; write {week} for one, or {month} as text for the other")
+            advice = f"write {week} for one, or {month} as text for the other"
+            raise _Unclear(f"{text} could be a {noun} or a month; {advice}")
         return period, period
 
     def _periods_dated(self, day: int, last_day: int) -> tuple[int, int]:

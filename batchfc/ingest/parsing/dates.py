@@ -10,16 +10,15 @@ import pyarrow.compute as pc
 
 from batchfc.ingest.sources.cells import Texts, distinct
 from batchfc.periods.calendar import Calendar, day_number, first_day, month_number
-from batchfc.periods.frequency import DAY, FREQUENCIES, HOUR
+from batchfc.periods.frequency import DAY, HOUR
 from batchfc.util.arrays import Bools, Floats, Ints
 
 from .clocks import read_clock
 from .date_choice import ORDERS, FormChooser
-from .date_forms import CERTAIN, MONTHS_IN_GRAIN, DateReader, Grain, Moment, grain_of
+from .date_forms import CERTAIN, MONTHS_IN_GRAIN, DateReader, Grain, Moment
 
 NOT_A_DATE = -1
 """In place of a grain."""
-GRAINS = {name: grain_of(frequency) for name, frequency in FREQUENCIES.items()}
 MAX_DATE_LENGTH = 59
 TIMESTAMP = r"(?is)^\s*(?P<date>.*?\d)(?:[\s,T_]+(?P<clock>\d\d?:\d\d.*?|\d\d? ?[ap]m))?\s*$"
 

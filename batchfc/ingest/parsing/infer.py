@@ -13,7 +13,16 @@ from batchfc.errors import SourceError
 from batchfc.ingest.sources.cells import Table, distinct, fold, matches
 from batchfc.ingest.sources.containers import tables_in
 from batchfc.periods.calendar import Calendar, is_weekend
-from batchfc.periods.frequency import DAILY, DAY, HOUR, MONTHLY, frequency_named
+from batchfc.periods.frequency import (
+    DAILY,
+    DAY,
+    FORTNIGHTLY,
+    FOUR_WEEKLY,
+    HOUR,
+    MONTHLY,
+    PARTS_OF_AN_HOUR,
+    frequency_named,
+)
 from batchfc.util.arrays import Bools, Ints
 
 from .body import Body, Context
@@ -25,8 +34,8 @@ from .layouts.wide import row_of_periods
 from .number_forms import is_number
 from .time_columns import join_time, part_named
 
-# Months are not here, as quarters and years can be labelled by a month.
-FREQUENCY_OF_GRAIN = {Grain.WEEK: "weekly", Grain.QUARTER: "quarterly", Grain.YEAR: "yearly"}
+# Months and weeks are not here, as they can label longer periods.
+FREQUENCY_OF_GRAIN = {Grain.QUARTER: "quarterly", Grain.YEAR: "yearly"}
 # The usual number of days between dates is below this.
 MAX_SPACING = {"daily": 5, "weekly": 20, "monthly": 60, "quarterly": 200}
 MIN_DAYS_TO_MISS_WEEKENDS = 10
@@ -98,7 +107,7 @@ class _Guess:
     def _dates(self, body: Body, texts: Any) -> Dates:
         """Day and month are told apart by whichever frequency makes the dates the most evenly spaced."""
         found: dict[str | None, Dates] = {}
-        for frequency in ("daily", "weekly", "quarterly", "monthly"):
+        for frequency in ("daily", "weekly", "fortnightly", "four-weekly", "quarterly", "monthly"):
             body.context.calendar = Calendar(frequency_named(frequency))
             with suppress(SourceError):
                 dates = body.dates(texts)
@@ -249,7 +258,20 @@ def _frequency(dates: Dates) -> tuple[str, Bools]:
     belongs = grains == usual
     if usual in FREQUENCY_OF_GRAIN:
         return FREQUENCY_OF_GRAIN[usual], belongs
-    return _frequency_by_spacing(np.unique(dates.wall[dates.index[belongs]])), belongs
+    wall = np.unique(dates.wall[dates.index[belongs]])
+    if exact := _frequency_of_exact_steps(np.diff(wall)):
+        return exact, belongs
+    if usual == Grain.WEEK:
+        return "weekly", belongs
+    return _frequency_by_spacing(wall), belongs
+
+
+def _frequency_of_exact_steps(steps: Ints) -> str | None:
+    """A part of an hour, or several weeks, if most steps are just that long. One step could be a February."""
+    for frequency in (*PARTS_OF_AN_HOUR, FORTNIGHTLY, FOUR_WEEKLY):
+        if np.count_nonzero(steps == frequency.seconds) > max(len(steps) / 2, 1):
+            return frequency.name
+    return None
 
 
 def _frequency_by_spacing(wall: Ints) -> str:

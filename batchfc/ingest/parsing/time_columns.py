@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from batchfc.errors import SourceError
 from batchfc.ingest.sources.cells import Texts, fold, matches
 from batchfc.periods.frequency import HOUR, Frequency
 from batchfc.util.arrays import Bools
@@ -21,10 +22,13 @@ PARTS = {
     "week": r"week|wk|kw|woche|semaine|semana",
     "day": r"day|tag|jour|d[ií]a|dd$",
     "hour": r"hour|hr|he$|stunde|heure|hora",
+    "minute": r"min",
 }
 SMALL_NUMBER = r"^\s*(\d{1,2})(?:\.0+)?\s*$"
 # How a small number is written so that it is read as its part. Others stay bare.
-SPELLINGS = {"quarter": r"Q\1", "week": r"W\1", "hour": r"\1:00"}
+SPELLINGS = {"quarter": r"Q\1", "week": r"W\1", "hour": r"\1:00", "minute": r"0\1min"}
+HOUR_AND_MINUTE = r":00 0?(\d\d)min$"
+BARE_NUMBER = r"^\s*\d+(\.0+)?\s*$"
 MONTH_AFTER_APRIL = r"^\s*(0?[5-9]|1[0-2])\s*$"
 
 
@@ -41,6 +45,11 @@ def join_time(columns: Sequence[Texts], headers: Sequence[str], frequency: Frequ
         return columns[0]
     parts = [part_named(header) for header in headers]
     parts[-1] = parts[-1] or _implied_last_part(columns, frequency)
+    if frequency.sub_hourly and parts[-1] in (None, "quarter") and matches(columns[-1], BARE_NUMBER).any():
+        raise SourceError(
+            f"its column {headers[-1]!r} holds bare numbers, such as settlement periods, which do not say the time of "
+            "day; give times such as 13:30, or columns headed hour and minute"
+        )
     order = list(range(len(columns)))
     if None not in parts:
         order.sort(key=lambda i: list(PARTS).index(str(parts[i])))
@@ -48,7 +57,8 @@ def join_time(columns: Sequence[Texts], headers: Sequence[str], frequency: Frequ
     leading = _filled_down(texts[0], wanted=matches(texts[-1], r"\S"))
     # A column of years with blanks in it has often been through floats.
     texts[0] = pc.replace_substring_regex(leading, r"^(\d{4})\.0+$", r"\1")
-    return pc.utf8_trim_whitespace(pc.binary_join_element_wise(*texts, " "))
+    joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*texts, " "))
+    return pc.replace_substring_regex(joined, HOUR_AND_MINUTE, r":\1") if "minute" in parts else joined
 
 
 def _implied_last_part(columns: Sequence[Texts], frequency: Frequency) -> str | None:

@@ -103,6 +103,8 @@ class Coverage:
             return spacing > 0 and 0 <= neighbour < frequency.seconds
         day = wall // DAY
         period = calendar.period(wall)
+        if frequency.in_weeks and self.day_spacing > 7:
+            return bool(calendar.period(wall + direction * round(self.day_spacing) * DAY) == period)
         if self.day_spacing >= MIN_DAYS_BETWEEN_MONTHLY_ROWS:
             months_apart = round(self.day_spacing / AVERAGE_DAYS_IN_A_MONTH)
             neighbour = first_day(month_number(day) + direction * months_apart)
