@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 # Keeps the share of a total effect of zero defined.
 TINY_EFFECT = 1e-12
+PEAKS = "Recurring peaks"
 
 
 class Diagnoser:
@@ -53,11 +54,13 @@ class Diagnoser:
         effects = apply_effects(self._spec.regressors, window, fit.effects)
         future = slice(len(window.y), len(window.y) + len(forecast))
         ahead = {source.name: effect[future] for source, effect in effects.by_source.items()}
+        factor = effects.peak_factor[future]
+        of_peaks = {PEAKS: forecast - forecast / factor} if (factor != 1).any() else {}
         if effects.scale == ADDITIVE or not ahead:
-            return ahead
+            return ahead | of_peaks
         total = np.sum(list(ahead.values()), axis=0) + TINY_EFFECT
-        joint = (forecast + effects.shift) * -np.expm1(-total)
-        return {name: joint * effect / total for name, effect in ahead.items()}
+        joint = (forecast / factor + effects.shift) * -np.expm1(-total)
+        return {name: joint * effect / total for name, effect in ahead.items()} | of_peaks
 
     def _covers(self, window: TrainingWindow) -> bool:
         """It may not, if the settings have changed since."""

@@ -1,11 +1,12 @@
 """The effects of drivers, holidays and the time of year, which are removed before fitting and restored whole."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from batchfc.domain.fits import EffectsFit
+from batchfc.domain.fits import EffectsFit, EffectTerm
 from batchfc.domain.window import TrainingWindow
 from batchfc.models.support.lags import continue_driver, lagged
 from batchfc.util.arrays import Floats
@@ -16,6 +17,8 @@ from .regressors import CalendarRegressors
 KNOWN = "known"
 PAST = "past"
 CALENDAR = "calendar"
+PEAK = "peak"
+"""A calendar key's. It is in logs on every scale, and multiplies the series with all its other effects."""
 
 # The scales on which terms add up.
 ADDITIVE = "additive"
@@ -26,6 +29,10 @@ RATE = "rate"
 
 MAX_LOG_EFFECT = 7
 MIN_RATE_FACTOR = 0.05
+# This share of its mean size is added to a series with zeros before its logarithm is taken.
+SHIFT_SHARE = 0.05
+# A period that a dip takes below this share of the level is as good as closed, and says nothing about the level.
+MIN_OPEN_FACTOR = 0.15
 
 
 class Source(NamedTuple):
@@ -42,6 +49,8 @@ class Effects:
     by_source: dict[Source, Floats]
     variance: Floats
     """From not knowing the past-only drivers' future."""
+    peak_factor: Floats
+    """What peaks and dips multiply the series by. They are in no source, and are removed before those."""
 
     def total(self, *kinds: str) -> Floats:
         chosen = (effect for source, effect in self.by_source.items() if source.kind in kinds)
@@ -80,7 +89,28 @@ def apply_effects(regressors: CalendarRegressors, window: TrainingWindow, fit: E
         by_source[source] = by_source.get(source, 0) + term.coefficient * (column - term.centre)
     if fit.scale == RATE:
         by_source = {source: np.log(np.maximum(1 + effect, MIN_RATE_FACTOR)) for source, effect in by_source.items()}
-    return Effects(fit.scale, fit.shift, by_source, variance)
+    return Effects(fit.scale, fit.shift, by_source, variance, peak_factor(regressors, window, fit.terms))
+
+
+def peak_factor(regressors: CalendarRegressors, window: TrainingWindow, terms: Sequence[EffectTerm]) -> Floats:
+    """Over a window's history and horizon. Peaks that meet for the first time do no more than the largest so far."""
+    length = len(window.y) + window.steps
+    keys = regressors.keys
+    peaks = [term for term in terms if term.kind == PEAK]
+    if keys is None or not peaks:
+        return np.ones(length)
+    sizes = np.zeros(len(keys.names))
+    for term in peaks:
+        if term.name in keys.positions:
+            sizes[keys.positions[term.name]] = term.coefficient
+    rows, pair_keys = keys.within(regressors.rows(window.start, length))
+    effect = np.bincount(rows, sizes[pair_keys], length)
+    seen = effect[: len(window.y)]
+    return np.exp(np.clip(effect, seen.min(), seen.max()))
+
+
+def without_peaks(y: Floats, factor: Floats) -> Floats:
+    return np.where(factor < MIN_OPEN_FACTOR, np.nan, y / factor)
 
 
 def known_column(values: Floats, knot: float | None) -> Floats:

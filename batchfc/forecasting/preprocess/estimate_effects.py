@@ -1,6 +1,7 @@
-"""Estimates a series' effects, by regression beside a trend and a season."""
+"""Estimates a series' effects, first its peaks and then the rest, by regression beside a trend and a season."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,21 @@ from batchfc.domain.window import TrainingWindow
 from batchfc.models.support.lags import independent_columns, lagged
 from batchfc.util.arrays import Floats
 
-from .effects import ADDITIVE, CALENDAR, KNOWN, MIN_RATE_FACTOR, PAST, PROPORTIONAL, RATE, known_column
+from .effects import (
+    ADDITIVE,
+    CALENDAR,
+    KNOWN,
+    MIN_RATE_FACTOR,
+    PAST,
+    PROPORTIONAL,
+    RATE,
+    SHIFT_SHARE,
+    apply_effects,
+    known_column,
+    peak_factor,
+    without_peaks,
+)
+from .peaks import find_peaks
 from .regressors import YEAR, CalendarRegressors
 from .shrinkage import estimate, trend_basis
 
@@ -30,7 +45,6 @@ MIN_DISTINCT_VALUES_TO_BEND = 12
 MIN_OBSERVATIONS_FOR_EXTREMES = 300
 
 MIN_WEEKS_FOR_A_WEEKLY_PATTERN = 2.98
-SHIFT_SHARE = 0.05
 MAX_PERSISTENCE = 0.98
 
 
@@ -49,6 +63,32 @@ def estimate_effects(
     """None where there is nothing to estimate. With `previous`, the scale stays what it was."""
     if not (window.known or window.past or regressors.columns):
         return None
+    if intermittent or regressors.keys is None:
+        return _regress(regressors, window, intermittent, previous)
+
+    # A promotion that keeps to the calendar is still the promotion's doing, so drivers have the first claim.
+    has_drivers = bool(window.known or window.past)
+    fit = _regress(regressors, window, intermittent, previous) if has_drivers else None
+    peaks = find_peaks(regressors, window.start, _without_drivers(regressors, window, fit))
+    if not peaks:
+        return fit if has_drivers else _regress(regressors, window, intermittent, previous)
+    factor = peak_factor(regressors, window, peaks)[: len(window.y)]
+    rest = _regress(regressors, replace(window, y=without_peaks(window.y, factor)), intermittent, previous)
+    if rest is None:
+        return EffectsFit(PROPORTIONAL, 0.0, peaks)
+    return replace(rest, terms=[*peaks, *rest.terms])
+
+
+def _without_drivers(regressors: CalendarRegressors, window: TrainingWindow, fit: EffectsFit | None) -> Floats:
+    if fit is None:
+        return window.y
+    factor, offset = apply_effects(regressors, window, fit).as_map(KNOWN, PAST)
+    return (window.y - offset[: len(window.y)]) / factor[: len(window.y)]
+
+
+def _regress(
+    regressors: CalendarRegressors, window: TrainingWindow, intermittent: bool, previous: EffectsFit | None
+) -> EffectsFit | None:
     frequency = regressors.calendar.frequency
     is_observed = ~np.isnan(window.y)
     observed = window.y[is_observed]

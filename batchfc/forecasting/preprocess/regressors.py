@@ -9,10 +9,12 @@ import numpy as np
 from dateutil.easter import easter
 
 from batchfc.periods.calendar import Calendar, day_number, first_day, month_number, weekday
-from batchfc.periods.frequency import DAY, HOUR, Frequency
-from batchfc.periods.holidays import Event, public_holidays
+from batchfc.periods.frequency import DAY, HOUR, WEEK, Frequency
+from batchfc.periods.holidays import Event, closed_days, public_holidays
 from batchfc.util.arrays import Bools, Floats, Ints
 from batchfc.util.packing import fingerprint
+
+from .calendar_keys import SUNDAY, CalendarKeys, Days, calendar_keys
 
 YEAR = "Time of year"
 HOLIDAYS = "Holidays"
@@ -25,7 +27,6 @@ HOURS_PER_BLOCK = 3
 FIRST_BLOCK_HOUR = 6
 HARMONICS_PER_GROUP = 4
 SATURDAY = 5
-SUNDAY = 6
 # The years for which dateutil knows Easter.
 EASTER_YEARS = range(1583, 4100)
 
@@ -54,6 +55,8 @@ class CalendarRegressors:
     """By period and regressor."""
     signature: str
     """Of the holidays and events, so that effects are estimated again when those change."""
+    keys: CalendarKeys | None
+    """For daily and weekly data."""
 
     @property
     def last(self) -> int:
@@ -79,8 +82,13 @@ def calendar_regressors(
     days = np.arange(boundaries[0] // DAY - MARGIN_DAYS, boundaries[-1] // DAY + MARGIN_DAYS)
     day_positions = boundaries // DAY - days[0]
 
+    holidays = public_holidays(region, int(days[0]), int(days[-1]))
+    is_holiday = np.isin(days, [day for dates in holidays.values() for day in dates])
+    is_weekday = weekday(days) < SATURDAY
+    of_holidays = _holidays(frequency, days, holidays, is_holiday, is_weekday) if region else ()
+
     columns: dict[Regressor, Floats] = {}
-    for regressor, by_day in [*_holidays(frequency, days, region), *_events(frequency, days, events)]:
+    for regressor, by_day in [*of_holidays, *_events(frequency, days, events)]:
         if frequency.within_a_day:
             columns[regressor] = by_day[day_positions[:-1]].astype(float)
         else:
@@ -90,7 +98,25 @@ def calendar_regressors(
             columns |= _by_time_of_day(regressor, columns[regressor], wall)
     columns |= _time_of_year(frequency, wall)
     matrix = np.column_stack([np.empty((len(wall), 0)), *columns.values()])
-    return CalendarRegressors(calendar, first, wall, list(columns), matrix, fingerprint(region, events)[:8])
+
+    keys = None
+    if DAY <= frequency.seconds <= WEEK:
+        is_event = np.isin(days, list(closed_days(None, events, int(days[0]), int(days[-1]))))
+        described = Days(days, is_weekday & ~is_holiday, is_holiday, is_event)
+        keys = calendar_keys(frequency, boundaries // DAY, described, _easters(days), holidays | _event_days(events))
+    return CalendarRegressors(calendar, first, wall, list(columns), matrix, fingerprint(region, events)[:8], keys)
+
+
+def _easters(days: Ints) -> list[int]:
+    first_year, last_year = (month_number(days[[0, -1]]) // 12 + 1970).tolist()
+    return [day_number(easter(year)) for year in range(first_year, last_year + 1) if year in EASTER_YEARS]
+
+
+def _event_days(events: Sequence[Event]) -> dict[str, list[int]]:
+    days: dict[str, list[int]] = {}
+    for event in events:
+        days.setdefault(f"event {event.name}", []).append(event.day)
+    return days
 
 
 def _by_time_of_day(regressor: Regressor, column: Floats, wall: Ints) -> dict[Regressor, Floats]:
@@ -114,12 +140,9 @@ def _time_of_year(frequency: Frequency, wall: Ints) -> dict[Regressor, Floats]:
     return columns
 
 
-def _holidays(frequency: Frequency, days: Ints, region: str | None) -> ByDay:
-    if not region:
-        return
-    holidays = public_holidays(region, int(days[0]), int(days[-1]))
-    is_holiday = np.isin(days, [day for dates in holidays.values() for day in dates])
-    is_weekday = weekday(days) < SATURDAY
+def _holidays(
+    frequency: Frequency, days: Ints, holidays: Mapping[str, list[int]], is_holiday: Bools, is_weekday: Bools
+) -> ByDay:
     if frequency.within_a_day:
         yield from _each_holiday(days, holidays, is_holiday, is_weekday)
         return
@@ -155,9 +178,7 @@ def _trading_days(days: Ints, is_weekday: Bools) -> ByDay:
 
 def _holidays_that_move(frequency: Frequency, days: Ints, holidays: Mapping[str, list[int]]) -> ByDay:
     """What falls in the same month every year is left to the season."""
-    first_year, last_year = (month_number(days[[0, -1]]) // 12 + 1970).tolist()
-    easters = [day_number(easter(year)) for year in range(first_year, last_year + 1) if year in EASTER_YEARS]
-    for name, dates in {**holidays, "Easter": easters}.items():
+    for name, dates in {**holidays, "Easter": _easters(days)}.items():
         months_of_year = set((month_number(dates) % 12).tolist())
         if frequency.in_weeks or len(months_of_year) > 1:
             is_this = np.isin(days, dates)

@@ -13,7 +13,7 @@ from batchfc.models.support.seasonal import profile as seasonal_profile
 from batchfc.util.arrays import Floats, Ints
 
 from .cleaning import Cleaned, clean
-from .effects import CALENDAR, KNOWN, PAST, PROPORTIONAL, RATE, Effects
+from .effects import CALENDAR, KNOWN, PAST, PROPORTIONAL, RATE, Effects, without_peaks
 from .grid import Grid
 from .profile import INTERMITTENT, STICKY, Profile
 
@@ -85,6 +85,18 @@ def keep_closed_periods_at_zero(data: Transformed, context: Context) -> Transfor
     return data.undone_by(1.0 - closed[positions], 0.0)
 
 
+def remove_peaks(data: Transformed, context: Context) -> Transformed:
+    if context.effects is None or (context.effects.peak_factor == 1).all():
+        return data
+    factor = context.effects.peak_factor
+    history = data.history
+    y = without_peaks(history.y, factor[context.grid.history])
+    if np.isnan(y).all():
+        return data
+    filled = kernels.seasons.fill_gaps(y, history.season)
+    return data.changed(np.where(np.isnan(history.y), np.nan, filled)).undone_by(factor[context.grid.future], 0.0)
+
+
 def remove_effects(data: Transformed, context: Context) -> Transformed:
     if context.effects is None:
         return data
@@ -151,7 +163,7 @@ def remove_long_season(data: Transformed, context: Context) -> Transformed:
     return data
 
 
-_WITHOUT_EFFECTS = (keep_closed_periods_at_zero, remove_effects, remove_outliers)
+_WITHOUT_EFFECTS = (keep_closed_periods_at_zero, remove_peaks, remove_effects, remove_outliers)
 STEPS: dict[InputKind, tuple[Step, ...]] = {
     InputKind.RAW: (),
     InputKind.WITHOUT_EFFECTS: _WITHOUT_EFFECTS,
