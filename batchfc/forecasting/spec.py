@@ -14,6 +14,7 @@ from batchfc.models.pooled import MAX_STEPS
 from batchfc.periods.frequency import Frequency
 from batchfc.util.packing import fingerprint
 
+from .preprocess.profile import INTERMITTENT, OFF_SEASON
 from .preprocess.regressors import CalendarRegressors, calendar_regressors
 
 MIN_SERIES_FOR_GLOBAL_MODELS = 20
@@ -26,15 +27,18 @@ class Members(NamedTuple):
 
     regular: list[str]
     intermittent: list[str]
+    off_season: list[str]
 
 
 def ensemble_members(settings: Dataset, frequency: Frequency, series_count: int) -> Members:
     if settings.models:
         listed = list(dict.fromkeys(settings.models))
-        return Members(listed, listed)
+        return Members(listed, listed, listed)
     if series_count >= MIN_SERIES_FOR_GLOBAL_MODELS and settings.horizon <= MAX_HORIZON_FOR_GLOBAL_MODELS:
-        return Members([*frequency.members, "pooled_ridge", "pooled_forest"], ["intermittent", "pooled_rate"])
-    return Members([*frequency.members, *frequency.members_without_global], ["intermittent"])
+        return Members(
+            [*frequency.members, "pooled_ridge", "pooled_forest"], ["intermittent", "pooled_rate"], ["off_season"]
+        )
+    return Members([*frequency.members, *frequency.members_without_global], ["intermittent"], ["off_season"])
 
 
 @dataclass(frozen=True)
@@ -72,12 +76,13 @@ class FitSpec:
     def global_models(self) -> dict[str, GlobalModel]:
         return {name: model for name, model in self.models.items() if isinstance(model, GlobalModel)}
 
-    def members_for(self, intermittent: bool) -> list[str]:
-        return self.members.intermittent if intermittent else self.members.regular
+    def members_for(self, profile_kind: str) -> list[str]:
+        by_kind = {INTERMITTENT: self.members.intermittent, OFF_SEASON: self.members.off_season}
+        return by_kind.get(profile_kind, self.members.regular)
 
-    def models_for(self, intermittent: bool) -> list[str]:
+    def models_for(self, profile_kind: str) -> list[str]:
         """Those that run for such a series: the members, the baseline and the published model."""
-        names = [*self.members_for(intermittent), BASELINE]
+        names = [*self.members_for(profile_kind), BASELINE]
         if self.publish != COMBINED:
             names.append(self.publish)
         return list(dict.fromkeys(names))
@@ -95,7 +100,7 @@ def build_spec(
     regressors = calendar_regressors(
         panel.calendar, min(first, last), last, settings.holidays, panel.adjustments.events
     )
-    names = [*members.regular, *members.intermittent, settings.publish, BASELINE, FALLBACK]
+    names = [*members.regular, *members.intermittent, *members.off_season, settings.publish, BASELINE, FALLBACK]
     return FitSpec(
         dataset=panel.name,
         kind=kind,

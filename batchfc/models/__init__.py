@@ -10,6 +10,7 @@ from .forest import Forest
 from .intermittent import Intermittent
 from .kernel_ridge import KernelRidge
 from .naive import Drift, Naive, SeasonalNaive
+from .off_season import OffSeason
 from .pooled import PooledForest, PooledRidge
 from .pooled_rate import PooledRate
 from .ridge import Ols, Ridge
@@ -30,6 +31,7 @@ KINDS: dict[str, type[Model]] = {
     "anfis": Anfis,
     "forest": Forest,
     "intermittent": Intermittent,
+    "off_season": OffSeason,
     "pooled_ridge": PooledRidge,
     "pooled_forest": PooledForest,
     "pooled_rate": PooledRate,

@@ -10,7 +10,7 @@ from batchfc.models import KINDS
 from batchfc.periods.calendar import Calendar
 from batchfc.periods.frequency import FREQUENCIES
 
-STEPS = {"hourly": "h", "daily": "D", "business-daily": "B", "weekly": "W-MON", "monthly": "MS"}
+STEPS = {"hourly": "h", "daily": "D", "business-daily": "B", "weekly": "W-MON", "monthly": "MS", "quarterly": "QS"}
 
 
 class Dates:

@@ -77,7 +77,7 @@ def note_failure(fit: ModelFit, error: Exception) -> None:
 
 
 def _still_serves(spec: FitSpec, fit: SeriesFit, prepared: Prepared) -> bool:
-    has_every_model = all(name in fit.models for name in spec.models_for(prepared.intermittent))
+    has_every_model = all(name in fit.models for name in spec.models_for(prepared.profile.kind))
     return has_every_model and not _has_changed(prepared, fit)
 
 
@@ -103,7 +103,7 @@ def _begin_refit(
         searched=start.searched if start else window.origin,
         kind=prepared.profile.kind,
         calendar=spec.regressors.signature,
-        models={name: ModelFit(settings=spec.signatures[name]) for name in spec.models_for(prepared.intermittent)},
+        models={name: ModelFit(settings=spec.signatures[name]) for name in spec.models_for(prepared.profile.kind)},
         effects=prepared.effects_fit,
         shifted_at=prepared.shifted_at,
     )

@@ -87,7 +87,7 @@ def last_resort(spec: FitSpec, series: SeriesInput, reason: str) -> Fitted:
     """The naive forecast, for a series whose fitting breaks or kills its worker."""
     plain_spec = replace(
         spec,
-        members=Members([FALLBACK], [FALLBACK]),
+        members=Members([FALLBACK], [FALLBACK], [FALLBACK]),
         publish=COMBINED,
         regressors=replace(spec.regressors, columns=[]),
     )

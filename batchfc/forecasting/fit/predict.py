@@ -16,7 +16,7 @@ from batchfc.models.base import GlobalModel, InputKind, Prediction, State
 from batchfc.models.history import History
 from batchfc.models.naive import repeat
 from batchfc.models.theta import Theta
-from batchfc.util.arrays import Floats
+from batchfc.util.arrays import Bools, Floats
 
 from .estimate import Case, note_failure
 
@@ -40,6 +40,8 @@ class Draft:
     """A batch with its local models' points and its spread, before the global models and the combination."""
 
     batch: ForecastBatch
+    is_member: Bools
+    """By series and model."""
     pending: dict[str, list[Pending]] = field(default_factory=dict)
 
 
@@ -49,7 +51,8 @@ def predict(spec: FitSpec, cases: Sequence[Case], cutoff: int, kind: str) -> Dra
     origins = np.array([case.window.origin for case in cases])
     steps = max(case.window.steps for case in cases)
     batch = ForecastBatch.empty(cutoff, kind, list(spec.models), spec.levels, keys, origins, steps)
-    draft = Draft(batch)
+    members = [spec.members_for(case.prepared.profile.kind) for case in cases]
+    draft = Draft(batch, np.array([[name in of_series for name in spec.models] for of_series in members]))
     variances: list[list[Floats]] = [[] for _ in cases]
     for name, model in spec.models.items():
         inputs = _inputs(cases, name, model.input_kind)
@@ -70,7 +73,7 @@ def predict(spec: FitSpec, cases: Sequence[Case], cutoff: int, kind: str) -> Dra
                 continue
             points[item.row, : case.window.steps] = item.inverse.values(prediction.mean)
             sd = _sd_of(prediction)
-            if sd is not None and name in spec.members_for(case.prepared.intermittent):
+            if sd is not None and name in members[item.row]:
                 variances[item.row].append(item.inverse.sd(sd) ** 2)
 
     naive = batch.point(FALLBACK)

@@ -40,7 +40,7 @@ def _histories(spec: FitSpec, sample: Sequence[SeriesInput], cutoff: Cutoff) -> 
             continue
         was_fitted_by_then = series.fit is not None and series.fit.origin <= cutoff.period
         prepared = prepare_for_refit(spec, window, series.fit if was_fitted_by_then else None)
-        for name in histories.keys() & spec.models_for(prepared.intermittent):
+        for name in histories.keys() & spec.models_for(prepared.profile.kind):
             histories[name].append(prepared.for_model(spec.models[name].input_kind).history)
     return histories
 

@@ -61,12 +61,7 @@ def _combined(
     for name in batch.models:
         batch.point(name)[:] = batch.clip(batch.point(name))
 
-    is_member = np.where(
-        batch.profile("intermittent"),
-        [name in spec.members.intermittent for name in batch.models],
-        [name in spec.members.regular for name in batch.models],
-    )
-    has_run = is_member & ~np.isnan(batch.points[:, :, 0])
+    has_run = draft.is_member & ~np.isnan(batch.points[:, :, 0])
     is_broken = _broken(batch, has_run)
     is_used = has_run & ~is_broken
     fallback = batch.models.index(FALLBACK)

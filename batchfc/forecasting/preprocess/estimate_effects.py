@@ -25,7 +25,9 @@ from .effects import (
     peak_factor,
     without_peaks,
 )
+from .off_season import relative_to_season
 from .peaks import find_peaks
+from .profile import INTERMITTENT, MOSTLY_ZERO, OFF_SEASON
 from .regressors import YEAR, CalendarRegressors
 from .shrinkage import estimate, trend_basis
 
@@ -58,22 +60,24 @@ class Candidate(NamedTuple):
 
 
 def estimate_effects(
-    regressors: CalendarRegressors, window: TrainingWindow, intermittent: bool, previous: EffectsFit | None
+    regressors: CalendarRegressors, window: TrainingWindow, kind: str, previous: EffectsFit | None
 ) -> EffectsFit | None:
     """None where there is nothing to estimate. With `previous`, the scale stays what it was."""
     if not (window.known or window.past or regressors.columns):
         return None
-    if intermittent or regressors.keys is None:
-        return _regress(regressors, window, intermittent, previous)
+    if kind == OFF_SEASON:
+        window = replace(window, y=relative_to_season(window.y, regressors.calendar.frequency))
+    if kind == INTERMITTENT or regressors.keys is None:
+        return _regress(regressors, window, kind, previous)
 
     # A promotion that keeps to the calendar is still the promotion's doing, so drivers have the first claim.
     has_drivers = bool(window.known or window.past)
-    fit = _regress(regressors, window, intermittent, previous) if has_drivers else None
+    fit = _regress(regressors, window, kind, previous) if has_drivers else None
     peaks = find_peaks(regressors, window.start, _without_drivers(regressors, window, fit))
     if not peaks:
-        return fit if has_drivers else _regress(regressors, window, intermittent, previous)
+        return fit if has_drivers else _regress(regressors, window, kind, previous)
     factor = peak_factor(regressors, window, peaks)[: len(window.y)]
-    rest = _regress(regressors, replace(window, y=without_peaks(window.y, factor)), intermittent, previous)
+    rest = _regress(regressors, replace(window, y=without_peaks(window.y, factor)), kind, previous)
     if rest is None:
         return EffectsFit(PROPORTIONAL, 0.0, peaks)
     return replace(rest, terms=[*peaks, *rest.terms])
@@ -87,7 +91,7 @@ def _without_drivers(regressors: CalendarRegressors, window: TrainingWindow, fit
 
 
 def _regress(
-    regressors: CalendarRegressors, window: TrainingWindow, intermittent: bool, previous: EffectsFit | None
+    regressors: CalendarRegressors, window: TrainingWindow, kind: str, previous: EffectsFit | None
 ) -> EffectsFit | None:
     frequency = regressors.calendar.frequency
     is_observed = ~np.isnan(window.y)
@@ -95,7 +99,8 @@ def _regress(
     if len(observed) < MIN_OBSERVATIONS or not np.ptp(observed):
         return None
     with_year = (
-        len(window.y) >= MIN_YEARS_SPANNED * frequency.per_year
+        kind != OFF_SEASON
+        and len(window.y) >= MIN_YEARS_SPANNED * frequency.per_year
         and len(observed) >= MIN_YEARS_OBSERVED * frequency.per_year
         and int(np.count_nonzero(observed)) >= MIN_SALES_FOR_A_YEAR
     )
@@ -112,15 +117,15 @@ def _regress(
     units = np.where(is_driver, np.ptp(x, axis=0), 1)
     _, groups = np.unique([candidate.group for candidate in candidates], return_inverse=True)
     must_be_strong = np.array([candidate.kind == PAST for candidate in candidates])
-    nuisance = _trend_and_season(regressors, window, with_year, intermittent)
+    nuisance = _trend_and_season(regressors, window, with_year, kind == INTERMITTENT)
     # Within a day, differences would show only the quick part of a slow driver's effect, such as temperature's.
     max_persistence = 0.0 if frequency.sub_daily else MAX_PERSISTENCE
 
     size = float(np.abs(observed).mean())
-    shift = 0.0 if observed.min() > 0 or intermittent else SHIFT_SHARE * size
+    shift = 0.0 if observed.min() > 0 or kind in MOSTLY_ZERO else SHIFT_SHARE * size
     errors = {}
     coefficients_by_scale = {}
-    for scale in _scales_to_try(observed, intermittent, previous):
+    for scale in _scales_to_try(observed, kind, previous):
         z = np.log((window.y + shift) / size) if scale == PROPORTIONAL else window.y / size
         found = estimate(z, (x - centres) / units, groups, must_be_strong, nuisance, max_persistence)
         log_jacobian = float(np.nanmean(z)) if scale == PROPORTIONAL else 0.0
@@ -142,8 +147,8 @@ def _regress(
     return EffectsFit(scale, shift, terms) if terms else None
 
 
-def _scales_to_try(observed: Floats, intermittent: bool, previous: EffectsFit | None) -> list[str]:
-    if intermittent:
+def _scales_to_try(observed: Floats, kind: str, previous: EffectsFit | None) -> list[str]:
+    if kind in MOSTLY_ZERO:
         return [RATE]
     if observed.min() < 0:
         return [ADDITIVE]

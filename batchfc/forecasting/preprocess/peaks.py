@@ -48,6 +48,8 @@ FALSE_PEAK_CHANCE = 0.005
 FALSE_NEIGHBOUR_CHANCE = 0.01
 # Any series has a largest two or three departures, so others that come this close to them count as their equals.
 NEARLY = 0.75
+# A departure that has no equal is taken to have this many.
+MIN_EQUALS = 0.25
 
 
 def find_peaks(regressors: CalendarRegressors, start: int, y: Floats) -> list[EffectTerm]:
@@ -237,7 +239,7 @@ class _Search:
 
         def tails(levels: Floats) -> Floats:
             shares = [1 - np.searchsorted(values, levels) / max(len(values), 1) for values in references]
-            floor = 0.5 / len(self.z)
+            floor = MIN_EQUALS / len(self.z)
             return np.clip(np.maximum(*shares), floor, 1 - floor)
 
         # The weakest occurrence tells most where they are few, and Stouffer's sum where they are many.

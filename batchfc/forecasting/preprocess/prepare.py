@@ -14,7 +14,8 @@ from batchfc.util.arrays import Floats, trim
 from .effects import ADDITIVE, apply_effects
 from .estimate_effects import estimate_effects
 from .grid import lay_grid
-from .profile import INTERMITTENT, profile_of
+from .off_season import has_off_season
+from .profile import INTERMITTENT, OFF_SEASON, Profile, profile_of
 from .regressors import CalendarRegressors
 from .steps import STEPS, Context, Inverse, Step, Transformed
 
@@ -33,16 +34,20 @@ class Prepared:
         self._steps = window.steps
         window = _until_last_observation(window)
 
-        older = max(len(window.y) - frequency.fit_window, 0)
-        recent_start, recent = trim(window.y[older:], older)
-        self.profile = profile_of(recent, frequency.season)
+        if has_off_season(window.y, frequency):
+            recent_start, recent = trim(window.y, 0)
+            self.profile = Profile(OFF_SEASON, launch=int(np.argmax(recent > 0)))
+        else:
+            older = max(len(window.y) - frequency.fit_window, 0)
+            recent_start, recent = trim(window.y[older:], older)
+            self.profile = profile_of(recent, frequency)
         self.intermittent = self.profile.kind == INTERMITTENT
         begin = recent_start + self.profile.launch
         if self.profile.launch:
             window = replace(window, y=np.where(np.arange(len(window.y)) < begin, np.nan, window.y))
 
         if refit:
-            effects_fit = estimate_effects(regressors, window, self.intermittent, effects_fit)
+            effects_fit = estimate_effects(regressors, window, self.profile.kind, effects_fit)
         self.effects_fit = effects_fit
         self._effects = apply_effects(regressors, window, effects_fit) if effects_fit else None
 

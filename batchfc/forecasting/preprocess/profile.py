@@ -1,21 +1,29 @@
-"""What kind of series this is: regular, intermittent like spare parts, or sticky like a price."""
+"""What kind of series this is: regular, intermittent like spare parts, sticky like a price, or with an off-season."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from batchfc.periods.frequency import Frequency
 from batchfc.util.arrays import Bools, Floats
 
 # As the `fits` export shows them.
 REGULAR = "dense"
 INTERMITTENT = "sparse"
 STICKY = "sticky"
+OFF_SEASON = "off-season"
+MOSTLY_ZERO = (INTERMITTENT, OFF_SEASON)
+"""Their zeros are no events, and no effect adds to them."""
 
 MIN_SHARE_OF_ZEROS = 0.3
 MIN_SALES_TO_BE_REGULAR = 6
 RECENT_SEASONS = 4
 MIN_RECENT_PERIODS = 36
 MIN_ZEROS_TO_BE_CLOSED = 3
+MIN_ZEROS_BEFORE_A_LAUNCH = 3
+# A slow mover too may sell a unit or two in a few periods running.
+MIN_SALES_OF_A_LAUNCH = 3
+MIN_UNITS_OF_A_LAUNCH = 20
 
 MIN_SHARE_OF_REPEATS = 0.5
 MIN_CHANGES_TO_BE_STICKY = 8
@@ -41,7 +49,8 @@ class Profile(NamedTuple):
     whole_numbers: bool = False
 
 
-def profile_of(y: Floats, season: int) -> Profile:
+def profile_of(y: Floats, frequency: Frequency) -> Profile:
+    season = frequency.season
     observed = y[~np.isnan(y)]
     launch = 0
     closed = None
@@ -50,13 +59,14 @@ def profile_of(y: Floats, season: int) -> Profile:
         if not len(sold):
             return Profile(INTERMITTENT)
         always_zero, when_open = _opening_pattern(y, int(sold[0]), season)
-        is_irregular = (
-            len(sold) < MIN_SALES_TO_BE_REGULAR or not when_open.any() or np.mean(when_open == 0) >= MIN_SHARE_OF_ZEROS
-        )
+        has_sold_enough = len(sold) >= MIN_SALES_TO_BE_REGULAR or _is_a_launch(y[sold[0] :])
+        is_irregular = not has_sold_enough or not when_open.any() or np.mean(when_open == 0) >= MIN_SHARE_OF_ZEROS
         if is_irregular and np.mean(observed == 0) >= MIN_SHARE_OF_ZEROS:
             return _intermittent(y[sold][-RECENT_SALES:])
-        if sold[0] >= season:
+        # Fewer zeros than a day's or a week's may be the hours or days on which it is closed.
+        if sold[0] >= (season if frequency.within_a_day else min(season, MIN_ZEROS_BEFORE_A_LAUNCH)):
             launch = int(sold[0])
+            observed = y[launch:][~np.isnan(y[launch:])]
         if always_zero.any() and not always_zero.all():
             closed = always_zero
 
@@ -67,6 +77,11 @@ def profile_of(y: Floats, season: int) -> Profile:
         large_move = float(np.quantile(moves, LARGE_MOVE_QUANTILE)) if len(moves) else 0.0
         return Profile(STICKY, launch, event_size=large_move)
     return Profile(REGULAR, launch, closed)
+
+
+def _is_a_launch(since_first_sale: Floats) -> bool:
+    sales = since_first_sale[~np.isnan(since_first_sale)]
+    return bool(len(sales) >= MIN_SALES_OF_A_LAUNCH and sales.min() > 0 and sales.sum() >= MIN_UNITS_OF_A_LAUNCH)
 
 
 def _opening_pattern(y: Floats, first_sale: int, season: int) -> tuple[Bools, Floats]:

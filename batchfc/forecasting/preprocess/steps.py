@@ -15,12 +15,16 @@ from batchfc.util.arrays import Floats, Ints
 from .cleaning import Cleaned, clean
 from .effects import CALENDAR, KNOWN, PAST, PROPORTIONAL, RATE, Effects, without_peaks
 from .grid import Grid
-from .profile import INTERMITTENT, STICKY, Profile
+from .profile import INTERMITTENT, MOSTLY_ZERO, OFF_SEASON, STICKY, Profile
 
 MIN_CHANGES_TO_COMPARE = 4
 # How much steadier its changes over a season must be for a young series to count as seasonal.
 MAX_RATIO_OF_CHANGES = 0.75
 MIN_SEASONAL_FACTOR = 0.01
+RAMP_LENGTHS = range(3, 8)
+# As a share of the period before.
+MIN_RISE = 0.1
+RAMP_DAMPING = 0.85
 
 
 class Inverse(NamedTuple):
@@ -106,7 +110,7 @@ def remove_effects(data: Transformed, context: Context) -> Transformed:
 
 def remove_outliers(data: Transformed, context: Context) -> Transformed:
     """One-off events are not put back."""
-    if context.profile.kind == INTERMITTENT:
+    if context.profile.kind in MOSTLY_ZERO:
         return data
     history = data.history
     frequency = history.frequency
@@ -152,10 +156,23 @@ def difference_young_season(data: Transformed, context: Context) -> Transformed:
     return data.changed(y[season:] - y[:-season], season=1).undone_by(1.0, last_season)
 
 
+def remove_ramp(data: Transformed, context: Context) -> Transformed:
+    """A series too young for a model with a trend, which has risen in every period, goes on rising ever more slowly."""
+    history = data.history
+    length = len(history.y)
+    if context.profile.kind == INTERMITTENT or length not in RAMP_LENGTHS:
+        return data
+    rises = np.diff(history.y)
+    if history.frequency.within_a_day or not (rises > MIN_RISE * np.abs(history.y[:-1])).all():
+        return data
+    steps = np.concatenate([np.arange(1 - length, 1), np.cumsum(RAMP_DAMPING ** np.arange(1, history.horizon + 1))])
+    return data.divided(np.ones(len(steps)), rises.mean() * steps)
+
+
 def remove_long_season(data: Transformed, context: Context) -> Transformed:
     history = data.history
     frequency = history.frequency
-    if frequency.season_is_too_long:
+    if frequency.season_is_too_long and context.profile.kind != OFF_SEASON:
         # The effects have taken it out, as the time of year.
         return data.changed(history.y, season=1)
     if frequency.long_season and len(history.y) >= 2 * frequency.long_season:
@@ -168,7 +185,7 @@ STEPS: dict[InputKind, tuple[Step, ...]] = {
     InputKind.RAW: (),
     InputKind.WITHOUT_EFFECTS: _WITHOUT_EFFECTS,
     InputKind.WITH_PAST_DRIVERS: (*_WITHOUT_EFFECTS, hand_over_drivers),
-    InputKind.WITHOUT_LONG_SEASON: (*_WITHOUT_EFFECTS, difference_young_season, remove_long_season),
+    InputKind.WITHOUT_LONG_SEASON: (*_WITHOUT_EFFECTS, remove_ramp, difference_young_season, remove_long_season),
 }
 
 
