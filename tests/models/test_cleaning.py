@@ -105,3 +105,12 @@ def test_a_series_that_was_never_negative_does_not_become_so():
 def test_under_two_seasons_nothing_is_cleaned():
     y = with_event(10, 80)[:23]
     assert cleaned(y).y == pytest.approx(y)
+
+
+def test_the_recovery_from_a_dip_is_no_shift():
+    y = noise(300)
+    y[290] -= 7
+    y[291] += 2.5
+    result = cleaned(y, season=7)
+    assert result.shifted_at == -1
+    assert result.y[:290] == pytest.approx(y[:290])

@@ -56,24 +56,25 @@ def _event_limit(sorted_sizes: Floats) -> float:
     return max(by_spread, 2 * largest_common, MIN_LIMIT)
 
 
-def _on_best_scale(data: History) -> _Surprises:
+def _on_best_scale(data: History, had_zeros: bool) -> _Surprises:
     """Whichever scale leaves the smaller surprises, allowing for the Jacobian, is the one on which events add."""
     plain = _Surprises(data.filled / data.scale, data.season, in_logs=False)
-    if not data.positive:
+    if had_zeros or not data.positive:
         return plain
     logs = _Surprises(np.log(plain.z), data.season, in_logs=True)
     geometric_mean = math.exp(logs.z.sum() / len(logs.z))
     return logs if logs.total() * geometric_mean < plain.total() else plain
 
 
-def clean(data: History, sticky: bool = False) -> Cleaned:
+def clean(data: History, sticky: bool = False, had_zeros: bool = False) -> Cleaned:
     """Bridges events that passed, and moves the history before a lasting shift to the new level.
 
-    A sticky series, such as a price, moves only by jumps, so it loses its spikes but keeps its shifts.
+    A sticky series, such as a price, moves only by jumps, so it loses its spikes but keeps its shifts. Removing effects
+    can leave zeros just above zero, where they would be huge events in logs.
     """
     if len(data.y) < max(MIN_PERIODS, 2 * data.season):
         return Cleaned(data.y)
-    surprises = _on_best_scale(data)
+    surprises = _on_best_scale(data, had_zeros)
     if surprises.sorted_sizes[-1] <= surprises.limit:
         return Cleaned(data.y)
 

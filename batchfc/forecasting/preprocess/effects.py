@@ -1,5 +1,6 @@
 """The effects of drivers, holidays and the time of year, which are removed before fitting and restored whole."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,9 +10,9 @@ import numpy as np
 from batchfc.domain.fits import EffectsFit, EffectTerm
 from batchfc.domain.window import TrainingWindow
 from batchfc.models.support.lags import continue_driver, lagged
-from batchfc.util.arrays import Floats
+from batchfc.util.arrays import Floats, Ints
 
-from .regressors import CalendarRegressors
+from .regressors import YEAR, CalendarRegressors
 
 # The kinds of term.
 KNOWN = "known"
@@ -27,6 +28,13 @@ PROPORTIONAL = "proportional"
 RATE = "rate"
 """As shares of an intermittent series' mean, since its zeros have no logarithm."""
 
+# A known driver, and the sum of all effects, may leave their past range by this share of it.
+MAX_EXTRAPOLATION = 0.5
+MAX_LOG_EXTRAPOLATION = math.log(1.5)
+# What happened once is taken out of the history whole, but may have been chance, so only this share is forecast.
+SHARE_IF_SEEN_ONCE = 0.5
+# A holiday or an event, with the days around it, is one occasion if it is over within this many days.
+OCCASION_DAYS = 14
 MAX_LOG_EFFECT = 7
 MIN_RATE_FACTOR = 0.05
 # This share of its mean size is added to a series with zeros before its logarithm is taken.
@@ -71,14 +79,18 @@ def apply_effects(regressors: CalendarRegressors, window: TrainingWindow, fit: E
     calendar = regressors.matrix[regressors.rows(window.start, length)]
     by_source: dict[Source, Floats] = {}
     variance = np.zeros(length)
+    seen = np.flatnonzero(~np.isnan(window.y))
+    occasion = OCCASION_DAYS / regressors.calendar.frequency.average_days
     for term in fit.terms:
         source = Source(term.kind, term.name)
         if term.kind == CALENDAR and term.name in regressors.positions:
             position = regressors.positions[term.name]
             source = Source(CALENDAR, regressors.columns[position].source)
             column = calendar[:, position]
+            if source.name != YEAR:
+                column = _held_near(column, seen, 0)
         elif term.kind == KNOWN and term.name in window.known:
-            column = known_column(window.known[term.name], term.parameter)
+            column = known_column(_held_near(window.known[term.name], seen, MAX_EXTRAPOLATION), term.parameter)
         elif term.kind == PAST and term.name in window.past:
             lag = int(term.parameter or 0)
             continued, doubt = continue_driver(window.past[term.name], window.steps)
@@ -86,10 +98,41 @@ def apply_effects(regressors: CalendarRegressors, window: TrainingWindow, fit: E
             variance += term.coefficient**2 * lagged(doubt, lag)
         else:
             continue
-        by_source[source] = by_source.get(source, 0) + term.coefficient * (column - term.centre)
+        effect = term.coefficient * (column - term.centre)
+        if term.kind != PAST and _was_seen_once(column[seen], seen, occasion if term.kind == CALENDAR else 0):
+            effect[len(window.y) :] *= SHARE_IF_SEEN_ONCE
+        by_source[source] = by_source.get(source, 0) + effect
     if fit.scale == RATE:
         by_source = {source: np.log(np.maximum(1 + effect, MIN_RATE_FACTOR)) for source, effect in by_source.items()}
+    by_source = _with_plausible_total(by_source, seen, fit.scale) if by_source else by_source
     return Effects(fit.scale, fit.shift, by_source, variance, peak_factor(regressors, window, fit.terms))
+
+
+def _held_near(values: Floats, seen: Ints, share_beyond: float, most_beyond: float = np.inf) -> Floats:
+    """Within the range that they had in the periods seen, widened by a share of it."""
+    low = values[seen].min()
+    high = values[seen].max()
+    margin = min(share_beyond * (high - low), most_beyond)
+    return np.clip(values, low - margin, high + margin)
+
+
+def _was_seen_once(values: Floats, periods: Ints, occasion: float) -> bool:
+    """Whether a column is 0 but for one period, or for one occasion of up to this many more."""
+    active = periods[values != 0]
+    return len(active) > 0 and active[-1] - active[0] <= occasion
+
+
+def _with_plausible_total(by_source: dict[Source, Floats], seen: Ints, scale: str) -> dict[Source, Floats]:
+    """Effects that meet for the first time give up their excess, each by its part in it."""
+    effects = np.array(list(by_source.values()))
+    total = effects.sum(axis=0)
+    excess = total - _held_near(total, seen, MAX_EXTRAPOLATION, np.inf if scale == ADDITIVE else MAX_LOG_EXTRAPOLATION)
+    if not excess.any():
+        return by_source
+    usual = effects[:, seen].mean(axis=1, keepdims=True)
+    parts = np.maximum((effects - usual) * np.sign(excess), 0)
+    held = effects - excess * parts / np.maximum(parts.sum(axis=0), 1e-300)
+    return dict(zip(by_source, held, strict=True))
 
 
 def peak_factor(regressors: CalendarRegressors, window: TrainingWindow, terms: Sequence[EffectTerm]) -> Floats:

@@ -28,7 +28,7 @@ from .effects import (
 from .off_season import relative_to_season
 from .peaks import find_peaks
 from .profile import INTERMITTENT, MOSTLY_ZERO, OFF_SEASON
-from .regressors import YEAR, CalendarRegressors
+from .regressors import HOLIDAYS, YEAR, CalendarRegressors
 from .shrinkage import estimate, trend_basis
 
 MIN_OBSERVATIONS = 6
@@ -36,6 +36,7 @@ MIN_OBSERVATIONS = 6
 MIN_YEARS_SPANNED = 1.95
 MIN_YEARS_OBSERVED = 1.4
 MIN_SALES_FOR_A_YEAR = 60
+MIN_YEARS_FOR_WEAK_HOLIDAYS = 3
 
 MAX_PAST_LAG = 6
 PERIODS_PER_PAST_LAG = 6
@@ -57,6 +58,9 @@ class Candidate(NamedTuple):
     group: str
     """The terms of a group are shrunk together."""
     column: Floats
+    centre: float = 0.0
+    """The column's value where it has no effect."""
+    must_be_strong: bool = False
 
 
 def estimate_effects(
@@ -111,12 +115,10 @@ def _regress(
 
     x = np.column_stack([candidate.column for candidate in candidates])
     is_driver = np.array([candidate.kind != CALENDAR for candidate in candidates])
-    is_flag = (x.min(axis=0) == 0) & (x.max(axis=0) <= 1)
-    # A flag's effect is measured from 0, and a quantity's from its mean.
-    centres = np.where(is_driver & ~is_flag, x.mean(axis=0), 0)
+    centres = np.array([candidate.centre for candidate in candidates])
     units = np.where(is_driver, np.ptp(x, axis=0), 1)
     _, groups = np.unique([candidate.group for candidate in candidates], return_inverse=True)
-    must_be_strong = np.array([candidate.kind == PAST for candidate in candidates])
+    must_be_strong = np.array([candidate.must_be_strong for candidate in candidates])
     nuisance = _trend_and_season(regressors, window, with_year, kind == INTERMITTENT)
     # Within a day, differences would show only the quick part of a slow driver's effect, such as temperature's.
     max_persistence = 0.0 if frequency.sub_daily else MAX_PERSISTENCE
@@ -150,7 +152,8 @@ def _regress(
 def _scales_to_try(observed: Floats, kind: str, previous: EffectsFit | None) -> list[str]:
     if kind in MOSTLY_ZERO:
         return [RATE]
-    if observed.min() < 0:
+    # The shift also lifts a few small returns above zero.
+    if observed.min() < -SHIFT_SHARE / 2 * np.abs(observed).mean():
         return [ADDITIVE]
     if previous and previous.scale != RATE:
         return [previous.scale]
@@ -166,9 +169,17 @@ def _known_terms(window: TrainingWindow) -> Iterator[Candidate]:
     # Of drivers that repeat one another the first gets the whole effect, so changing it alone changes the forecast.
     for j in independent_columns(np.column_stack(histories)[is_observed]):
         name = names[j]
-        yield Candidate(KNOWN, name, None, f"{name} line", histories[j])
-        for knot in _knots(histories[j][is_observed]):
-            yield Candidate(KNOWN, name, knot, f"{name} bends", known_column(histories[j], knot))
+        usual = _usual_value(histories[j])
+        for knot in [None, *_knots(histories[j][is_observed])]:
+            group = f"{name} line" if knot is None else f"{name} bends"
+            centre = float(known_column(usual, knot)[0])
+            yield Candidate(KNOWN, name, knot, group, known_column(histories[j], knot), centre)
+
+
+def _usual_value(values: Floats) -> Floats:
+    """What a driver's effect is measured from: 0 for a flag, and the mean for a quantity."""
+    is_flag = ((values == 0) | (values == 1)).all()
+    return np.array([0.0 if is_flag else values.mean()])
 
 
 def _knots(values: Floats) -> list[float]:
@@ -183,15 +194,20 @@ def _knots(values: Floats) -> list[float]:
 def _past_terms(window: TrainingWindow) -> Iterator[Candidate]:
     longest_lag = min(MAX_PAST_LAG, len(window.y) // PERIODS_PER_PAST_LAG)
     for name, values in window.past.items():
+        centre = float(_usual_value(values)[0])
         for lag in range(1, longest_lag + 1):
-            yield Candidate(PAST, name, lag, f"{name} lag {lag}", lagged(values, lag))
+            yield Candidate(PAST, name, lag, f"{name} lag {lag}", lagged(values, lag), centre, must_be_strong=True)
 
 
 def _calendar_terms(regressors: CalendarRegressors, window: TrainingWindow, with_year: bool) -> Iterator[Candidate]:
     matrix = regressors.matrix[regressors.rows(window.start, len(window.y))]
+    # In a week or a month a holiday has no others to be judged with, and among dozens one will seem to matter.
+    is_alone = not regressors.calendar.frequency.within_a_day
+    has_few_years = len(window.y) < MIN_YEARS_FOR_WEAK_HOLIDAYS * regressors.calendar.frequency.per_year
     for j, regressor in enumerate(regressors.columns):
         if with_year or regressor.source != YEAR:
-            yield Candidate(CALENDAR, regressor.name, None, regressor.group, matrix[:, j])
+            must_be_strong = is_alone and has_few_years and regressor.source == HOLIDAYS
+            yield Candidate(CALENDAR, regressor.name, None, regressor.group, matrix[:, j], 0.0, must_be_strong)
 
 
 def _trend_and_season(

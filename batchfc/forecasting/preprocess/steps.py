@@ -119,7 +119,8 @@ def remove_outliers(data: Transformed, context: Context) -> Transformed:
     if frequency.season_is_too_long and len(history.y) < 2 * season:
         season = 1
     to_clean = history if season == history.season else History(history.y, 1, season)
-    cleaning = clean(to_clean, sticky=context.profile.kind == STICKY)
+    had_zeros = bool((context.window.y[context.grid.history] <= 0).any())
+    cleaning = clean(to_clean, context.profile.kind == STICKY, had_zeros)
     if cleaning.y is not history.y:
         data = data.changed(cleaning.y)
     return Transformed(data.history, data.inverse, cleaning)

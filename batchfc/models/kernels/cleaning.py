@@ -103,7 +103,7 @@ def _find_return(surprise: Floats, first: int, t: int, longest: int, limit: floa
         peak = max(peak, abs(departure))
         is_near = abs(departure) < max(BACK_SHARE_OF_PEAK * peak, tolerance)
         still_recovering = at + 1 < n and abs(departure + surprise[at + 1]) < abs(departure) - tolerance
-        if at > t and is_near and not still_recovering:
+        if at > first and is_near and not still_recovering:
             return at, departure
     return NOWHERE, departure
 
@@ -147,7 +147,7 @@ def repair(z: Floats, found: Floats, limit: float, longest: int, keep_shifts: bo
         if not _stands_out_from_recent(surprise, t, scratch):
             continue
 
-        began_earlier = t > resume_at and surprise[t - 1] * np.sign(surprise[t]) > limit / 2
+        began_earlier = t > resume_at and abs(surprise[t - 1]) > limit / 2
         first = t - 1 if began_earlier else t
         back_at, remainder = _find_return(surprise, first, t, longest, limit)
         if back_at != NOWHERE:
