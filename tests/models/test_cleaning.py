@@ -6,6 +6,7 @@ from support.project import cycle, noise
 
 from batchfc.forecasting.preprocess.cleaning import clean
 from batchfc.models.history import History
+from batchfc.periods.frequency import HOURLY
 
 N = 96
 # The noise has a standard deviation of 1. An event is measured from a few noisy changes, so a repair is off by a few.
@@ -75,13 +76,30 @@ def test_a_peak_that_comes_every_season_is_no_event():
 @pytest.mark.parametrize(
     ("wander", "share_followed"), [(noise(400), 0), (np.cumsum(noise(400)), 0.75)], ids=["level", "random walk"]
 )
-def test_a_jump_in_the_last_period_is_followed_as_far_as_changes_have_lasted(wander, share_followed):
+@pytest.mark.parametrize("season", [1, 12])
+def test_a_jump_in_the_last_period_is_followed_as_far_as_changes_have_lasted(wander, share_followed, season):
     y = wander.copy()
     y[-1] += 100
-    result = cleaned(y)
-    assert result.y[-1] - wander[-1] == pytest.approx(100 * share_followed, abs=12)
+    result = cleaned(y, season)
+    assert result.y[:-1] == pytest.approx(y[:-1])
+    assert result.y[-1] == pytest.approx(wander[-1], abs=REPAIR_ERROR)
+    assert result.offset == pytest.approx(100 * share_followed, abs=12)
     assert result.doubt == pytest.approx(100, abs=REPAIR_ERROR)
     assert result.shifted_at == -1
+
+
+def test_a_last_fall_in_a_series_that_grows_by_ratios_moves_only_the_forecast():
+    y = 100 * np.exp(np.cumsum(0.04 + noise(200, 0.01)))
+    y[-1] /= 2
+    result = cleaned(y, season=1)
+    assert result.y[:-1] == pytest.approx(y[:-1])
+    assert result.factor == pytest.approx(1 - 0.75 / 2, abs=0.05)
+
+
+def test_a_few_hours_at_another_level_are_no_shift_yet():
+    y = noise(500)
+    y[-4:] += 50
+    assert clean(History(y, 1, 24, frequency=HOURLY)).y == pytest.approx(y)
 
 
 def test_gaps_stay_gaps_and_the_input_is_not_changed():

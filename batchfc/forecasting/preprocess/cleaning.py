@@ -23,6 +23,8 @@ PERIODS_PER_RARE_SURPRISE = 20
 MIN_LIMIT = 1e-3
 # An event may last a season and a quarter, and at least this many periods, before it counts as a shift.
 MIN_PERIODS_TO_RETURN = 3
+# Where periods are shorter than a day, a shift has to last a day.
+MIN_PERIODS_OF_A_SHIFT = 2
 
 
 class Cleaned(NamedTuple):
@@ -30,7 +32,10 @@ class Cleaned(NamedTuple):
     shifted_at: int = -1
     """The position of the last lasting shift, or -1."""
     doubt: float = 0.0
-    """The size of a jump in the last period, which may turn out to be a spike or a shift."""
+    """The size of a jump in the last period, which may turn out to be a spike or a shift. It is not in `y`."""
+    factor: float = 1.0
+    offset: float = 0.0
+    """These move a forecast from `y` by the part of that jump which is followed."""
 
 
 class _Surprises:
@@ -80,14 +85,22 @@ def clean(data: History, sticky: bool = False, had_zeros: bool = False) -> Clean
 
     z = surprises.z
     longest = max(MIN_PERIODS_TO_RETURN, data.season + data.season // 4)
-    shifted_at, jump = kernels.cleaning.repair(z, surprises.found, surprises.limit, longest, sticky, surprises.in_logs)
+    shortest = data.frequency.season if data.frequency.sub_daily else MIN_PERIODS_OF_A_SHIFT
+    shifted_at, jump, share = kernels.cleaning.repair(
+        z, surprises.found, surprises.limit, longest, 0 if sticky else shortest, data.season
+    )
+    factor = 1.0
+    offset = 0.0
     if surprises.in_logs:
         y: Floats = np.exp(z) * data.scale
         doubt = data.y[-1] * (1 - np.exp(-jump))
+        # A fall to nearly nothing is boundless in logs, so a share of it would still be nearly all of it.
+        factor = 1 + share * math.expm1(jump) if jump < 0 else math.exp(share * jump)
     else:
         y = z * data.scale
         doubt = jump * data.scale
+        offset = share * doubt
     if data.observed.min() >= 0:
         y = np.maximum(y, 0)
     y[np.isnan(data.y)] = np.nan
-    return Cleaned(y, shifted_at, abs(float(doubt)))
+    return Cleaned(y, shifted_at, abs(float(doubt)), factor, offset)

@@ -109,7 +109,7 @@ def remove_effects(data: Transformed, context: Context) -> Transformed:
 
 
 def remove_outliers(data: Transformed, context: Context) -> Transformed:
-    """One-off events are not put back."""
+    """One-off events are not put back, but for a part of one in the last period."""
     if context.profile.kind in MOSTLY_ZERO:
         return data
     history = data.history
@@ -118,11 +118,11 @@ def remove_outliers(data: Transformed, context: Context) -> Transformed:
     season = frequency.long_season or history.season
     if frequency.season_is_too_long and len(history.y) < 2 * season:
         season = 1
-    to_clean = history if season == history.season else History(history.y, 1, season)
+    to_clean = history if season == history.season else History(history.y, 1, season, frequency=frequency)
     had_zeros = bool((context.window.y[context.grid.history] <= 0).any())
     cleaning = clean(to_clean, context.profile.kind == STICKY, had_zeros)
     if cleaning.y is not history.y:
-        data = data.changed(cleaning.y)
+        data = data.changed(cleaning.y).undone_by(cleaning.factor, cleaning.offset)
     return Transformed(data.history, data.inverse, cleaning)
 
 

@@ -69,15 +69,33 @@ def surprises(z: Floats, season: int) -> Floats:
     return out
 
 
+@compiled
+def _changes_from_drift(z: Floats, surprise: Floats, limit: float) -> Floats:
+    """Changes less their ordinary mean. Without a season a surprise is measured from the changes next to it, which
+    makes neighbouring surprises alternate even in a random walk.
+    """
+    changes = np.zeros(len(z))
+    total = 0.0
+    count = 0
+    for t in range(1, len(z)):
+        changes[t] = z[t] - z[t - 1]
+        if abs(surprise[t]) < limit:
+            total += changes[t]
+            count += 1
+    for t in range(1, len(z)):
+        changes[t] -= total / max(count, 1)
+    return changes
+
+
 @in_place
-def _persistence(surprise: Floats, limit: float) -> float:
-    """1 if surprises are uncorrelated, as a random walk's changes are; 0 at -1/2, as for noise about a level."""
+def _persistence(changes: Floats, surprise: Floats, limit: float) -> float:
+    """1 if the ordinary changes are uncorrelated, as in a random walk; 0 at -1/2, as for noise about a level."""
     cross_products = 0.0
     squares = 1e-300
     for t in range(2, len(surprise)):
         if max(abs(surprise[t]), abs(surprise[t - 1])) < limit:
-            cross_products += surprise[t] * surprise[t - 1]
-            squares += surprise[t] ** 2
+            cross_products += changes[t] * changes[t - 1]
+            squares += changes[t] ** 2
     return min(max(1 + 2 * cross_products / squares, 0.0), 1.0)
 
 
@@ -128,15 +146,18 @@ def _shift_size(surprise: Floats, t: int, limit: float, persistence: float, scra
 
 
 @compiled
-def repair(z: Floats, found: Floats, limit: float, longest: int, keep_shifts: bool, in_logs: bool) -> tuple[int, float]:
+def repair(
+    z: Floats, found: Floats, limit: float, longest: int, shortest: int, season: int
+) -> tuple[int, float, float]:
     """Bridge events that passed within `longest` periods, and move history to the level of those that lasted, in place.
 
-    Returns where the last shift began (or -1), and the size of a jump in the last period, which could be either.
+    A shift has lasted once it is `shortest` periods old, and there are none if that is 0. A jump in the last period
+    could be either, and is taken out. Returns where the last shift began (or -1), that jump, and the share to follow.
     """
     n = len(z)
     surprise = found[SURPRISE]
     scratch = np.zeros(RECENT_PERIODS)
-    persistence = _persistence(surprise, limit)
+    persistence = _persistence(surprise if season > 1 else _changes_from_drift(z, surprise, limit), surprise, limit)
     shifted_at = NOWHERE
     last_jump = 0.0
     resume_at = 1
@@ -158,18 +179,15 @@ def repair(z: Floats, found: Floats, limit: float, longest: int, keep_shifts: bo
                 z[at] -= excess
             resume_at = back_at + 1
             continue
-        if keep_shifts:
+        if not shortest:
             continue
 
-        if t < n - 1:
+        if t == n - 1:
+            last_jump = surprise[t]
+            z[t] -= last_jump
+        elif n - t >= shortest:
             shift = _shift_size(surprise, t, limit, persistence, scratch)
             shifted_at = t
-        else:
-            last_jump = surprise[t]
-            followed = MAX_SHARE_FOLLOWED * persistence
-            # A fall to nearly nothing is boundless in logs, so a share of it would still be nearly all of it.
-            shift = np.log1p(followed * np.expm1(last_jump)) if in_logs and last_jump < 0 else followed * last_jump
-            z[t] += shift - last_jump
-        for at in range(t):
-            z[at] += shift
-    return shifted_at, last_jump
+            for at in range(t):
+                z[at] += shift
+    return shifted_at, last_jump, MAX_SHARE_FOLLOWED * persistence
