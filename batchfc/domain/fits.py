@@ -33,6 +33,8 @@ class EffectTerm(NamedTuple):
     centre: float
     """The column's value at which the term has no effect."""
     coefficient: float
+    delay: int = 0
+    """If not 0, the term is of a known driver's mean over this many periods before."""
 
 
 @dataclass

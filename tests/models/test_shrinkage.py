@@ -18,7 +18,7 @@ def regressors(count, seed=1):
 def fit(z, x, groups=None, strict=False, nuisance=LINE, most_persistence=0.98):
     count = x.shape[1]
     groups = np.arange(count) if groups is None else groups
-    return estimate(z, x, groups, np.full(count, strict), nuisance, most_persistence)
+    return estimate(z, x, groups, np.full(count, 3.2 if strict else 0), nuisance, most_persistence)
 
 
 def least_squares(z, x):

@@ -99,3 +99,25 @@ def test_a_holiday_season_seen_once_stays_within_what_was_seen(seed):
     y[47] *= random.uniform(0.02, 0.5)
     forecast = dates.forecast(y)
     assert y.min() < forecast.min() <= forecast.max() < y.max()
+
+
+def test_a_dip_follows_a_promotion():
+    dates = Dates("weekly", "2018-01-01", "2019-06-24", 5)
+    promo = np.random.default_rng(3).random(len(dates.all)) < 0.15
+    promo[-6:] = 1, 0, 0, 1, 0, 0
+    truth = 100 * (1 + promo) * (1 - 0.4 * np.roll(promo, 1))
+    assert dates.forecast(noisy(truth), promo=promo) == pytest.approx([60, 100, 200, 60, 100], rel=0.06)
+
+
+def test_a_driver_without_a_delayed_effect_is_given_none():
+    terms = DAYS.prepare(noisy(100 + 50 * PROMO), promo=PROMO).effects_fit.terms
+    assert [term.delay for term in terms] == [0]
+
+
+def test_load_follows_a_cool_change_gradually():
+    dates = Dates("hourly", "2020-01-01", "2020-02-20 23:00", 24)
+    heat = 25 + lfilter([1], [1, -0.95], noise(len(dates.all), 2))
+    heat[-48:] = np.repeat([35, 20], [36, 12])
+    indoors = 25 + lfilter([0.25], [1, -0.75], heat - 25)
+    truth = 1000 + 40 * np.maximum(indoors - 22, 0)
+    assert dates.forecast(noisy(truth, 0.01), heat=heat)[11:15] == pytest.approx(truth[-13:-9], rel=0.05)

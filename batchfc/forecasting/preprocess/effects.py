@@ -90,7 +90,8 @@ def apply_effects(regressors: CalendarRegressors, window: TrainingWindow, fit: E
             if source.name != YEAR:
                 column = _held_near(column, seen, 0)
         elif term.kind == KNOWN and term.name in window.known:
-            column = known_column(_held_near(window.known[term.name], seen, MAX_EXTRAPOLATION), term.parameter)
+            values = _held_near(window.known[term.name], seen, MAX_EXTRAPOLATION)
+            column = known_column(delayed(values, term.delay), term.parameter)
         elif term.kind == PAST and term.name in window.past:
             lag = int(term.parameter or 0)
             continued, doubt = continue_driver(window.past[term.name], window.steps)
@@ -154,6 +155,14 @@ def peak_factor(regressors: CalendarRegressors, window: TrainingWindow, terms: S
 
 def without_peaks(y: Floats, factor: Floats) -> Floats:
     return np.where(factor < MIN_OPEN_FACTOR, np.nan, y / factor)
+
+
+def delayed(values: Floats, delay: int) -> Floats:
+    """The mean of the `delay` values before each, or itself if that is 0. The first stands in for earlier ones."""
+    if not delay:
+        return values
+    padded = np.concatenate([np.full(delay, values[0]), values[:-1]])
+    return np.convolve(padded, np.ones(delay), mode="valid") / delay
 
 
 def known_column(values: Floats, knot: float | None) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 from batchfc.domain.fits import EffectsFit, EffectTerm
 from batchfc.domain.window import TrainingWindow
 from batchfc.models.support.lags import independent_columns, lagged
-from batchfc.util.arrays import Floats
+from batchfc.periods.frequency import HOUR, Frequency
+from batchfc.util.arrays import Bools, Floats
 
 from .effects import (
     ADDITIVE,
@@ -21,6 +22,7 @@ from .effects import (
     RATE,
     SHIFT_SHARE,
     apply_effects,
+    delayed,
     known_column,
     peak_factor,
     without_peaks,
@@ -40,12 +42,19 @@ MIN_YEARS_FOR_WEAK_HOLIDAYS = 3
 
 MAX_PAST_LAG = 6
 PERIODS_PER_PAST_LAG = 6
+# A known driver may also act through its mean over this many periods before; in daily data, over a week too.
+DELAYS = (1, 3)
+DELAY_WITHIN_A_DAY = 6 * HOUR
+PERIODS_PER_DELAY = 12
+CLEAR_T = 3.2
+# Delayed terms also take up errors that merely persist, so they need more.
+MIN_T_OF_A_DELAY = 5.0
 # The quantiles of a known driver at which its effect may bend.
 KNOTS = (0.2, 0.5, 0.8)
-EXTREME_KNOT = 0.96
 MIN_OBSERVATIONS_TO_BEND = 48
 MIN_DISTINCT_VALUES_TO_BEND = 12
-MIN_OBSERVATIONS_FOR_EXTREMES = 300
+# Further quantiles, each with the observations that it needs. They let an effect steepen and then level off.
+EXTREME_KNOTS = {0.96: 300, 0.994: 3000}
 
 MIN_WEEKS_FOR_A_WEEKLY_PATTERN = 2.98
 MAX_PERSISTENCE = 0.98
@@ -60,7 +69,9 @@ class Candidate(NamedTuple):
     column: Floats
     centre: float = 0.0
     """The column's value where it has no effect."""
-    must_be_strong: bool = False
+    min_t: float = 0.0
+    """Below this t-value it is dropped, and not only shrunk."""
+    delay: int = 0
 
 
 def estimate_effects(
@@ -108,7 +119,7 @@ def _regress(
         and len(observed) >= MIN_YEARS_OBSERVED * frequency.per_year
         and int(np.count_nonzero(observed)) >= MIN_SALES_FOR_A_YEAR
     )
-    offered = [*_known_terms(window), *_past_terms(window), *_calendar_terms(regressors, window, with_year)]
+    offered = [*_known_terms(window, frequency), *_past_terms(window), *_calendar_terms(regressors, window, with_year)]
     candidates = [candidate for candidate in offered if np.ptp(candidate.column[is_observed]) > 0]
     if not candidates:
         return None
@@ -118,7 +129,7 @@ def _regress(
     centres = np.array([candidate.centre for candidate in candidates])
     units = np.where(is_driver, np.ptp(x, axis=0), 1)
     _, groups = np.unique([candidate.group for candidate in candidates], return_inverse=True)
-    must_be_strong = np.array([candidate.must_be_strong for candidate in candidates])
+    min_t = np.array([candidate.min_t for candidate in candidates])
     nuisance = _trend_and_season(regressors, window, with_year, kind == INTERMITTENT)
     # Within a day, differences would show only the quick part of a slow driver's effect, such as temperature's.
     max_persistence = 0.0 if frequency.sub_daily else MAX_PERSISTENCE
@@ -129,7 +140,7 @@ def _regress(
     coefficients_by_scale = {}
     for scale in _scales_to_try(observed, kind, previous):
         z = np.log((window.y + shift) / size) if scale == PROPORTIONAL else window.y / size
-        found = estimate(z, (x - centres) / units, groups, must_be_strong, nuisance, max_persistence)
+        found = estimate(z, (x - centres) / units, groups, min_t, nuisance, max_persistence)
         log_jacobian = float(np.nanmean(z)) if scale == PROPORTIONAL else 0.0
         errors[scale] = found.log_error + log_jacobian
         coefficients_by_scale[scale] = found.coefficients / units
@@ -142,7 +153,7 @@ def _regress(
         coefficients = coefficients * size
 
     terms = [
-        EffectTerm(candidate.kind, candidate.name, candidate.parameter, centre, coefficient)
+        EffectTerm(candidate.kind, candidate.name, candidate.parameter, centre, coefficient, candidate.delay)
         for candidate, centre, coefficient in zip(candidates, centres.tolist(), coefficients.tolist(), strict=True)
         if coefficient
     ]
@@ -160,7 +171,7 @@ def _scales_to_try(observed: Floats, kind: str, previous: EffectsFit | None) -> 
     return [ADDITIVE, PROPORTIONAL]
 
 
-def _known_terms(window: TrainingWindow) -> Iterator[Candidate]:
+def _known_terms(window: TrainingWindow, frequency: Frequency) -> Iterator[Candidate]:
     if not window.known:
         return
     is_observed = ~np.isnan(window.y)
@@ -168,12 +179,29 @@ def _known_terms(window: TrainingWindow) -> Iterator[Candidate]:
     histories = [values[: len(window.y)] for values in window.known.values()]
     # Of drivers that repeat one another the first gets the whole effect, so changing it alone changes the forecast.
     for j in independent_columns(np.column_stack(histories)[is_observed]):
-        name = names[j]
-        usual = _usual_value(histories[j])
-        for knot in [None, *_knots(histories[j][is_observed])]:
-            group = f"{name} line" if knot is None else f"{name} bends"
+        yield from _driver_terms(names[j], histories[j], is_observed, frequency)
+
+
+def _driver_terms(name: str, values: Floats, is_observed: Bools, frequency: Frequency) -> Iterator[Candidate]:
+    usual = _usual_value(values)
+    knots = _knots(values[is_observed])
+    for delay in [0, *_delays(frequency, len(values))]:
+        column = delayed(values, delay)
+        # Buildings take hours to warm and to cool, so there a delayed effect is expected, and bends as the first does.
+        is_expected = not delay or (frequency.sub_daily and bool(knots))
+        min_t = 0.0 if is_expected else MIN_T_OF_A_DELAY
+        for knot in [None, *knots] if is_expected else [None]:
+            group = f"{name} {'line' if knot is None else 'bends'} {delay}"
             centre = float(known_column(usual, knot)[0])
-            yield Candidate(KNOWN, name, knot, group, known_column(histories[j], knot), centre)
+            yield Candidate(KNOWN, name, knot, group, known_column(column, knot), centre, min_t, delay)
+
+
+def _delays(frequency: Frequency, length: int) -> list[int]:
+    if frequency.sub_daily:
+        delays = [DELAY_WITHIN_A_DAY // frequency.seconds]
+    else:
+        delays = [*DELAYS, frequency.season] if frequency.within_a_day else [*DELAYS]
+    return [delay for delay in delays if delay * PERIODS_PER_DELAY <= length]
 
 
 def _usual_value(values: Floats) -> Floats:
@@ -185,10 +213,8 @@ def _usual_value(values: Floats) -> Floats:
 def _knots(values: Floats) -> list[float]:
     if len(values) < MIN_OBSERVATIONS_TO_BEND or len(np.unique(values)) < MIN_DISTINCT_VALUES_TO_BEND:
         return []
-    probabilities = list(KNOTS)
-    if len(values) >= MIN_OBSERVATIONS_FOR_EXTREMES:
-        probabilities.append(EXTREME_KNOT)
-    return np.unique(np.quantile(values, probabilities)).tolist()
+    extremes = [probability for probability, needed in EXTREME_KNOTS.items() if len(values) >= needed]
+    return np.unique(np.quantile(values, [*KNOTS, *extremes])).tolist()
 
 
 def _past_terms(window: TrainingWindow) -> Iterator[Candidate]:
@@ -196,7 +222,7 @@ def _past_terms(window: TrainingWindow) -> Iterator[Candidate]:
     for name, values in window.past.items():
         centre = float(_usual_value(values)[0])
         for lag in range(1, longest_lag + 1):
-            yield Candidate(PAST, name, lag, f"{name} lag {lag}", lagged(values, lag), centre, must_be_strong=True)
+            yield Candidate(PAST, name, lag, f"{name} lag {lag}", lagged(values, lag), centre, CLEAR_T)
 
 
 def _calendar_terms(regressors: CalendarRegressors, window: TrainingWindow, with_year: bool) -> Iterator[Candidate]:
@@ -206,8 +232,8 @@ def _calendar_terms(regressors: CalendarRegressors, window: TrainingWindow, with
     has_few_years = len(window.y) < MIN_YEARS_FOR_WEAK_HOLIDAYS * regressors.calendar.frequency.per_year
     for j, regressor in enumerate(regressors.columns):
         if with_year or regressor.source != YEAR:
-            must_be_strong = is_alone and has_few_years and regressor.source == HOLIDAYS
-            yield Candidate(CALENDAR, regressor.name, None, regressor.group, matrix[:, j], 0.0, must_be_strong)
+            min_t = CLEAR_T if is_alone and has_few_years and regressor.source == HOLIDAYS else 0.0
+            yield Candidate(CALENDAR, regressor.name, None, regressor.group, matrix[:, j], 0.0, min_t)
 
 
 def _trend_and_season(

@@ -13,13 +13,13 @@ HUBER = 2.5
 SD_PER_MEAN_ABSOLUTE_ERROR = 1.2
 
 PENALTY_UPDATES = 10
+UPDATES_AFTER_DROPPING = 3
 # Penalties, as multiples of a group's mean sum of squares.
 FIRST_PENALTY = 0.01
 MIN_PENALTY = 1e-8
 MAX_PENALTY = 1e8
-# Shares of a coefficient that survive shrinking. STRONG is the share at a t-value of 3.2.
-STRONG = 1 - 1 / 3.2**2
-USELESS = 0.05
+# Shares of a coefficient that survive shrinking. At a t-value of t the share is 1 - 1/t^2.
+USELESS = 0.5
 NEGLIGIBLE = 0.002
 
 
@@ -35,6 +35,18 @@ class _Shrunk(NamedTuple):
     """The share of each that survived shrinking. Their sum is the effective number of coefficients."""
 
 
+class _Problem(NamedTuple):
+    """The sums of squares and products of the columns that are still in the regression."""
+
+    xx: Floats
+    xy: Floats
+    yy: float
+    groups: Ints
+    size: Floats
+    """The mean sum of squares in each one's group."""
+    freedom: int
+
+
 def trend_basis(n: int, spacing: int) -> Floats:
     """Columns whose combinations are the lines that may bend every `spacing` periods."""
     segments = max(1, round(n / spacing))
@@ -43,10 +55,10 @@ def trend_basis(n: int, spacing: int) -> Floats:
     return np.maximum(1 - distances_to_knots, 0)
 
 
-def estimate(z: Floats, x: Floats, groups: Ints, strict: Bools, nuisance: Floats, most_persistence: float) -> Estimate:
+def estimate(z: Floats, x: Floats, groups: Ints, min_t: Floats, nuisance: Floats, most_persistence: float) -> Estimate:
     """The effects of the columns of `x` on `z`, beside `nuisance` columns that are not shrunk.
 
-    Columns in one of the `groups` share a penalty, and `strict` columns stay only if they are strong. Errors are
+    Columns in one of the `groups` share a penalty, and one with a `min_t` stays only if it reaches that. Errors are
     AR(1), with a coefficient of up to `most_persistence`, and heavy-tailed: Prais–Winsten with Huber weights.
     """
     rows = np.flatnonzero(~np.isnan(z))
@@ -63,7 +75,7 @@ def estimate(z: Floats, x: Floats, groups: Ints, strict: Bools, nuisance: Floats
         gram = weighted.T @ weighted
         on_nuisance = _regress_on_nuisance(gram, k)
         without_nuisance = gram - gram[:, k:-1] @ on_nuisance
-        shrunk = _evidence_ridge(without_nuisance, k, groups, strict, freedom)
+        shrunk = _evidence_ridge(without_nuisance, k, groups, min_t, freedom)
 
         nuisance_coefficients = on_nuisance[:, -1] - on_nuisance[:, :k] @ shrunk.coefficients
         # The table's last column is z, so a row times this is its error.
@@ -101,7 +113,7 @@ def _persistence(errors: Floats, follows_previous: Bools, highest: float) -> flo
     return float(np.clip(autocorrelation, 0, highest))
 
 
-def _evidence_ridge(gram: Floats, k: int, groups: Ints, strict: Bools, freedom: int) -> _Shrunk:
+def _evidence_ridge(gram: Floats, k: int, groups: Ints, min_t: Floats, freedom: int) -> _Shrunk:
     """MacKay's (1992) updates. A clear effect keeps its whole size, and one that is mere noise goes to zero."""
     xx = gram[:k, :k]
     xy = gram[:k, -1]
@@ -109,24 +121,39 @@ def _evidence_ridge(gram: Floats, k: int, groups: Ints, strict: Bools, freedom: 
     group_means = np.bincount(groups, np.diag(xx)) / np.bincount(groups).clip(1)
     size = np.maximum(group_means, 1e-9)[groups]
     penalty = FIRST_PENALTY * size
-    dropped = np.zeros(k, dtype=bool)
-    while True:
-        for _ in range(PENALTY_UPDATES):
-            inverse = np.linalg.inv(xx + np.diag(penalty))
-            coefficients = inverse @ xy
-            kept = 1 - penalty * np.diag(inverse)
-            explained = coefficients @ (2 * xy - xx @ coefficients)
-            squares = max(yy - explained, 1e-12 * yy, 1e-300)
-            noise = squares / max(freedom - kept.sum(), 1)
-
-            kept_by_group = np.bincount(groups, kept).clip(1e-9)
-            squares_by_group = np.bincount(groups, coefficients**2) + 1e-300 + 1e-30 * noise
-            wanted = noise * kept_by_group / squares_by_group
-            allowed = np.clip(wanted[groups], MIN_PENALTY * size, MAX_PENALTY * size)
-            penalty = np.where(dropped, MAX_PENALTY * size, allowed)
-
-        weak = strict & ~dropped & (kept < STRONG)
+    coefficients = np.zeros(k)
+    kept = np.zeros(k)
+    active = np.arange(k)
+    updates = PENALTY_UPDATES
+    while len(active):
+        among = np.ix_(active, active)
+        problem = _Problem(xx[among], xy[active], yy, groups[active], size[active], freedom)
+        shrunk, penalty = _update_penalties(problem, penalty, updates)
+        weak = (1 - shrunk.kept) * min_t[active] ** 2 > 1
         if not weak.any():
-            return _Shrunk(np.where(dropped | (kept < NEGLIGIBLE), 0, coefficients), kept)
+            coefficients[active] = np.where(shrunk.kept < NEGLIGIBLE, 0, shrunk.coefficients)
+            kept[active] = shrunk.kept
+            break
         # Neighbouring lags can share one effect, so only the plainly useless go together.
-        dropped |= weak & (kept <= max(kept[weak].min(), USELESS))
+        stays = ~weak | (shrunk.kept > max(shrunk.kept[weak].min(), USELESS))
+        active = active[stays]
+        penalty = penalty[stays]
+        updates = UPDATES_AFTER_DROPPING
+    return _Shrunk(coefficients, kept)
+
+
+def _update_penalties(problem: _Problem, penalty: Floats, updates: int) -> tuple[_Shrunk, Floats]:
+    xx, xy, yy, groups, size, freedom = problem
+    for _ in range(updates):
+        inverse = np.linalg.inv(xx + np.diag(penalty))
+        coefficients = inverse @ xy
+        kept = 1 - penalty * np.diag(inverse)
+        explained = coefficients @ (2 * xy - xx @ coefficients)
+        squares = max(yy - explained, 1e-12 * yy, 1e-300)
+        noise = squares / max(freedom - kept.sum(), 1)
+
+        kept_by_group = np.bincount(groups, kept).clip(1e-9)
+        squares_by_group = np.bincount(groups, coefficients**2) + 1e-300 + 1e-30 * noise
+        wanted = noise * kept_by_group / squares_by_group
+        penalty = np.clip(wanted[groups], MIN_PENALTY * size, MAX_PENALTY * size)
+    return _Shrunk(coefficients, kept), penalty
