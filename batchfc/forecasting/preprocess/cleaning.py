@@ -21,7 +21,8 @@ RARE_SURPRISES = 4
 PERIODS_PER_RARE_SURPRISE = 20
 # As a share of the series' mean size. It keeps a nearly exact series from having events.
 MIN_LIMIT = 1e-3
-# An event may last a season and a quarter, and at least this many periods, before it counts as a shift.
+# An event may last a season and a quarter, and at least this many periods, before it counts as a shift. Weeks
+# that are cleaned without their season still get that quarter, which holds a rush before Christmas.
 MIN_PERIODS_TO_RETURN = 3
 # Where periods are shorter than a day, a shift has to last a day.
 MIN_PERIODS_OF_A_SHIFT = 2
@@ -84,7 +85,7 @@ def clean(data: History, sticky: bool = False, had_zeros: bool = False) -> Clean
         return Cleaned(data.y)
 
     z = surprises.z
-    longest = max(MIN_PERIODS_TO_RETURN, data.season + data.season // 4)
+    longest = max(MIN_PERIODS_TO_RETURN, data.season + data.season // 4, data.frequency.season // 4)
     shortest = data.frequency.season if data.frequency.sub_daily else MIN_PERIODS_OF_A_SHIFT
     shifted_at, jump, share = kernels.cleaning.repair(
         z, surprises.found, surprises.limit, longest, 0 if sticky else shortest, data.season
