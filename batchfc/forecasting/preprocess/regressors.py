@@ -10,7 +10,7 @@ from dateutil.easter import easter
 
 from batchfc.periods.calendar import Calendar, day_number, first_day, month_number, weekday
 from batchfc.periods.frequency import DAY, HOUR, WEEK, Frequency
-from batchfc.periods.holidays import Event, closed_days, public_holidays
+from batchfc.periods.holidays import Event, closed_days, public_holidays, weekend
 from batchfc.util.arrays import Bools, Floats, Ints
 from batchfc.util.packing import fingerprint
 
@@ -26,7 +26,6 @@ MARGIN_DAYS = 70
 HOURS_PER_BLOCK = 3
 FIRST_BLOCK_HOUR = 6
 HARMONICS_PER_GROUP = 4
-SATURDAY = 5
 # The years for which dateutil knows Easter.
 EASTER_YEARS = range(1583, 4100)
 
@@ -57,6 +56,8 @@ class CalendarRegressors:
     """Of the holidays and events, so that effects are estimated again when those change."""
     keys: CalendarKeys | None
     """For daily and weekly data."""
+    weekend: tuple[int, ...]
+    """The country's weekdays off, where Monday is 0."""
 
     @property
     def last(self) -> int:
@@ -70,7 +71,11 @@ class CalendarRegressors:
         return slice(first - self.first, first - self.first + count)
 
     def features(self, periods: Ints) -> dict[str, Floats]:
-        return self.calendar.features(self.wall[periods - self.first])
+        wall = self.wall[periods - self.first]
+        features = self.calendar.features(wall)
+        if "weekend" in features:
+            features["weekend"] = np.isin(weekday(wall // DAY), self.weekend).astype(float)
+        return features
 
 
 def calendar_regressors(
@@ -84,7 +89,8 @@ def calendar_regressors(
 
     holidays = public_holidays(region, int(days[0]), int(days[-1]))
     is_holiday = np.isin(days, [day for dates in holidays.values() for day in dates])
-    is_weekday = weekday(days) < SATURDAY
+    days_off = weekend(region, int(wall[-1] // DAY))
+    is_weekday = ~np.isin(weekday(days), days_off)
     of_holidays = _holidays(frequency, days, holidays, is_holiday, is_weekday) if region else ()
 
     columns: dict[Regressor, Floats] = {}
@@ -104,7 +110,9 @@ def calendar_regressors(
         is_event = np.isin(days, list(closed_days(None, events, int(days[0]), int(days[-1]))))
         described = Days(days, is_weekday & ~is_holiday, is_holiday, is_event)
         keys = calendar_keys(frequency, boundaries // DAY, described, _easters(days), holidays | _event_days(events))
-    return CalendarRegressors(calendar, first, wall, list(columns), matrix, fingerprint(region, events)[:8], keys)
+    return CalendarRegressors(
+        calendar, first, wall, list(columns), matrix, fingerprint(region, events)[:8], keys, days_off
+    )
 
 
 def _easters(days: Ints) -> list[int]:
@@ -166,7 +174,9 @@ def _each_holiday(days: Ints, holidays: Mapping[str, list[int]], is_holiday: Boo
 
 def _trading_days(days: Ints, is_weekday: Bools) -> ByDay:
     # Young (1965): working days against weekend days, which cancel over a whole week.
-    yield Regressor("working days", TRADING_DAYS, "working days"), np.where(is_weekday, 1, -5 / 2)
+    working_days = np.count_nonzero(is_weekday[:7])
+    against_weekend = np.where(is_weekday, 1, -working_days / (7 - working_days))
+    yield Regressor("working days", TRADING_DAYS, "working days"), against_weekend
     is_sunday = weekday(days) == SUNDAY
     for day in range(SUNDAY):
         against_sunday = (weekday(days) == day).astype(float) - is_sunday
