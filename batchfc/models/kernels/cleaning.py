@@ -71,8 +71,10 @@ def surprises(z: Floats, season: int) -> Floats:
 
 @compiled
 def _changes_from_drift(z: Floats, surprise: Floats, limit: float) -> Floats:
-    """Changes less their ordinary mean. Without a season a surprise is measured from the changes next to it, which
-    makes neighbouring surprises alternate even in a random walk.
+    """Changes less their ordinary mean.
+
+    Without a season a surprise is measured from the changes next to it. So surprises alternate even in a random walk,
+    and a gradual return from an event is no surprise at all.
     """
     changes = np.zeros(len(z))
     total = 0.0
@@ -157,7 +159,8 @@ def repair(
     n = len(z)
     surprise = found[SURPRISE]
     scratch = np.zeros(RECENT_PERIODS)
-    persistence = _persistence(surprise if season > 1 else _changes_from_drift(z, surprise, limit), surprise, limit)
+    changes = surprise if season > 1 else _changes_from_drift(z, surprise, limit)
+    persistence = _persistence(changes, surprise, limit)
     shifted_at = NOWHERE
     last_jump = 0.0
     resume_at = 1
@@ -170,12 +173,16 @@ def repair(
 
         began_earlier = t > resume_at and abs(surprise[t - 1]) > limit / 2
         first = t - 1 if began_earlier else t
-        back_at, remainder = _find_return(surprise, first, t, longest, limit)
+        path = surprise
+        back_at, remainder = _find_return(path, first, t, longest, limit)
+        if back_at == NOWHERE:
+            path = changes
+            back_at, remainder = _find_return(path, first, t, longest, limit)
         if back_at != NOWHERE:
             # What never came back is spread evenly over the event.
             excess = 0.0
             for at in range(first, back_at):
-                excess += surprise[at] - remainder / (back_at - first + 1)
+                excess += path[at] - remainder / (back_at - first + 1)
                 z[at] -= excess
             resume_at = back_at + 1
             continue
