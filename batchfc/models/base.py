@@ -17,7 +17,7 @@ State: TypeAlias = dict[str, Any]
 T = TypeVar("T")
 
 # Raise this when a change alters forecasts, so that the next run refits unchanged data.
-MODELS_VERSION = 1
+MODELS_VERSION = 2
 
 
 class InputKind(Enum):

@@ -18,4 +18,4 @@ def test_a_new_product_goes_on_rising(zeros, weeks):
 
 
 def test_a_few_single_units_are_no_launch():
-    assert profile_of(np.array([0.0] * 20 + [1, 2, 1]), MONTHLY).kind == INTERMITTENT
+    assert profile_of(np.array([0.0] * 20 + [1, 2, 1]), np.arange(23), MONTHLY).kind == INTERMITTENT

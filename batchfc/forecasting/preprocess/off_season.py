@@ -98,7 +98,7 @@ def _evidence(y: Floats, is_on: Bools, year: int) -> float:
     if not in_season.any() or has_sale[in_season].mean() < MIN_SHARE_SELLING:
         return 0.0
     gain = _log_likelihood(has_sale[in_season]) + _log_likelihood(has_sale[~in_season]) - _log_likelihood(has_sale)
-    return gain / max(np.count_nonzero(is_season & ~np.roll(is_season, 1)), 1)
+    return gain / max(int(np.count_nonzero(is_season & ~np.roll(is_season, 1))), 1)
 
 
 def _is_a_slow_mover(last_year: Floats) -> bool:

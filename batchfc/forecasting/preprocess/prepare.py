@@ -9,13 +9,13 @@ from batchfc.domain.fits import EffectsFit
 from batchfc.domain.window import TrainingWindow
 from batchfc.models.base import InputKind
 from batchfc.models.history import History
-from batchfc.util.arrays import Floats, trim
+from batchfc.util.arrays import Bools, Floats, trim
 
 from .effects import ADDITIVE, apply_effects
 from .estimate_effects import estimate_effects
 from .grid import lay_grid
 from .off_season import has_off_season
-from .profile import INTERMITTENT, OFF_SEASON, Profile, profile_of
+from .profile import INTERMITTENT, OFF_SEASON, Profile, profile_of, unobserved_positions
 from .regressors import CalendarRegressors
 from .steps import STEPS, Context, Inverse, Step, Transformed
 
@@ -34,13 +34,7 @@ class Prepared:
         self._steps = window.steps
         window = _until_last_observation(window)
 
-        if has_off_season(window.y, frequency):
-            recent_start, recent = trim(window.y, 0)
-            self.profile = Profile(OFF_SEASON, launch=int(np.argmax(recent > 0)))
-        else:
-            older = max(len(window.y) - frequency.fit_window, 0)
-            recent_start, recent = trim(window.y[older:], older)
-            self.profile = profile_of(recent, frequency)
+        recent_start, self.profile = _profile(regressors, window)
         self.intermittent = self.profile.kind == INTERMITTENT
         begin = recent_start + self.profile.launch
         if self.profile.launch:
@@ -57,7 +51,8 @@ class Prepared:
         self.raw = History(
             window.y[grid.history], len(grid.future), frequency.season, start, frequency, calendar=features
         )
-        self._context = Context(window, self.profile, recent_start, self._effects, grid)
+        clock = regressors.clock(window.start, len(window.y) + window.steps)[grid.positions]
+        self._context = Context(window, self.profile, clock, self._effects, grid)
         self._done: dict[tuple[Step, ...], Transformed] = {(): Transformed(self.raw, Inverse(grid.steps))}
         self._cleaning = self.for_model(InputKind.WITHOUT_EFFECTS).cleaning
 
@@ -78,15 +73,21 @@ class Prepared:
             return None
         return self.raw.start + self._cleaning.shifted_at
 
-    def extra_variance(self, level: Floats) -> Floats | float:
+    @property
+    def unobserved_steps(self) -> Bools:
+        """The steps that fall on days or hours that never have rows."""
+        grid = self._context.grid
+        return self._context.is_at(self.profile.unobserved)[grid.length :][grid.steps]
+
+    def extra_variance(self, level: Floats) -> Floats:
         """What no member knows of: a last value that may be a spike or a shift, and past-only drivers' future."""
         variance = (DOUBT_SHARE * self._cleaning.doubt) ** 2 if self._cleaning else 0.0
-        if self._effects is None:
-            return variance
-        of_drivers = self._effects.variance[-self._steps :]
-        if self._effects.scale != ADDITIVE:
-            of_drivers = of_drivers * level**2
-        return variance + of_drivers
+        of_drivers: Floats = np.zeros(self._steps)
+        if self._effects:
+            of_drivers = self._effects.variance[-self._steps :]
+            if self._effects.scale != ADDITIVE:
+                of_drivers = of_drivers * level**2
+        return np.where(self.unobserved_steps, 0, variance + of_drivers)
 
     def naive_mae(self) -> float:
         """The divisor of MASE."""
@@ -95,6 +96,17 @@ class Prepared:
         changes = np.abs(y[season:] - y[:-season])
         changes = changes[~np.isnan(changes)]
         return float(changes.sum() / len(changes)) if len(changes) else np.nan
+
+
+def _profile(regressors: CalendarRegressors, window: TrainingWindow) -> tuple[int, Profile]:
+    """And the position from which models see the series. One with an off-season is seen over all its years."""
+    frequency = regressors.calendar.frequency
+    is_seasonal = has_off_season(window.y, frequency)
+    older = 0 if is_seasonal else max(len(window.y) - frequency.fit_window, 0)
+    start, y = trim(window.y[older:], older)
+    clock = regressors.clock(window.start + start, len(y))
+    profile = Profile(OFF_SEASON, launch=int(np.argmax(y > 0))) if is_seasonal else profile_of(y, clock, frequency)
+    return start, profile._replace(unobserved=unobserved_positions(y, clock, frequency))
 
 
 def _until_last_observation(window: TrainingWindow) -> TrainingWindow:

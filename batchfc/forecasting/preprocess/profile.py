@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from batchfc.periods.frequency import Frequency
-from batchfc.util.arrays import Bools, Floats
+from batchfc.util.arrays import Bools, Floats, Ints
 
 # As the `fits` export shows them.
 REGULAR = "dense"
@@ -19,7 +19,10 @@ MIN_SHARE_OF_ZEROS = 0.3
 MIN_SALES_TO_BE_REGULAR = 6
 RECENT_SEASONS = 4
 MIN_RECENT_PERIODS = 36
-MIN_ZEROS_TO_BE_CLOSED = 3
+MIN_TIMES_TO_BE_CLOSED = 3
+CYCLES_WITHOUT_ROWS = 12
+# Of the positions that seem closed, at most this share may be expected to seem so by chance.
+MAX_SHARE_BY_CHANCE = 0.01
 MIN_ZEROS_BEFORE_A_LAUNCH = 3
 # A slow mover too may sell a unit or two in a few periods running.
 MIN_SALES_OF_A_LAUNCH = 3
@@ -41,15 +44,18 @@ class Profile(NamedTuple):
     launch: int = 0
     """The zeros before this position only say that it was not on sale yet."""
     closed: Bools | None = None
-    """Positions in the season, counted from the first value, at which it is always zero, as on Sundays."""
+    """Where it is always zero, as on Sundays: by the clock's position in the season, or for hours in the week."""
     event_size: float = 0.0
     """A large but routine sale or price change."""
     demand_mean: float = 0.0
     demand_variation: float = 0.0
     whole_numbers: bool = False
+    unobserved: Bools | None = None
+    """The same positions as in `closed`, where it never has a row."""
 
 
-def profile_of(y: Floats, frequency: Frequency) -> Profile:
+def profile_of(y: Floats, clock: Ints, frequency: Frequency) -> Profile:
+    """`clock` numbers the periods by the local clock."""
     season = frequency.season
     observed = y[~np.isnan(y)]
     launch = 0
@@ -58,7 +64,7 @@ def profile_of(y: Floats, frequency: Frequency) -> Profile:
         sold = np.flatnonzero(y > 0)
         if not len(sold):
             return Profile(INTERMITTENT)
-        always_zero, when_open = _opening_pattern(y, int(sold[0]), season)
+        always_zero, when_open = _opening_pattern(y, clock, int(sold[0]), frequency)
         has_sold_enough = len(sold) >= MIN_SALES_TO_BE_REGULAR or _is_a_launch(y[sold[0] :])
         is_irregular = not has_sold_enough or not when_open.any() or np.mean(when_open == 0) >= MIN_SHARE_OF_ZEROS
         if is_irregular and np.mean(observed == 0) >= MIN_SHARE_OF_ZEROS:
@@ -84,16 +90,52 @@ def _is_a_launch(since_first_sale: Floats) -> bool:
     return bool(len(sales) >= MIN_SALES_OF_A_LAUNCH and sales.min() > 0 and sales.sum() >= MIN_UNITS_OF_A_LAUNCH)
 
 
-def _opening_pattern(y: Floats, first_sale: int, season: int) -> tuple[Bools, Floats]:
-    """The positions in the season that were always zero lately, and the recent values at the others."""
-    recent_count = max(RECENT_SEASONS * season, MIN_RECENT_PERIODS)
+def _opening_pattern(y: Floats, clock: Ints, first_sale: int, frequency: Frequency) -> tuple[Bools, Floats]:
+    """The positions in the cycle that were always zero lately, and the recent values at the others."""
+    season = frequency.season
+    cycle = frequency.long_season or season
+    recent_count = max(RECENT_SEASONS * cycle, MIN_RECENT_PERIODS)
     recent = np.arange(max(first_sale, len(y) - recent_count), len(y))
     recent = recent[~np.isnan(y[recent])]
-    positions = recent % season
-    counts = np.bincount(positions, minlength=season)
-    sales = np.bincount(positions, y[recent], minlength=season)
-    always_zero = (counts >= MIN_ZEROS_TO_BE_CLOSED) & (sales == 0)
+    is_zero = y[recent] == 0
+    always_zero = np.resize(_always(is_zero, clock[recent] % season, season), cycle)
+    positions = clock[recent] % cycle
+    if cycle > season:
+        by_day = ~always_zero[positions]
+        always_zero |= _never_by_chance(is_zero[by_day], positions[by_day], cycle)
     return always_zero, y[recent][~always_zero[positions]]
+
+
+def _always(is_empty: Bools, positions: Ints, cycle: int) -> Bools:
+    """The positions that were empty every time."""
+    counts = np.bincount(positions, minlength=cycle)
+    return (counts >= MIN_TIMES_TO_BE_CLOSED) & (np.bincount(positions, is_empty, cycle) == counts)
+
+
+def _never_by_chance(is_empty: Bools, positions: Ints, cycle: int) -> Bools:
+    """The positions that were empty every time, if the others are empty too seldom for that to be chance."""
+    always = _always(is_empty, positions, cycle)
+    elsewhere = is_empty[~always[positions]]
+    if not always.any() or not len(elsewhere):
+        return np.zeros(cycle, dtype=bool)
+    times = np.bincount(positions, minlength=cycle)[always].min()
+    by_chance = cycle * elsewhere.mean() ** times
+    return always & (by_chance < MAX_SHARE_BY_CHANCE * always.sum())
+
+
+def unobserved_positions(y: Floats, clock: Ints, frequency: Frequency) -> Bools | None:
+    """The positions in the cycle that have had no row lately, if there are any."""
+    season = frequency.season
+    cycle = frequency.long_season or season
+    is_gap = np.isnan(y[-CYCLES_WITHOUT_ROWS * cycle :])
+    if frequency.season_is_too_long or not is_gap.any():
+        return None
+    clock = clock[-len(is_gap) :]
+    unobserved = np.resize(_never_by_chance(is_gap, clock % season, season), cycle)
+    if cycle > season:
+        by_day = ~unobserved[clock % cycle]
+        unobserved |= _never_by_chance(is_gap[by_day], clock[by_day] % cycle, cycle)
+    return unobserved if unobserved.any() else None
 
 
 def _intermittent(sales: Floats) -> Profile:

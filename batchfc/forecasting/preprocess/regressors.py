@@ -70,6 +70,13 @@ class CalendarRegressors:
     def rows(self, first: int, count: int) -> slice:
         return slice(first - self.first, first - self.first + count)
 
+    def clock(self, first: int, count: int) -> Ints:
+        """Period numbers by the local clock, so that a time of the week has the same remainder all year."""
+        frequency = self.calendar.frequency
+        if frequency.sub_daily:
+            return self.wall[self.rows(first, count)] // frequency.seconds
+        return first + np.arange(count)
+
     def features(self, periods: Ints) -> dict[str, Floats]:
         wall = self.wall[periods - self.first]
         features = self.calendar.features(wall)

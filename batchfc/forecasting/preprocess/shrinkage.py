@@ -148,9 +148,9 @@ def _update_penalties(problem: _Problem, penalty: Floats, updates: int) -> tuple
         inverse = np.linalg.inv(xx + np.diag(penalty))
         coefficients = inverse @ xy
         kept = 1 - penalty * np.diag(inverse)
-        explained = coefficients @ (2 * xy - xx @ coefficients)
+        explained = float(coefficients @ (2 * xy - xx @ coefficients))
         squares = max(yy - explained, 1e-12 * yy, 1e-300)
-        noise = squares / max(freedom - kept.sum(), 1)
+        noise = squares / max(freedom - float(kept.sum()), 1)
 
         kept_by_group = np.bincount(groups, kept).clip(1e-9)
         squares_by_group = np.bincount(groups, coefficients**2) + 1e-300 + 1e-30 * noise

@@ -9,18 +9,17 @@ from batchfc.domain.window import TrainingWindow
 from batchfc.models import kernels
 from batchfc.models.base import InputKind
 from batchfc.models.history import Drivers, History
-from batchfc.models.support.seasonal import profile as seasonal_profile
-from batchfc.util.arrays import Floats, Ints
+from batchfc.util.arrays import Bools, Floats, Ints
 
 from .cleaning import Cleaned, clean
 from .effects import CALENDAR, KNOWN, PAST, PROPORTIONAL, RATE, Effects, without_peaks
 from .grid import Grid
 from .profile import INTERMITTENT, MOSTLY_ZERO, OFF_SEASON, STICKY, Profile
+from .week import as_if_open, week_pattern
 
 MIN_CHANGES_TO_COMPARE = 4
 # How much steadier its changes over a season must be for a young series to count as seasonal.
 MAX_RATIO_OF_CHANGES = 0.75
-MIN_SEASONAL_FACTOR = 0.01
 RAMP_LENGTHS = range(3, 8)
 # As a share of the period before.
 MIN_RISE = 0.1
@@ -33,16 +32,18 @@ class Inverse(NamedTuple):
     steps: Ints | slice
     factor: Floats | float = 1.0
     offset: Floats | float = 0.0
+    widening: float = 1.0
+    """Of the model's spread."""
 
     def values(self, forecast: Floats) -> Floats:
         return (forecast * self.factor + self.offset)[..., self.steps]
 
     def sd(self, sd: Floats) -> Floats:
-        return (sd * self.factor)[self.steps]
+        return (sd * self.factor * self.widening)[self.steps]
 
     def after(self, factor: Floats | float, offset: Floats | float) -> "Inverse":
         """With a later step's inverse to be done first."""
-        return Inverse(self.steps, factor * self.factor, offset * self.factor + self.offset)
+        return self._replace(factor=factor * self.factor, offset=offset * self.factor + self.offset)
 
 
 class Transformed(NamedTuple):
@@ -71,10 +72,16 @@ class Context(NamedTuple):
 
     window: TrainingWindow
     profile: Profile
-    profile_start: int
-    """The position in the window from which the profile counts."""
+    clock: Ints
+    """Numbers the grid's points by the local clock."""
     effects: Effects | None
     grid: Grid
+
+    def is_at(self, positions: Bools | None) -> Bools:
+        """Which of the grid's points are at these positions of the profile's."""
+        if positions is None:
+            return np.zeros(len(self.clock), dtype=bool)
+        return positions[self.clock % len(positions)]
 
 
 Step = Callable[[Transformed, Context], Transformed]
@@ -85,8 +92,14 @@ def keep_closed_periods_at_zero(data: Transformed, context: Context) -> Transfor
     closed = context.profile.closed
     if closed is None or context.window.known:
         return data
-    positions = (context.grid.future - context.profile_start) % len(closed)
-    return data.undone_by(1.0 - closed[positions], 0.0)
+    return data.undone_by(1.0 - context.is_at(closed)[context.grid.length :], 0.0)
+
+
+def keep_unobserved_periods_at_zero(data: Transformed, context: Context) -> Transformed:
+    unobserved = context.profile.unobserved
+    if unobserved is None:
+        return data
+    return data.undone_by(1.0 - context.is_at(unobserved)[context.grid.length :], 0.0)
 
 
 def remove_peaks(data: Transformed, context: Context) -> Transformed:
@@ -106,6 +119,30 @@ def remove_effects(data: Transformed, context: Context) -> Transformed:
         return data
     factor, offset = context.effects.as_map(KNOWN, PAST, CALENDAR)
     return data.divided(factor[context.grid.positions], offset[context.grid.positions])
+
+
+def mask_closed_periods(data: Transformed, context: Context) -> Transformed:
+    """Days and hours whose forecast is held at zero become gaps or ordinary values. Models learn from the others."""
+    closed = None if context.window.known else context.profile.closed
+    unobserved = context.profile.unobserved
+    history = data.history
+    frequency = history.frequency
+    if (closed is None and unobserved is None) or not frequency.within_a_day or context.profile.kind in MOSTLY_ZERO:
+        return data
+    length = len(history.y)
+    recorded = context.window.y[context.grid.history]
+    is_closed = context.is_at(unobserved)[:length] | (context.is_at(closed)[:length] & ~(recorded > 0))
+    is_open = ~is_closed & ~np.isnan(history.y)
+    if not is_open.any() or np.nanmin(recorded) < 0:
+        return data
+    ordinary = as_if_open(history.y, is_open, context.clock[:length], frequency)
+    if not frequency.sub_daily:
+        # Models take a few days' gaps as they are, but not at the ends. Hours are bridged in straight lines.
+        ordinary[1:-1] = np.nan
+        return data.changed(np.where(is_closed, ordinary, history.y))
+    data = data.changed(np.where(is_closed, ordinary, history.y))
+    # The filled periods have no noise, so models find that much less of it.
+    return data._replace(inverse=data.inverse._replace(widening=float(np.mean(~is_closed) ** -0.5)))
 
 
 def remove_outliers(data: Transformed, context: Context) -> Transformed:
@@ -177,13 +214,20 @@ def remove_long_season(data: Transformed, context: Context) -> Transformed:
         # The effects have taken it out, as the time of year.
         return data.changed(history.y, season=1)
     if frequency.long_season and len(history.y) >= 2 * frequency.long_season:
-        return data.divided(*_week_pattern(history))
+        return data.divided(*week_pattern(history))
     return data
 
 
-_WITHOUT_EFFECTS = (keep_closed_periods_at_zero, remove_peaks, remove_effects, remove_outliers)
+_WITHOUT_EFFECTS = (
+    keep_unobserved_periods_at_zero,
+    keep_closed_periods_at_zero,
+    remove_peaks,
+    remove_effects,
+    mask_closed_periods,
+    remove_outliers,
+)
 STEPS: dict[InputKind, tuple[Step, ...]] = {
-    InputKind.RAW: (),
+    InputKind.RAW: (keep_unobserved_periods_at_zero,),
     InputKind.WITHOUT_EFFECTS: _WITHOUT_EFFECTS,
     InputKind.WITH_PAST_DRIVERS: (*_WITHOUT_EFFECTS, hand_over_drivers),
     InputKind.WITHOUT_LONG_SEASON: (*_WITHOUT_EFFECTS, remove_ramp, difference_young_season, remove_long_season),
@@ -204,22 +248,3 @@ def _repeats_its_first_season(y: Floats, season: int) -> bool:
 
 def _without_gaps(values: Floats) -> Floats:
     return values[~np.isnan(values)]
-
-
-def _week_pattern(history: History) -> tuple[Floats, Floats]:
-    """How each time of the week differs from that time of an average day, as far as that stands out from noise."""
-    day = history.frequency.season
-    week = history.frequency.long_season
-    by_week = History(history.y, 1, week)
-    trend = kernels.seasons.fill_gaps(kernels.seasons.centred_average(by_week.filled, week), 1)
-    swings = history.y / trend if by_week.positive else history.y - trend
-
-    positions = np.arange(len(history.y) + history.horizon)
-    daily_means, _ = seasonal_profile(swings, day)
-    daily = daily_means[positions % day]
-    weekly_means, signal = seasonal_profile(swings - daily[: len(swings)], week)
-    difference = signal * weekly_means[positions % week]
-    if not by_week.positive:
-        return np.ones(len(positions)), difference
-    average_day = np.maximum(np.nanmean(swings) + daily, MIN_SEASONAL_FACTOR)
-    return np.maximum(1 + difference / average_day, MIN_SEASONAL_FACTOR), np.zeros(len(positions))

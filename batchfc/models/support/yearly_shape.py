@@ -40,16 +40,16 @@ def yearly_shape(y: Floats, horizon: int, per_year: float) -> YearlyShape:
     sales = np.maximum(y[seen], 0)
     seen_places = place[seen] % places
 
-    totals = np.bincount(seen_places, sales, places)
+    totals = np.bincount(seen_places, sales, places).astype(float)
     depth = int(_around_the_year(totals, places / 8).argmin())
     seasons = (place - depth) // places
     seasons -= seasons[0]
     levels = np.ones(seasons[len(y) - 1] + 1)
     weights = SEASON_MEMORY ** (len(levels) - 1 - seasons[seen])
-    sold = np.bincount(seen_places, weights * sales, places)
+    sold = np.bincount(seen_places, weights * sales, places).astype(float)
     smoothing = None
     for _ in range(FITTING_ROUNDS):
-        exposure = np.bincount(seen_places, weights * levels[seasons[seen]], places)
+        exposure = np.bincount(seen_places, weights * levels[seasons[seen]], places).astype(float)
         smoothing = smoothing or _best_smoothing(sold, exposure, per_year)
         shape = _smoothed(sold, exposure, smoothing, per_year)
         levels = _levels(sales, shape[seen_places], seasons[seen], len(levels), PRIOR_SHARE * shape.sum())
