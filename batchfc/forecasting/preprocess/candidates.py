@@ -17,9 +17,11 @@ from .effects import (
     delayed,
     known_column,
 )
-from .regressors import HOLIDAYS, YEAR, CalendarRegressors
+from .regressors import HOLIDAYS, TRADING_DAYS, YEAR, CalendarRegressors
 
 MIN_YEARS_FOR_WEAK_HOLIDAYS = 3
+# With fewer weeks or months that are not zero, some mix of holidays and trading days would explain them all.
+MIN_SALES_FOR_THE_CALENDAR = 20
 MAX_PAST_LAG = 6
 PERIODS_PER_PAST_LAG = 6
 # A known driver may also act through its mean over this many periods before; in daily data, over a week too.
@@ -118,7 +120,12 @@ def _calendar_terms(regressors: CalendarRegressors, window: TrainingWindow, with
     # In a week or a month a holiday has no others to be judged with, and among dozens one will seem to matter.
     is_alone = not regressors.calendar.frequency.within_a_day
     has_few_years = len(window.y) < MIN_YEARS_FOR_WEAK_HOLIDAYS * regressors.calendar.frequency.per_year
+    is_too_short = is_alone and np.count_nonzero(np.nan_to_num(window.y)) < MIN_SALES_FOR_THE_CALENDAR
     for j, regressor in enumerate(regressors.columns):
+        if is_too_short and regressor.source in (HOLIDAYS, TRADING_DAYS):
+            continue
         if with_year or regressor.source != YEAR:
             min_t = CLEAR_T if is_alone and has_few_years and regressor.source == HOLIDAYS else 0.0
-            yield Candidate(CALENDAR, regressor.name, None, regressor.group, matrix[:, j], 0.0, min_t)
+            # No year is without holidays, so theirs are counted from the fewest.
+            centre = max(float(matrix[:, j].min()), 0.0) if regressor.source == HOLIDAYS else 0.0
+            yield Candidate(CALENDAR, regressor.name, None, regressor.group, matrix[:, j], centre, min_t)

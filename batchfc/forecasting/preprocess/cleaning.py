@@ -90,18 +90,19 @@ def clean(data: History, sticky: bool = False, had_zeros: bool = False) -> Clean
     shifted_at, jump, share = kernels.cleaning.repair(
         z, surprises.found, surprises.limit, longest, 0 if sticky else shortest, data.season
     )
-    factor = 1.0
-    offset = 0.0
     if surprises.in_logs:
         y: Floats = np.exp(z) * data.scale
-        doubt = data.y[-1] * (1 - np.exp(-jump))
-        # A fall to nearly nothing is boundless in logs, so a share of it would still be nearly all of it.
-        factor = 1 + share * math.expm1(jump) if jump < 0 else math.exp(share * jump)
+        doubt = float(data.y[-1] * (1 - np.exp(-jump)))
     else:
         y = z * data.scale
         doubt = jump * data.scale
-        offset = share * doubt
     if data.observed.min() >= 0:
         y = np.maximum(y, 0)
     y[np.isnan(data.y)] = np.nan
-    return Cleaned(y, shifted_at, abs(float(doubt)), factor, offset)
+    cleaned = Cleaned(y, shifted_at, abs(doubt))
+    if doubt < 0 and data.observed.min() >= 0:
+        # As a ratio, a fall takes no forecast below zero.
+        return cleaned._replace(factor=1 + share * doubt / (data.y[-1] - doubt))
+    if surprises.in_logs:
+        return cleaned._replace(factor=math.exp(share * jump))
+    return cleaned._replace(offset=share * doubt)
