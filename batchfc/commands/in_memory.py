@@ -66,6 +66,7 @@ def _forecast(config: Config, plan: RunPlan, forecasters: Sequence[str], now: da
             names={info.key: info.name for info in panel.series},
             vintages={vintage.id: vintage},
             parts=[ModelRows(forecaster, rows[forecaster]) for forecaster in forecasters],
+            ends=panel.ends,
             read_actuals=panel.read_values,
         )
     )

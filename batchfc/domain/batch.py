@@ -89,6 +89,7 @@ class ForecastBatch:
     statistical: Floats
     """The published forecast before overrides."""
     published: Floats
+    """NaN also on days and hours that never have rows, where the others are 0."""
     spread: Floats
     """The size that the members expect of `combined`'s error, before calibration. It is about a standard deviation."""
     median_offset: Floats

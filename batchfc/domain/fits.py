@@ -33,6 +33,8 @@ class EffectTerm(NamedTuple):
     centre: float
     """The column's value at which the term has no effect."""
     coefficient: float
+    delay: int = 0
+    """If not 0, the term is of a known driver's mean over this many periods before."""
 
 
 @dataclass
@@ -57,6 +59,8 @@ class SeriesFit:
     """The period of the last lasting shift in level."""
     members: list[str] = field(default_factory=list)
     """The models that the combined forecast was made of."""
+    contributions: dict[str, list[float]] | None = None
+    """For each known driver, by step: the forecast less what it would be with the driver at its usual value."""
 
     def copy(self) -> "SeriesFit":
         """One in which the models' statuses can change on their own."""

@@ -1,6 +1,6 @@
 """Totals over months, quarters or years: the actuals so far plus the forecast, with intervals for the sum."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +66,13 @@ def spread_of_sum(widths: Floats, steps: Ints, alpha: float) -> float:
     variance = widths @ widths + 2 * (weights * covariance_with_later) @ later_weights
     if_fully_correlated = widths.sum()
     return float(min(np.sqrt(variance), if_fully_correlated))
+
+
+def on_every_step(steps: Sequence[int], values: Floats, last_step: int) -> Floats:
+    """`values`, which are by step and column, by column and every step. A step without a forecast adds nothing."""
+    filled = np.zeros((values.shape[1], max(last_step, *steps)))
+    filled[:, np.array(steps) - 1] = values.T
+    return filled
 
 
 def totals(

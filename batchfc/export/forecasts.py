@@ -95,10 +95,11 @@ def _total_rows(forecasts: ForecastRows, steps: pd.DataFrame, by: str, bounds: S
     for identity, path in steps.groupby(PATH_COLUMNS):
         vintage_id, key, _, origin = identity
         vintage = forecasts.vintages[vintage_id]
-        is_delisted = origin + len(path) < vintage.cutoff + vintage.steps
-        points = path.forecast.to_numpy()
-        limits = path[bounds].to_numpy(float).T
-        totals = over_time.totals(forecasts.calendar, by, actuals[key], origin, points, limits, is_delisted)
+        last = vintage.cutoff + vintage.steps
+        end = min(forecasts.ends.get(forecasts.names[key], last), last)
+        values = path[["forecast", *bounds]].to_numpy(float)
+        points, *limits = over_time.on_every_step(path.step.tolist(), values, end - origin)
+        totals = over_time.totals(forecasts.calendar, by, actuals[key], origin, points, np.array(limits), end < last)
         # The sum of a period that the horizon stops short of would pass for the whole.
         whole = [total for total in totals if total.whole]
         for step, total in enumerate(whole, 1):

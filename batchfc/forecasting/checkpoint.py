@@ -2,19 +2,21 @@
 
 import io
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from batchfc.domain.batch import ForecastBatch
+from batchfc.models.base import PROBABILITIES
+from batchfc.util.arrays import Bools, Floats
 from batchfc.util.packing import from_json, to_json
 
 from .spec import FitSpec
 
-CHUNK_FORMAT = 3
+CHUNK_FORMAT = 4
 """Raise this when the packed form changes, so that a run does not take up what another version left."""
-FITTED_ARRAYS = ("profiles", "points", "combined", "statistical", "spread", "median_offset", "skew")
+BATCH_ARRAYS = ("keys", "origins", "profiles", "points", "spread", "statistical")
 
 
 class ModelProblem(NamedTuple):
@@ -26,83 +28,111 @@ class ModelProblem(NamedTuple):
     reason: str
 
 
-@dataclass
-class ChunkForecast:
-    """Some series' forecasts from every cutoff of a run. A cutoff at which none took part has no batch."""
+class Unblended(NamedTuple):
+    """Every model's forecast of some series from one cutoff."""
 
-    batches: dict[int, ForecastBatch]
-    """By the cutoff's period."""
-    attribution: dict[str, ForecastBatch]
+    batch: ForecastBatch
+    """With the models' points and spread. `statistical` is the published model's, where one is chosen and usable."""
+    is_used: Bools
+    """By series and model: whether it is to be blended."""
+    has_no_rows: Bools
+    """By series and step: whether it falls on a day or an hour that never has rows."""
+    quantiles: dict[str, Floats]
+    """By series, probability and step, for each model that gave any."""
+
+
+@dataclass
+class FittedChunk:
+    """Each forecast is in several parts if the chunk's series had to be fitted one by one."""
+
+    by_cutoff: dict[int, list[Unblended]] = field(default_factory=dict)
+    attribution: dict[str, list[Unblended]] = field(default_factory=dict)
     """The live forecast from the inputs before each cause of change, by cause."""
-    fits: dict[int, str]
+    at_usual: dict[str, list[Unblended]] = field(default_factory=dict)
+    """The live forecast with a known driver at its usual value, by driver."""
+    fits: dict[int, str] = field(default_factory=dict)
     """Each series' live fit, as JSON."""
-    windows: dict[int, bytes]
+    windows: dict[int, bytes] = field(default_factory=dict)
     """Its packed training window."""
-    problems: list[ModelProblem]
-    missing_drivers: dict[str, list[str]]
+    problems: list[ModelProblem] = field(default_factory=list)
+    missing_drivers: dict[str, list[str]] = field(default_factory=dict)
     """The series that lack future values, by known driver."""
+    observations: dict[int, int] = field(default_factory=dict)
+    """How many the boosted trees learnt from, by cutoff."""
 
 
 class Checkpoint:
     """Keeps chunks in memory. `stored.StoredCheckpoint` keeps them where they outlive the process."""
 
     def __init__(self) -> None:
-        self._chunks: dict[int, ChunkForecast] = {}
+        self._chunks: dict[int, FittedChunk] = {}
 
     def numbers(self) -> Collection[int]:
         return set(self._chunks)
 
-    def save(self, number: int, chunk: ChunkForecast) -> None:
+    def save(self, number: int, chunk: FittedChunk) -> None:
         self._chunks[number] = chunk
 
-    def load(self, number: int) -> ChunkForecast:
+    def load(self, number: int) -> FittedChunk:
         return self._chunks[number]
 
 
-def pack_chunk(chunk: ChunkForecast) -> bytes:
-    """A line of JSON, the windows, then each batch's arrays. Nothing is published or calibrated yet."""
+def pack_chunk(chunk: FittedChunk) -> bytes:
+    """A line of JSON, the windows, then the arrays in the order in which the JSON names their forecasts."""
+    arrays = io.BytesIO()
+
+    def described(forecasts: dict[Any, list[Unblended]]) -> list[Any]:
+        return [(name, [_write(part, arrays) for part in parts]) for name, parts in forecasts.items()]
+
     head = {
-        "batches": [_batch_head(batch) for batch in chunk.batches.values()],
-        "attribution": {cause: _batch_head(batch) for cause, batch in chunk.attribution.items()},
+        "forecasts": [described(chunk.by_cutoff), described(chunk.attribution), described(chunk.at_usual)],
         "fits": list(chunk.fits.items()),
         "window_sizes": [(key, len(window)) for key, window in chunk.windows.items()],
         "problems": chunk.problems,
         "missing_drivers": chunk.missing_drivers,
+        "observations": list(chunk.observations.items()),
     }
-    out = io.BytesIO()
-    out.write(to_json(head).encode() + b"\n")
-    out.writelines(chunk.windows.values())
-    for batch in (*chunk.batches.values(), *chunk.attribution.values()):
-        for name in FITTED_ARRAYS:
-            out.write(getattr(batch, name).tobytes())
-    return out.getvalue()
+    return b"".join([to_json(head).encode(), b"\n", *chunk.windows.values(), arrays.getvalue()])
 
 
-def _batch_head(batch: ForecastBatch) -> dict[str, Any]:
-    return {
-        "cutoff": batch.cutoff,
-        "kind": batch.kind,
-        "keys": batch.keys.tolist(),
-        "origins": batch.origins.tolist(),
-        "steps": batch.steps,
-    }
-
-
-def unpack_chunk(spec: FitSpec, packed: bytes) -> ChunkForecast:
+def unpack_chunk(spec: FitSpec, packed: bytes) -> FittedChunk:
     source = io.BytesIO(packed)
     head = from_json(source.readline())
-
-    def read_batch(cutoff: int, kind: str, keys: list[int], origins: list[int], steps: int) -> ForecastBatch:
-        batch = ForecastBatch.empty(
-            cutoff, kind, list(spec.models), spec.bands, np.array(keys), np.array(origins), steps
-        )
-        for name in FITTED_ARRAYS:
-            array = getattr(batch, name)
-            array[...] = np.frombuffer(source.read(array.nbytes), array.dtype).reshape(array.shape)
-        return batch
-
     windows = {key: source.read(size) for key, size in head["window_sizes"]}
-    batches = {batch["cutoff"]: read_batch(**batch) for batch in head["batches"]}
-    attribution = {cause: read_batch(**batch) for cause, batch in head["attribution"].items()}
+    by_cutoff, attribution, at_usual = (
+        {name: [_read(spec, source, **part) for part in parts] for name, parts in described}
+        for described in head["forecasts"]
+    )
     problems = [ModelProblem(*row) for row in head["problems"]]
-    return ChunkForecast(batches, attribution, dict(head["fits"]), windows, problems, head["missing_drivers"])
+    fits = dict(head["fits"])
+    observations = dict(head["observations"])
+    return FittedChunk(by_cutoff, attribution, at_usual, fits, windows, problems, head["missing_drivers"], observations)
+
+
+def _write(forecast: Unblended, out: io.BytesIO) -> dict[str, Any]:
+    batch = forecast.batch
+    for array in _arrays(forecast):
+        out.write(array.tobytes())
+    with_quantiles = list(forecast.quantiles)
+    return {"cutoff": batch.cutoff, "kind": batch.kind, "shape": batch.spread.shape, "with_quantiles": with_quantiles}
+
+
+def _read(
+    spec: FitSpec, source: io.BytesIO, cutoff: int, kind: str, shape: list[int], with_quantiles: list[str]
+) -> Unblended:
+    count, steps = shape
+    numbers = np.zeros(count, dtype=np.int64)
+    forecast = Unblended(
+        ForecastBatch.empty(cutoff, kind, list(spec.models), spec.bands, numbers, numbers.copy(), steps),
+        is_used=np.empty((count, len(spec.models)), dtype=bool),
+        has_no_rows=np.empty((count, steps), dtype=bool),
+        quantiles={name: np.empty((count, len(PROBABILITIES), steps)) for name in with_quantiles},
+    )
+    for array in _arrays(forecast):
+        array[...] = np.frombuffer(source.read(array.nbytes), array.dtype).reshape(array.shape)
+    return forecast
+
+
+def _arrays(forecast: Unblended) -> list[np.ndarray]:
+    of_batch = [getattr(forecast.batch, name) for name in BATCH_ARRAYS]
+    return [*of_batch, forecast.is_used, forecast.has_no_rows, *forecast.quantiles.values()]

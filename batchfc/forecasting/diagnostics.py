@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 # Keeps the share of a total effect of zero defined.
 TINY_EFFECT = 1e-12
+PEAKS = "Recurring peaks"
 
 
 class Diagnoser:
@@ -47,17 +48,25 @@ class Diagnoser:
         return {name: diagnostics for name, diagnostics in found.items() if diagnostics}
 
     def contributions(self, window: TrainingWindow, fit: SeriesFit, forecast: Floats) -> dict[str, Floats]:
-        """In the series' units. Proportional effects share their joint effect by the size of their logarithms."""
+        """In the series' units. A known driver's was found by forecasting without it, and the others' are estimated."""
+        of_known = {name: np.array(values[: len(forecast)]) for name, values in (fit.contributions or {}).items()}
+        estimated = self._estimated_contributions(window, fit, forecast)
+        return of_known | {name: values for name, values in estimated.items() if name not in window.known}
+
+    def _estimated_contributions(self, window: TrainingWindow, fit: SeriesFit, forecast: Floats) -> dict[str, Floats]:
+        """Proportional effects share their joint effect by the size of their logarithms."""
         if fit.effects is None or not self._covers(window):
             return {}
         effects = apply_effects(self._spec.regressors, window, fit.effects)
         future = slice(len(window.y), len(window.y) + len(forecast))
         ahead = {source.name: effect[future] for source, effect in effects.by_source.items()}
+        factor = effects.peak_factor[future]
+        of_peaks = {PEAKS: forecast - forecast / factor} if (factor != 1).any() else {}
         if effects.scale == ADDITIVE or not ahead:
-            return ahead
+            return ahead | of_peaks
         total = np.sum(list(ahead.values()), axis=0) + TINY_EFFECT
-        joint = (forecast + effects.shift) * -np.expm1(-total)
-        return {name: joint * effect / total for name, effect in ahead.items()}
+        joint = (forecast / factor + effects.shift) * -np.expm1(-total)
+        return {name: joint * effect / total for name, effect in ahead.items()} | of_peaks
 
     def _covers(self, window: TrainingWindow) -> bool:
         """It may not, if the settings have changed since."""

@@ -10,8 +10,8 @@ from .fit.training import TrainedModels, train_global_models
 from .fit.workers import Workers, announce_compiling
 from .inputs import Scenario, load_chunk, load_series
 from .plan import RunPlan
-from .postprocess.combine import combine_chunk
 from .postprocess.finish import FinishedChunk, finish
+from .postprocess.members import complete_chunk
 
 # The sample that global models learn from is held in memory at once.
 MAX_SAMPLED_VALUES = 1_000_000
@@ -47,7 +47,7 @@ def _fit(plan: RunPlan, workers: Workers, checkpoint: Checkpoint, progress: Prog
             # Trained only now, so that the workers are busy meanwhile.
             if trained is None:
                 trained = _train(plan, workers.local_count)
-            checkpoint.save(number, combine_chunk(plan.spec, parts, trained))
+            checkpoint.save(number, complete_chunk(plan.spec, parts, trained))
             advance(len(plan.chunks[number]))
 
 

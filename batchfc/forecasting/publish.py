@@ -83,21 +83,21 @@ class _Writer:
         self._lacking: dict[str, list[str]] = {}
 
     def add(self, chunk: FinishedChunk) -> None:
-        forecast = chunk.forecast
-        for batch in forecast.batches.values():
+        fitted = chunk.fitted
+        for batch in chunk.batches.values():
             self._add_batch(batch, chunk.reasons if batch is chunk.live else {})
-        for driver, names in forecast.missing_drivers.items():
+        for driver, names in fitted.missing_drivers.items():
             self._lacking.setdefault(driver, []).extend(names)
         if chunk.live is None or chunk.unadjusted is None:
             return
 
         live_id = self.ids[self._plan.cutoff]
-        forecasts.add_fits(self._connection, ((live_id, key, fit) for key, fit in forecast.fits.items()))
-        forecasts.save_inputs_seen(self._connection, self._track.id, forecast.windows)
+        forecasts.add_fits(self._connection, ((live_id, key, fit) for key, fit in chunk.fits.items()))
+        forecasts.save_inputs_seen(self._connection, self._track.id, fitted.windows)
         if self._current:
             for before in history.batches(self._connection, [self._current], chunk.live.keys.tolist()):
-                self._changes += explain_changes(before, chunk.live, chunk.unadjusted, forecast.attribution)
-        for problem in forecast.problems:
+                self._changes += explain_changes(before, chunk.live, chunk.unadjusted, chunk.attribution)
+        for problem in fitted.problems:
             first = FitFailure(count=0, series=problem.key, reason=problem.reason)
             self._problems.setdefault((problem.model, problem.status), first).count += 1
 

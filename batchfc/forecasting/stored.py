@@ -9,7 +9,7 @@ from batchfc.store.database import Store
 from batchfc.store.history import Reading
 from batchfc.store.vintages import Track, Vintage
 
-from .checkpoint import Checkpoint, ChunkForecast, pack_chunk, unpack_chunk
+from .checkpoint import Checkpoint, FittedChunk, pack_chunk, unpack_chunk
 from .past import Past
 from .spec import FitSpec
 
@@ -73,11 +73,11 @@ class StoredCheckpoint(Checkpoint):
         with self._store.writing() as connection:
             return forecasts.finished_chunks(connection, self._track.id, self._attempt)
 
-    def save(self, number: int, chunk: ChunkForecast) -> None:
+    def save(self, number: int, chunk: FittedChunk) -> None:
         packed = pack_chunk(chunk)
         with self._store.writing() as connection:
             forecasts.add_chunk(connection, self._track.id, number, self._attempt, packed)
 
-    def load(self, number: int) -> ChunkForecast:
+    def load(self, number: int) -> FittedChunk:
         with self._store.reading() as connection:
             return unpack_chunk(self._spec, forecasts.chunk(connection, self._track.id, number))

@@ -30,7 +30,7 @@ def forecast_chart(forecast: SeriesForecast) -> Spec:
     """Its rows have `age`, the periods before the cutoff, and either the actual `y` or `f` with its bounds."""
     rows = _history_rows(forecast) + _step_rows(forecast)
     is_recent = {"filter": "datum.age < shown"}
-    strips = f"shown + {len(forecast.steps)}"
+    strips = f"shown + {forecast.steps[-1].number}"
     past_tips = vega.tooltips(when="Period", y="Actual")
     future_tips = vega.tooltips(
         when="Period", f="Forecast", lo80="80% from", hi80="80% to", lo95="95% from", hi95="95% to"
@@ -47,7 +47,7 @@ def forecast_chart(forecast: SeriesForecast) -> Spec:
     ]
     if forecast.excluded:
         layers.insert(0, _exclusions_layer(forecast, is_recent))
-    shown = _shown_param(forecast.calendar.frequency, len(forecast.history.values), len(forecast.steps))
+    shown = _shown_param(forecast.calendar.frequency, len(forecast.history.values), forecast.steps[-1].number)
     return vega.chart(layers, height=300, data={"values": rows}, transform=[is_recent], params=[shown])
 
 
@@ -68,7 +68,7 @@ def _history_rows(forecast: SeriesForecast) -> list[Spec]:
 
 def _step_rows(forecast: SeriesForecast) -> list[Spec]:
     steps = forecast.steps
-    ahead = np.arange(1, len(steps) + 1)
+    ahead = np.array([step.number for step in steps])
     bounds = {field: np.array([step.bounds[name] for step in steps]) for field, name in BOUND_FIELDS.items()}
     return vega.timed(
         forecast.calendar,
@@ -162,7 +162,7 @@ def error_chart(calendar: Calendar, errors: Errors) -> Spec:
 
 
 def contribution_chart(forecast: SeriesForecast, contributions: Mapping[str, Floats]) -> Spec:
-    periods = forecast.history.last + np.arange(1, len(forecast.steps) + 1)
+    periods = forecast.history.last + np.array([step.number for step in forecast.steps])
     rows = []
     for name, values in contributions.items():
         rows += vega.timed(forecast.calendar, periods, line=[name] * len(values), value=values)

@@ -25,7 +25,9 @@ MIN_CONTRIBUTION = 1e-4
 def series_page(series: SeriesView, explanation: Explanation, **shared: Any) -> str:
     """`shared` are the template's values that all of a dataset's pages have in common."""
     forecast = series.forecast
-    contributions = _noticeable(explanation.contributions, series.statistical)
+    shown_steps = [step.number - 1 for step in forecast.steps]
+    contributions = {name: values[shown_steps] for name, values in explanation.contributions.items()}
+    contributions = _noticeable(contributions, series.statistical)
     charts = {
         "forecast": forecast_chart(forecast),
         "earlier": earlier_chart(forecast.calendar, series.recent, series.earlier),

@@ -86,7 +86,7 @@ def forecast_rows(batch: ForecastBatch, vintage_id: int, forecaster: str, reason
     """As the `forecasts` table has them, in the order of its key."""
     batch = batch.rows(np.argsort(batch.keys))
     point = batch.point(forecaster)
-    rows, steps = np.nonzero(~np.isnan(point))
+    rows, steps = np.nonzero(~np.isnan(point) & ~np.isnan(batch.published))
     keys = batch.keys[rows].tolist()
 
     standard_bounds = []

@@ -27,6 +27,8 @@ MAX_LEADING_SERIES = 12
 
 @dataclass
 class Step:
+    number: int
+    """From 1. Days and hours that never have rows are skipped."""
     period: str
     """As one would write it in a sentence."""
     ds: str
@@ -119,31 +121,34 @@ def _series_forecast(
         history=PeriodSeries(first, actuals.between(first, origin)),
         excluded=excluded,
         steps=steps,
-        outlook=_outlook(current, actuals, origin, steps),
+        outlook=_outlook(current, info.name, actuals, origin, steps),
         alerts=[alert for alert in current.view.alerts if alert.key == info.key],
     )
 
 
 def _steps(calendar: Calendar, rows: Sequence[Any]) -> list[Step]:
-    periods = rows[0].origin + 1 + np.arange(len(rows))
+    periods = rows[0].origin + np.array([row.step for row in rows])
     steps = []
     for name, label, row in zip(calendar.names(periods), calendar.labels(periods), rows, strict=True):
         bounds = {band: getattr(row, band) for band in BANDS}
         if row.other_levels:
             bounds |= from_json(row.other_levels)
-        steps.append(Step(name, label, row.forecast, bounds, row.reason))
+        steps.append(Step(row.step, name, label, row.forecast, bounds, row.reason))
     return steps
 
 
-def _outlook(current: CurrentForecast, actuals: PeriodSeries, origin: int, steps: Sequence[Step]) -> list[Outlook]:
+def _outlook(
+    current: CurrentForecast, name: str, actuals: PeriodSeries, origin: int, steps: Sequence[Step]
+) -> list[Outlook]:
     calendar = current.calendar
     if calendar.frequency is YEARLY:
         return []
-    path = np.array([step.forecast for step in steps])
-    bounds = np.array([[step.bounds[band] for step in steps] for band in BANDS])
-    is_delisted = origin + len(steps) < current.vintage.cutoff + current.vintage.steps
+    last = current.vintage.cutoff + current.vintage.steps
+    end = min(current.panel.ends.get(name, last), last)
+    values = np.array([[step.forecast, *(step.bounds[band] for band in BANDS)] for step in steps])
+    path, *bounds = over_time.on_every_step([step.number for step in steps], values, end - origin)
     years = over_time.coarser(calendar, "year")
-    totals = over_time.totals(calendar, "year", actuals, origin, path, bounds, is_delisted)
+    totals = over_time.totals(calendar, "year", actuals, origin, path, np.array(bounds), ends=end < last)
     return [_year(years.name(total.period), total, current.settings.adds_up_over_time) for total in totals]
 
 

@@ -11,7 +11,7 @@ from batchfc.domain.batch import ForecastBatch, Reasons
 from batchfc.domain.names import BACKTEST, COMBINED, LIVE, PUBLISHED
 from batchfc.domain.panel import ReadSeries
 from batchfc.periods.calendar import Calendar
-from batchfc.store import codecs, forecasts, series, vintages
+from batchfc.store import codecs, datasets, forecasts, series, vintages
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.tables import BANDS
 from batchfc.store.vintages import Vintage
@@ -37,6 +37,8 @@ class ForecastRows:
     vintages: Mapping[int, Vintage]
     """By id."""
     parts: Iterable[ModelRows]
+    ends: Mapping[str, int]
+    """The last period of each series that is delisted."""
     read_actuals: ReadSeries
 
 
@@ -86,6 +88,7 @@ def _described(
         names=series.names(connection, dataset.id),
         vintages=by_id,
         parts=parts,
+        ends=datasets.adjustments(connection, dataset.id).last_periods(dataset.calendar),
         read_actuals=lambda keys: series.complete(connection, keys),
     )
 

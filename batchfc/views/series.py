@@ -85,7 +85,10 @@ class SeriesView:
     def statistical(self) -> Floats:
         """The forecast before overrides, as far as that is still stored."""
         steps = self.forecast.steps
-        return np.array([step.forecast if step.statistical is None else step.statistical for step in steps])
+        values = np.zeros(steps[-1].number)
+        for step in steps:
+            values[step.number - 1] = step.forecast if step.statistical is None else step.statistical
+        return values
 
 
 def find_series(connection: Connection, dataset: str, typed_name: str) -> NamedSeries:
@@ -140,8 +143,8 @@ def _read_together(
 def _add_statistical(forecast: SeriesForecast, batch: ForecastBatch) -> None:
     values = batch.statistical[batch.keys == forecast.key].ravel().tolist()
     # The batch has as many steps as its longest series.
-    for step, value in zip(forecast.steps, values, strict=False):
-        step.statistical = value
+    for step in forecast.steps if values else ():
+        step.statistical = values[step.number - 1]
 
 
 def _errors(one_step: OneStep, row: int, first: int, miss_limit: float) -> Errors | None:

@@ -121,7 +121,7 @@ def test_row_order_and_the_database_change_no_number(job, project):
 
 def test_a_run_that_is_cut_off_keeps_its_finished_chunks_and_shows_nothing_half_done(job, project, monkeypatch):
     project.dataset(panel(6, 40)).run()
-    finish = pipeline.combine_chunk
+    finish = pipeline.complete_chunk
     calls = []
 
     def counted(*arguments):
@@ -130,7 +130,7 @@ def test_a_run_that_is_cut_off_keeps_its_finished_chunks_and_shows_nothing_half_
             raise KeyboardInterrupt
         return finish(*arguments)
 
-    monkeypatch.setattr(pipeline, "combine_chunk", counted)
+    monkeypatch.setattr(pipeline, "complete_chunk", counted)
     with pytest.raises(KeyboardInterrupt):
         job.dataset(panel(6, 40)).run()
     assert job.export(history=True).empty

@@ -36,7 +36,7 @@ def alone(tmp_path_factory):
 
 
 def kill_a_worker_in_mid_run(monkeypatch, pids):
-    finish, calls = pipeline.combine_chunk, []
+    finish, calls = pipeline.complete_chunk, []
 
     def finish_and_kill(*arguments):
         calls.append(1)
@@ -44,7 +44,7 @@ def kill_a_worker_in_mid_run(monkeypatch, pids):
             os.kill(pids()[0], signal.SIGKILL)
         return finish(*arguments)
 
-    monkeypatch.setattr(pipeline, "combine_chunk", finish_and_kill)
+    monkeypatch.setattr(pipeline, "complete_chunk", finish_and_kill)
 
 
 def test_worker_processes_give_the_same_numbers_though_one_is_killed(project, alone, monkeypatch):
@@ -123,9 +123,9 @@ def test_a_series_that_breaks_everything_gets_the_naive_forecast_alone(project, 
 
 
 def test_one_datasets_failure_does_not_stop_the_next(project, monkeypatch):
-    finish = pipeline.combine_chunk
+    finish = pipeline.complete_chunk
     monkeypatch.setattr(
-        pipeline, "combine_chunk", lambda spec, *rest: 1 / 0 if spec.dataset == "d" else finish(spec, *rest)
+        pipeline, "complete_chunk", lambda spec, *rest: 1 / 0 if spec.dataset == "d" else finish(spec, *rest)
     )
     assert "ZeroDivisionError" in project.dataset(panel(1, 30)).dataset(panel(1, 30), name="next").failure()
     assert set(project.export().dataset) == {"next"} and "dataset_failed" in set(project.open_alerts().rule)

@@ -1,12 +1,12 @@
 """What a worker does: fits and predicts a chunk of series at each cutoff in turn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from batchfc.domain.fits import FAILED, ModelFit, SeriesFit
-from batchfc.domain.names import BACKTEST, COMBINED, FALLBACK
+from batchfc.domain.names import BACKTEST, COMBINED, FALLBACK, LIVE
 from batchfc.domain.window import TrainingWindow
 from batchfc.forecasting.preprocess.prepare import Prepared
 from batchfc.forecasting.spec import FitSpec, Members
@@ -17,6 +17,7 @@ from .series_input import SeriesInput
 
 CAUSES = ("new_data", "revisions", "drivers")
 """Of a change in a forecast, in the order in which they are applied to the last run's inputs."""
+ROUNDING = 1e-12
 
 
 @dataclass
@@ -24,6 +25,8 @@ class Fitted:
     drafts: dict[int, Draft] = field(default_factory=dict)
     """By the cutoff's period."""
     attribution: dict[str, Draft] = field(default_factory=dict)
+    at_usual: dict[str, Draft] = field(default_factory=dict)
+    """The live forecast with a known driver at its usual value, by driver."""
     fits: dict[int, SeriesFit] = field(default_factory=dict)
     windows: dict[int, bytes] = field(default_factory=dict)
     missing_drivers: dict[str, list[str]] = field(default_factory=dict)
@@ -50,22 +53,38 @@ def fit_chunk(spec: FitSpec, chunk: Sequence[SeriesInput]) -> Fitted:
             fitted.drafts[spec.live.period] = predict(spec, cases, spec.live.period, spec.kind)
         fitted.fits = {case.series.key: case.fit for case in cases}
         fitted.windows = {case.series.key: case.window.pack() for case in cases}
-        fitted.attribution = _attribute(spec, cases)
+        fitted.attribution = _predict_varied(spec, cases, _windows_before_causes)
+        if spec.kind == LIVE and spec.live.refit:
+            fitted.at_usual = _predict_varied(spec, cases, _windows_at_usual_values)
     return fitted
 
 
-def _attribute(spec: FitSpec, cases: Sequence[Case]) -> dict[str, Draft]:
-    """What the new fits forecast from the inputs before each cause of change."""
-    by_cause: dict[str, list[Case]] = {}
+def _predict_varied(
+    spec: FitSpec, cases: Sequence[Case], variations: Callable[[Case], Iterator[tuple[str, TrainingWindow]]]
+) -> dict[str, Draft]:
+    """What the live fits forecast from other inputs, by the variation's name."""
+    by_name: dict[str, list[Case]] = {}
     for case in cases:
-        for cause, window in _windows_before_causes(case):
+        for name, window in variations(case):
             prepared = Prepared(spec.regressors, window, case.fit.effects, refit=False)
-            by_cause.setdefault(cause, []).append(Case(case.series, window, prepared, case.fit.copy()))
-    return {cause: predict(spec, varied, spec.live.period, spec.kind) for cause, varied in by_cause.items()}
+            by_name.setdefault(name, []).append(Case(case.series, window, prepared, case.fit.copy()))
+    return {name: predict(spec, varied, spec.live.period, spec.kind) for name, varied in by_name.items()}
+
+
+def _windows_at_usual_values(case: Case) -> Iterator[tuple[str, TrainingWindow]]:
+    """A flag's usual value is 0, and a quantity's its mean. A driver that will be at it anyway is left out."""
+    window = case.window
+    length = len(window.y)
+    for name, values in window.known.items():
+        is_flag = ((values == 0) | (values == 1)).all()
+        varied = values.copy()
+        varied[length:] = 0 if is_flag else values[:length].mean()
+        if not np.allclose(varied, values, rtol=ROUNDING, atol=0):
+            yield name, replace(window, known=window.known | {name: varied})
 
 
 def _windows_before_causes(case: Case) -> Iterator[tuple[str, TrainingWindow]]:
-    """A cause that changed nothing is left out."""
+    """The inputs before each cause of change. A cause that changed nothing is left out."""
     if case.series.last_window is None:
         return
     now = case.window
@@ -87,7 +106,7 @@ def last_resort(spec: FitSpec, series: SeriesInput, reason: str) -> Fitted:
     """The naive forecast, for a series whose fitting breaks or kills its worker."""
     plain_spec = replace(
         spec,
-        members=Members([FALLBACK], [FALLBACK]),
+        members=Members([FALLBACK], [FALLBACK], [FALLBACK]),
         publish=COMBINED,
         regressors=replace(spec.regressors, columns=[]),
     )

@@ -16,7 +16,7 @@ from batchfc.models.base import PROBABILITIES, GlobalModel, InputKind, Predictio
 from batchfc.models.history import History
 from batchfc.models.naive import repeat
 from batchfc.models.theta import Theta
-from batchfc.util.arrays import Floats
+from batchfc.util.arrays import Bools, Floats
 
 from .estimate import Case, note_failure
 from .limits import is_small_count, limits_of
@@ -40,6 +40,10 @@ class Draft:
     """A batch with its local models' points and its spread, before the global models and the combination."""
 
     batch: ForecastBatch
+    is_member: Bools
+    """By series and model."""
+    has_no_rows: Bools
+    """By series and step: whether it falls on a day or an hour that never has rows."""
     pending: dict[str, list[Pending]] = field(default_factory=dict)
     """For the global models, which stay in the main process as they are too big to send with each chunk."""
     quantiles: dict[str, Floats] = field(default_factory=dict)
@@ -61,7 +65,9 @@ def predict(spec: FitSpec, cases: Sequence[Case], cutoff: int, kind: str) -> Dra
     origins = np.array([case.window.origin for case in cases])
     steps = max(case.window.steps for case in cases)
     batch = ForecastBatch.empty(cutoff, kind, list(spec.models), spec.bands, keys, origins, steps)
-    draft = Draft(batch)
+    members = [spec.members_for(case.prepared.profile.kind) for case in cases]
+    is_member = np.array([[name in of_series for name in spec.models] for of_series in members])
+    draft = Draft(batch, is_member, has_no_rows=np.zeros(batch.combined.shape, dtype=bool))
     variances: list[list[Floats]] = [[] for _ in cases]
     for name, model in spec.models.items():
         inputs = _inputs(cases, name, model.input_kind)
@@ -82,12 +88,14 @@ def predict(spec: FitSpec, cases: Sequence[Case], cutoff: int, kind: str) -> Dra
                 continue
             draft.add(name, item, prediction)
             sd = prediction.sd
-            if sd is not None and np.isfinite(sd).all() and name in spec.members_for(case.prepared.intermittent):
+            if sd is not None and np.isfinite(sd).all() and name in members[item.row]:
                 variances[item.row].append(item.inverse.sd(sd) ** 2)
 
     naive = batch.point(FALLBACK)
     for row, case in enumerate(cases):
         _add_fallback_and_spread(case, variances[row], naive[row], batch.spread[row])
+        if case.prepared.profile.unobserved is not None:
+            draft.has_no_rows[row, : case.window.steps] = case.prepared.unobserved_steps
         batch.profiles[row] = _profile_record(spec, case)
     return draft
 

@@ -41,6 +41,7 @@ class Adjuster:
 
     def adjust(self, batch: ForecastBatch) -> Reasons:
         """Sets the published forecast of a batch that may hold any of the series."""
+        has_no_rows = np.isnan(batch.published)
         if self._tree:
             whole, reasons = self._reconciled[batch.cutoff]
             rows = np.searchsorted(whole.keys, batch.keys)
@@ -49,6 +50,8 @@ class Adjuster:
         else:
             batch.published = batch.statistical.copy()
             reasons = self._override(batch)
+        # Where there are never rows nothing is published, unless a planner has put something there.
+        batch.published[has_no_rows & (batch.published == batch.statistical)] = np.nan
         batch.erase(self._is_delisted(batch))
         return reasons
 

@@ -18,6 +18,8 @@ NEIGHBOURHOOD = 1.4
 PRIOR_ERRORS = 30
 PRIOR_TAIL_SHARE = 0.2
 PRIOR_TAIL_WEIGHT = 0.05
+# The errors of n actuals, neighbours in time or in the dataset, count as n to this power of independent ones.
+INDEPENDENCE_EXPONENT = 0.75
 MIN_CORRECTION = 0.1
 MAX_CORRECTION = 4
 # The series of a dataset err together, so however many share a cutoff, they count as no more errors than this.
@@ -55,12 +57,14 @@ def calibrate(errors: Errors, cutoff: Cutoff, memory: int, probabilities: Sequen
     known_steps = errors.table["step"][known]
     steps = np.unique(np.geomspace(1, cutoff.steps, CALIBRATED_STEPS).round())
 
+    shares = np.array(probabilities)
+    prior = _over_all_steps(errors, known, shares)
     z = []
     model_widths = []
     # Beyond the furthest step that has errors, that step's stand in.
     for step in np.minimum(steps, known_steps.max(initial=1)):
         near = known[(known_steps >= step / NEIGHBOURHOOD) & (known_steps <= step * NEIGHBOURHOOD)]
-        z.append(_quantiles(errors, near, step, np.array(probabilities)))
+        z.append(_quantiles(errors, near, step, shares, prior))
         model_widths.append(_model_widths(errors, near))
 
     every_step = np.arange(1, cutoff.steps + 1)
@@ -77,23 +81,38 @@ def calibrate(errors: Errors, cutoff: Cutoff, memory: int, probabilities: Sequen
     return Calibration(steps, np.sort(np.transpose(z), axis=0), by_forecaster, typical_size, shocks)
 
 
-def _quantiles(errors: Errors, chosen: Ints, step: float, probabilities: Floats) -> Floats:
-    """Those of the errors, as a reach to both sides and a lean to one, each shrunk toward its prior."""
+def _over_all_steps(errors: Errors, known: Ints, probabilities: Floats) -> Floats:
+    """The reach of each quantile, whatever the step. Spreads that are too wide at one step mostly are at all."""
+    prior = np.array([prior_reach(100 * coverage) for coverage in np.abs(2 * probabilities - 1)])
+    if not len(known):
+        return prior
+    chosen = errors.table[known]
+    actuals = len(np.unique(chosen["target"] * errors.series_count + chosen["row"]))
+    return _reach(chosen["z"], actuals**INDEPENDENCE_EXPONENT, probabilities, prior)
+
+
+def _reach(z: Floats, count: float, probabilities: Floats, prior: Floats) -> Floats:
+    """How far to both sides these errors go, shrunk toward the prior. They are worth `count` independent ones."""
     coverage = np.abs(2 * probabilities - 1)
+    correction = np.nan_to_num(ratio(np.quantile(np.abs(z), coverage), prior), nan=1)
+    weight = count / (count + PRIOR_ERRORS * _scarcity(probabilities))
+    return prior * correction.clip(MIN_CORRECTION, MAX_CORRECTION) ** weight
+
+
+def _scarcity(probabilities: Floats) -> Floats:
+    return np.sqrt(PRIOR_TAIL_SHARE / (1 - np.abs(2 * probabilities - 1)))
+
+
+def _quantiles(errors: Errors, chosen: Ints, step: float, probabilities: Floats, prior: Floats) -> Floats:
+    """Those of the errors near one step, as a reach to both sides and a lean to one."""
     side = np.sign(probabilities - 0.5)
-    prior = np.array([prior_reach(100 * share) for share in coverage])
     if not len(chosen):
         return side * prior
     z = errors.table["z"][chosen]
-
-    count = _independent_errors(errors, chosen, step, MAX_ERRORS_PER_CUTOFF)
-    scarcity = np.sqrt(PRIOR_TAIL_SHARE / (1 - coverage))
-    correction = np.nan_to_num(ratio(np.quantile(np.abs(z), coverage), prior), nan=1)
-    reach = prior * correction.clip(MIN_CORRECTION, MAX_CORRECTION) ** (count / (count + PRIOR_ERRORS * scarcity))
-
+    reach = _reach(z, _independent_errors(errors, chosen, step, MAX_ERRORS_PER_CUTOFF), probabilities, prior)
     count = _independent_errors(errors, chosen, step, MAX_LEANING_ERRORS_PER_CUTOFF)
     lean = np.quantile(z, [probabilities, 1 - probabilities]).mean(axis=0)
-    return side * reach + lean * count / (count + PRIOR_LEANING_ERRORS * scarcity)
+    return side * reach + lean * count / (count + PRIOR_LEANING_ERRORS * _scarcity(probabilities))
 
 
 def _model_widths(errors: Errors, chosen: Ints) -> Floats:

@@ -1,39 +1,54 @@
 """Blends the members' forecasts into one distribution: a mean, a median, a spread and a skew."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from batchfc.domain.batch import ForecastBatch
+from batchfc.domain.batch import ForecastBatch, stacked
+from batchfc.forecasting.checkpoint import Unblended
 from batchfc.util.arrays import Bools, Floats, ratio
 
 from .calibration import prior_reach
+from .weights import Shares, member_weights
 
 OUTER_REACH = prior_reach(80)
 """How many spreads the 10% and 90% quantiles are from the median, on average."""
 MAX_SKEW = 0.8
 
 
-def blend(batch: ForecastBatch, weights: Floats, quantiles: Mapping[str, Floats]) -> None:
+def blended(parts: Sequence[Unblended], shares: Shares) -> ForecastBatch:
+    batches = []
+    for part in parts:
+        batch = replace(part.batch, points=part.batch.points.copy(), quantiles=part.batch.quantiles.copy())
+        with np.errstate(all="ignore"):
+            _blend(batch, member_weights(part, shares), part.quantiles)
+        batch.statistical = np.where(np.isnan(batch.statistical), batch.combined, batch.statistical)
+        batch.published = np.where(part.has_no_rows, np.nan, batch.statistical)
+        batches.append(batch)
+    return batches[0] if len(batches) == 1 else stacked(batches)
+
+
+def _blend(batch: ForecastBatch, weights: Floats, quantiles: Mapping[str, Floats]) -> None:
     """`weights` are by series and model. `quantiles` are the 10%, 50% and 90% ones of the models that gave any.
 
     Quantiles are averaged one by one. The members that gave none share the distribution that `batch.spread` describes.
     """
     weights = weights / weights.sum(axis=1, keepdims=True)
     batch.combined = _weighted_sum(batch.points, weights)
-    blended = np.zeros((len(batch), 3, batch.steps))
+    mixed = np.zeros((len(batch), 3, batch.steps))
     others = weights.copy()
     for name, of_model in quantiles.items():
         column = batch.models.index(name)
         has_quantiles: Bools = (weights[:, column] > 0) & ~np.isnan(of_model[:, 0, 0])
-        blended[has_quantiles] += weights[has_quantiles, column, None, None] * of_model[has_quantiles]
+        mixed[has_quantiles] += weights[has_quantiles, column, None, None] * of_model[has_quantiles]
         others[has_quantiles, column] = 0
     share = others.sum(axis=1)
     has_others = share > 0
     of_others = _from_spread(batch, ratio(others, share[:, None]))
-    blended[has_others] += share[has_others, None, None] * of_others[has_others]
+    mixed[has_others] += share[has_others, None, None] * of_others[has_others]
 
-    low, median, high = blended.transpose(1, 0, 2)
+    low, median, high = mixed.transpose(1, 0, 2)
     batch.median_offset = median - batch.combined
     batch.spread = (high - low) / (2 * OUTER_REACH)
     skew = np.nan_to_num(ratio(high + low - 2 * median, high - low)).clip(-MAX_SKEW, MAX_SKEW)

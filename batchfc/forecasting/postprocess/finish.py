@@ -1,68 +1,112 @@
-"""The phase that needs the whole dataset: reconciling, overriding and calibrating.
+"""The phase that needs the whole dataset: blending, reconciling, overriding and calibrating.
 
-It passes over the chunks twice, once to gather what they share and once to complete each, so few are in memory.
+It passes over the chunks first to gather what they share, and then to complete each, so few are in memory.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from batchfc.domain.batch import ForecastBatch, Reasons, stacked, without_superseded
+from batchfc.domain.fits import SeriesFit
 from batchfc.domain.panel import Actuals
 from batchfc.domain.series import SeriesInfo
-from batchfc.forecasting.checkpoint import Checkpoint, ChunkForecast
+from batchfc.forecasting.checkpoint import Checkpoint, FittedChunk
 from batchfc.forecasting.plan import RunPlan
+from batchfc.forecasting.spec import BOOSTED
 from batchfc.util.arrays import Floats
 
 from .adjust import Adjuster
 from .calibration import Calibration, calibrate
+from .ensemble import blended
 from .errors import Errors, errors_of
 from .intervals import OWN_MEMORY, add_quantiles
+from .weights import Record, Shares
 
-# The errors that calibrate the intervals are held in memory at once.
+# The errors that set the weights and calibrate the intervals are held in memory at once.
 MAX_SAMPLED_ERRORS = 2_000_000
 MIN_SAMPLED_SERIES = 20
 
 
 @dataclass
 class FinishedChunk:
-    forecast: ChunkForecast
+    fitted: FittedChunk
+    batches: dict[int, ForecastBatch]
+    """By cutoff. One at which none of its series took part has none."""
     live: ForecastBatch | None
-    """None if all of its series have retired by the latest cutoff."""
     unadjusted: Floats | None
     """The live statistical forecast before it was reconciled."""
+    attribution: dict[str, ForecastBatch]
+    fits: dict[int, str]
     reasons: Reasons
 
 
 def finish(plan: RunPlan, checkpoint: Checkpoint) -> Iterator[FinishedChunk]:
+    if not plan.chunks:
+        return
     sample = plan.sample(max(MIN_SAMPLED_SERIES, MAX_SAMPLED_ERRORS // (plan.error_memory * plan.settings.horizon)))
+    earlier = plan.past.batches([info.key for info in sample], _first_remembered(plan))
+    sample_actuals = _actuals(plan, sample)
+    shares = _shares(plan, checkpoint, earlier, sample_actuals)
     adjuster = Adjuster(plan)
-    sampled_backtests = _gather(plan, checkpoint, sample, adjuster)
-    calibrations = _calibrate(plan, sample, sampled_backtests)
+    backtests = _gather(plan, checkpoint, sample, shares, adjuster)
+    calibrations = _calibrate(plan, [*earlier, *backtests], sample_actuals)
+
     for number, series in enumerate(plan.chunks):
         chunk = checkpoint.load(number)
-        live = chunk.batches.get(plan.cutoff)
+        batches = {period: blended(parts, shares[period]) for period, parts in sorted(chunk.by_cutoff.items())}
+        attribution = {cause: blended(parts, shares[plan.cutoff]) for cause, parts in chunk.attribution.items()}
+        at_usual = {driver: blended(parts, shares[plan.cutoff]) for driver, parts in chunk.at_usual.items()}
+        live = batches.get(plan.cutoff)
         unadjusted = live.statistical.copy() if live else None
-        reasons = {period: adjuster.adjust(batch) for period, batch in chunk.batches.items()}
+        fits = _with_contributions(chunk.fits, live, at_usual) if live else {}
+
+        reasons = {period: adjuster.adjust(batch) for period, batch in batches.items()}
         actuals = _actuals(plan, series)
-        errors = _one_step_errors(plan, chunk, actuals)
-        for period, batch in chunk.batches.items():
+        errors = _one_step_errors(plan, batches, actuals)
+        for period, batch in batches.items():
             add_quantiles(batch, calibrations[period], errors, actuals.rows(batch), plan.error_memory)
-        yield FinishedChunk(chunk, live, unadjusted, reasons.get(plan.cutoff, {}))
+        yield FinishedChunk(chunk, batches, live, unadjusted, attribution, fits, reasons.get(plan.cutoff, {}))
+
+
+def _shares(
+    plan: RunPlan, checkpoint: Checkpoint, earlier: Sequence[ForecastBatch], actuals: Actuals
+) -> dict[int, Shares]:
+    """By cutoff. Each uses only the errors that were known by then."""
+    spec = plan.spec
+    shares = {cutoff.period: Shares() for cutoff in spec.cutoffs}
+    if not spec.has_default_members or BOOSTED not in spec.models:
+        return shares
+    keys = list(actuals.row_of)
+    backtests = []
+    for number in range(len(plan.chunks) if spec.backtests else 1):
+        chunk = checkpoint.load(number)
+        batches = [part.batch for period, parts in chunk.by_cutoff.items() if period < plan.cutoff for part in parts]
+        backtests += [batch.rows(np.isin(batch.keys, keys)) for batch in batches]
+    backtests = sorted((batch for batch in backtests if len(batch)), key=lambda batch: batch.cutoff)
+    record = Record(without_superseded([*earlier, *backtests]), actuals, spec.members.regular)
+    return shares | {
+        period: record.shares(period, plan.error_memory, count) for period, count in chunk.observations.items()
+    }
 
 
 def _gather(
-    plan: RunPlan, checkpoint: Checkpoint, sample: Sequence[SeriesInfo], adjuster: Adjuster
+    plan: RunPlan,
+    checkpoint: Checkpoint,
+    sample: Sequence[SeriesInfo],
+    shares: Mapping[int, Shares],
+    adjuster: Adjuster,
 ) -> list[ForecastBatch]:
-    """The first pass. It reconciles the hierarchy, if there is one, and returns the sample's new backtests."""
+    """Reconciles the hierarchy, if there is one, and returns the sample's new backtests."""
     if not plan.spec.backtests and not plan.settings.hierarchy:
         return []
     keys = [info.key for info in sample]
     sampled: dict[int, list[ForecastBatch]] = {}
     every_series: dict[int, list[ForecastBatch]] = {}
     for number in range(len(plan.chunks)):
-        for period, batch in checkpoint.load(number).batches.items():
+        for period, parts in checkpoint.load(number).by_cutoff.items():
+            batch = blended(parts, shares[period])
             is_sampled = np.isin(batch.keys, keys)
             if period < plan.cutoff and is_sampled.any():
                 sampled.setdefault(period, []).append(batch.rows(is_sampled))
@@ -76,21 +120,35 @@ def _gather(
     return backtests
 
 
-def _calibrate(plan: RunPlan, sample: Sequence[SeriesInfo], backtests: list[ForecastBatch]) -> dict[int, Calibration]:
+def _with_contributions(
+    fits: dict[int, str], live: ForecastBatch, at_usual: Mapping[str, ForecastBatch]
+) -> dict[int, str]:
+    row_of = {key: row for row, key in enumerate(live.keys.tolist())}
+    by_series: dict[int, dict[str, list[float]]] = {}
+    for driver, batch in at_usual.items():
+        for key, without in zip(batch.keys.tolist(), batch.statistical, strict=True):
+            difference = live.statistical[row_of[key], : len(without)] - without
+            by_series.setdefault(key, {})[driver] = difference[~np.isnan(difference)].tolist()
+    return fits | {
+        key: replace(SeriesFit.from_json(fits[key]), contributions=contributions).to_json()
+        for key, contributions in by_series.items()
+    }
+
+
+def _calibrate(plan: RunPlan, batches: Sequence[ForecastBatch], actuals: Actuals) -> dict[int, Calibration]:
     """By the cutoff's period. Each uses only the errors that were known by then."""
     spec = plan.spec
-    earlier = plan.past.batches([info.key for info in sample], _first_remembered(plan))
-    errors = errors_of(without_superseded([*earlier, *backtests]), _actuals(plan, sample), list(spec.models))
+    errors = errors_of(without_superseded(batches), actuals, list(spec.models))
     return {
         cutoff.period: calibrate(errors, cutoff, plan.error_memory, spec.bands.probabilities, spec.publish)
         for cutoff in spec.cutoffs
     }
 
 
-def _one_step_errors(plan: RunPlan, chunk: ChunkForecast, actuals: Actuals) -> Errors:
+def _one_step_errors(plan: RunPlan, batches: Mapping[int, ForecastBatch], actuals: Actuals) -> Errors:
     made_since = plan.spec.cutoffs[0].period - min(plan.error_memory, OWN_MEMORY)
     earlier = plan.past.batches(list(actuals.row_of), _first_remembered(plan), made_since)
-    backtests = [batch for period, batch in chunk.batches.items() if period < plan.cutoff]
+    backtests = [batch for period, batch in batches.items() if period < plan.cutoff]
     return errors_of(without_superseded([*earlier, *backtests]), actuals, models=[], max_steps=1)
 
 

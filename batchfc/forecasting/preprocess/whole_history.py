@@ -7,7 +7,7 @@ from batchfc.models.history import Covariates, Drivers, EffectMap, History
 from batchfc.util.arrays import Floats
 
 from .effects import CALENDAR, KNOWN, Effects
-from .grid import lay_grid
+from .grid import Grid
 from .regressors import CalendarRegressors
 
 # A value is cut down to this many times the size that a series reaches again and again, since it may be a typo.
@@ -16,9 +16,9 @@ MIN_PEAKS = 3
 PERIODS_PER_PEAK = 200
 
 
-def whole_history(regressors: CalendarRegressors, window: TrainingWindow, effects: Effects | None) -> History:
-    first_observed = int(np.argmax(~np.isnan(window.y)))
-    grid = lay_grid(regressors, window, first_observed, window.steps)
+def with_covariates(
+    y: Floats, grid: Grid, window: TrainingWindow, effects: Effects | None, regressors: CalendarRegressors
+) -> History:
     drivers = Drivers(
         known={name: column[grid.positions] for name, column in window.known.items()},
         past={name: column[grid.history] for name, column in window.past.items()},
@@ -31,10 +31,10 @@ def whole_history(regressors: CalendarRegressors, window: TrainingWindow, effect
     wall = regressors.wall[window.start - regressors.first + grid.positions]
     frequency = regressors.calendar.frequency
     return History(
-        _without_wild_values(window.y[grid.history]),
+        _without_wild_values(y),
         len(grid.future),
         frequency.season,
-        window.start + first_observed,
+        window.start + int(grid.positions[0]),
         frequency,
         drivers=drivers,
         covariates=Covariates(wall, regressors.special_days, effect_map),
