@@ -88,6 +88,7 @@ CHANGES = {
     "models": ({}, "naive"),
     "publish": ({}, "drift"),
     "levels": ({}, [50]),
+    "quantiles": ({}, [0.3]),
     "accuracy_window": ({}, 3),
     "outlook": ({}, "average"),
     "sensitivity": ({}, "high"),

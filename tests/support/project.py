@@ -14,6 +14,7 @@ from batchfc.run import run
 from batchfc.store.database import open_store
 
 BANDS = ["lo_95", "lo_80", "forecast", "hi_80", "hi_95"]
+QUICK_TREES = {"examples": 3000, "trees": 45, "learning_rate": 0.25}
 
 
 class Project:
@@ -21,6 +22,7 @@ class Project:
         self.folder, self.path, self.now = folder, folder / "config.toml", datetime(2026, 1, 15, 6, tzinfo=UTC)
         folder.mkdir(parents=True, exist_ok=True)
         self.settings = {"compute": {"workers": 1}, "report": {"working_pages": 0}, "datasets": {}}
+        self.settings["models"] = {"boosted": QUICK_TREES}
         self.settings |= {"database": {"url": url}} if url else {}
 
     def dataset(self, data, frequency="monthly", horizon=6, name="d", **settings):

@@ -1,4 +1,4 @@
-"""Trains the global models, once for each cutoff at which models are fitted."""
+"""Trains the global models, once for each cutoff whose whole horizon is fitted."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,12 +19,13 @@ TrainedModels = Mapping[int, Mapping[str, Trained | Exception]]
 
 
 def train_global_models(spec: FitSpec, sample: Sequence[SeriesInput], threads: int) -> TrainedModels:
-    """A backtest without a refit uses the training of an earlier one."""
+    """A cutoff that only checks the next periods uses the training of an earlier one."""
     by_cutoff = {}
     trained: dict[str, Trained | Exception] = {}
     with threadpool_limits(1), np.errstate(all="ignore"):
         for cutoff in spec.cutoffs:
-            if cutoff.refit or cutoff == spec.live or not trained:
+            is_whole_fit = cutoff.refit and cutoff.steps == spec.live.steps
+            if is_whole_fit or cutoff == spec.live or not trained:
                 histories = _histories(spec, sample, cutoff)
                 trained = {name: _train(spec, name, histories[name], cutoff, threads) for name in spec.global_models}
             by_cutoff[cutoff.period] = trained
