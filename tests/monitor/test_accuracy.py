@@ -1,10 +1,12 @@
 """The accuracy metrics and their pooling, against figures worked out by hand."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 import pytest
 from numpy import nan
+from sklearn.metrics import mean_pinball_loss
 from support.forecasts import actuals, batch
 
 from batchfc.domain.names import BACKTEST, BASELINE, LIVE, PUBLISHED
@@ -37,6 +39,8 @@ def metrics_of(actual, forecast, **options):
 def test_every_metric():
     # The errors are 2, -5, 3 and -10. The intervals reach 3.84 and 5.88 to each side.
     scored = metrics_of(actual=[10, 20, 0, -40, nan], forecast=[12, 15, 3, -50, 1], sd=3, naive_mae=4)
+    quantiles = {p: np.array([12, 15, 3, -50]) + 3 * NormalDist().inv_cdf(p) for p in (0.025, 0.1, 0.5, 0.9, 0.975)}
+    losses = [mean_pinball_loss([10, 20, 0, -40], values, alpha=p) for p, values in quantiles.items()]
     assert list(scored) == ["n", *METRICS]
     assert scored == pytest.approx(
         {
@@ -51,6 +55,7 @@ def test_every_metric():
             "bias_pct": 100 * -10 / 70,
             "cover_80": 50,
             "cover_95": 75,
+            "pinball": np.mean(losses),
         }
     )
 

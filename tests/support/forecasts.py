@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from batchfc.domain.batch import ForecastBatch
+from batchfc.domain.batch import Bands, ForecastBatch
 from batchfc.domain.names import BASELINE, LIVE
 from batchfc.domain.panel import Actuals
 from batchfc.domain.series import SeriesInfo
@@ -29,10 +29,10 @@ def batch(origin, forecast, kind=LIVE, sd=1.0, baseline=np.nan, first_key=1, **p
     forecast = np.atleast_2d(np.asarray(forecast, dtype=float))
     count, steps = forecast.shape
     keys = np.arange(first_key, first_key + count)
-    made = ForecastBatch.empty(origin, kind, [BASELINE], [80.0, 95.0], keys, np.full(count, origin), steps)
+    made = ForecastBatch.empty(origin, kind, [BASELINE], Bands([80.0, 95.0]), keys, np.full(count, origin), steps)
     made.combined[:] = made.statistical[:] = made.published[:] = forecast
     made.point(BASELINE)[:] = baseline
-    for i, probability in enumerate(made.probabilities):
+    for i, probability in enumerate(made.bands.probabilities):
         made.quantiles[:, i] = forecast + NormalDist().inv_cdf(probability) * sd
     for field, value in ({"floor": -np.inf, "cap": np.inf, "length": 100} | profile).items():
         made.profiles[field] = value

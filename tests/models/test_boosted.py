@@ -1,0 +1,80 @@
+"""The boosted trees: their features against plain loops, and what they learn against the truth."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from batchfc.models.boosted import Boosted
+from batchfc.models.boosted.features import Featuriser
+from batchfc.models.boosted.table import Examples
+from batchfc.models.history import CannotFit, Drivers, History
+from batchfc.periods.frequency import DAILY, HOURLY, WEEKLY
+
+QUICK = Boosted(examples=8000, trees=60, learning_rate=0.2)
+
+
+def history(y, horizon, frequency=DAILY, known=None, past=None):
+    drivers = Drivers(known or {}, past or {}, np.zeros(len(y) + horizon))
+    return History(y, horizon, frequency.season, frequency=frequency, drivers=drivers)
+
+
+def features_at(histories, series, length, step):
+    """From the origin at which this series had `length` values."""
+    featuriser = Featuriser(histories)
+    origin = featuriser.table.last - len(histories[series].y) + length
+    examples = Examples(np.array([series]), np.array([origin]), np.array([step]))
+    (scale,) = featuriser.scale(examples)
+    return scale, {name: values[0] for name, values in featuriser.features(examples, np.array([scale])).items()}
+
+
+def test_features_are_what_their_names_say():
+    y = np.random.default_rng(0).gamma(5, 10, 500)
+    y[395] = np.nan
+    scale, found = features_at([history(y[:100], 10), history(y, 10)], series=1, length=400, step=9)
+    same_weekday = [y[408 - 7 * weeks] for weeks in range(2, 10)]
+    assert found["lag 1"] * scale == pytest.approx(y[398])
+    assert found["mean of 14"] * scale == pytest.approx(np.nanmean(y[386:400]))
+    assert found["7 latest"] * scale == pytest.approx(same_weekday[0])
+    assert found["7 median"] * scale == pytest.approx(np.median(same_weekday))
+    assert found["last year as it was"] * scale == pytest.approx(y[408 - 364])
+
+
+@pytest.mark.parametrize("frequency", [HOURLY, DAILY, WEEKLY], ids=str)
+@pytest.mark.parametrize("step", [1, 7, 60, 400])
+def test_no_feature_sees_past_its_origin(frequency, step):
+    y, price, visits = np.random.default_rng(1).gamma(5, 10, (3, 1200))
+    known = {"price": price, "promo": (price > 60).astype(float)}
+    whole = history(y, 0, frequency, known, {"visits": visits})
+    cut = history(y[:800], 400, frequency, known, {"visits": visits[:800]})
+    np.testing.assert_equal(features_at([whole], 0, 800, step), features_at([cut], 0, 800, step))
+
+
+def test_it_learns_a_promotion_and_the_quantiles_of_the_noise_for_series_of_any_size():
+    random = np.random.default_rng(2)
+    noise = stats.lognorm(0.4)
+    histories = []
+    truths = []
+    for size in np.geomspace(1, 1e6, 15):
+        promo = (random.random(414) < 0.25).astype(float)
+        typical = size * (1 + 2 * promo) * (1 + 0.5 * (np.arange(414) % 7 == 5))
+        histories.append(history(typical[:400] * noise.rvs(400, random_state=random), 14, known={"promo": promo}))
+        truths.append(typical[400:])
+    predictions = QUICK.predict_batch(histories, [{}] * len(histories))
+
+    means = np.array([prediction.mean / truth for prediction, truth in zip(predictions, truths, strict=True)])
+    quantiles = np.array([prediction.quantiles / truth for prediction, truth in zip(predictions, truths, strict=True)])
+    assert means.mean() == pytest.approx(noise.mean(), rel=0.04)
+    assert means.std() < noise.std() / 3
+    assert quantiles.mean(axis=(0, 2)) == pytest.approx(noise.ppf([0.1, 0.5, 0.9]), rel=0.08)
+
+
+def test_its_mean_does_not_lean_low_on_rare_sales():
+    sales = np.random.default_rng(3).poisson(0.2, (30, 300)).astype(float)
+    predictions = QUICK.predict_batch([history(y, 7) for y in sales], [{}] * 30)
+    assert np.mean([prediction.mean for prediction in predictions]) == pytest.approx(0.2, rel=0.15)
+    assert np.mean([prediction.quantiles[1] for prediction in predictions]) < 0.02
+
+
+def test_it_sits_out_a_dataset_that_is_too_small():
+    with pytest.raises(CannotFit, match="needs 200 observations"):
+        QUICK.train([history(np.arange(1.0, 150), 7)], 7, seed=0)
