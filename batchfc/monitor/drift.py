@@ -103,7 +103,15 @@ def _evidence_of_bias(errors: OneStep) -> Floats:
     expected_sales = ratio(errors.forecast, errors.mean_sale)
     without_sale = -ALLOWANCE - EVIDENCE_PER_MISSED_SALE * expected_sales
     of_intermittent = np.where(errors.actuals.values == 0, without_sale, np.maximum(z, 0))
-    return np.where((errors.mean_sale > 0) & ~np.isnan(z), of_intermittent, z)
+    evidence = np.where((errors.mean_sale > 0) & ~np.isnan(z), of_intermittent, z)
+    return np.where(_overlaps_the_one_before(errors), np.nan, evidence)
+
+
+def _overlaps_the_one_before(errors: OneStep) -> Bools:
+    """A later step's error repeats much of the step before it, so adding both would count that twice."""
+    follows_an_error = np.zeros(errors.z.shape, dtype=bool)
+    follows_an_error[:, 1:] = ~np.isnan(errors.z[:, :-1])
+    return follows_an_error & (errors.step > 1)
 
 
 def episodes_of(rule: str, signals: Signals) -> Iterator[Episode]:

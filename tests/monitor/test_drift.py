@@ -5,9 +5,10 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
-from support.forecasts import MONTHS, one_step
+from support.forecasts import LEVEL, MONTHS, actuals, batch, one_step
 
 from batchfc.domain.alerts import BIAS, LIMITS, SUDDEN_MISS
+from batchfc.evaluation.one_step import OneStep
 from batchfc.monitor.drift import cusum, episodes
 from batchfc.monitor.drift_alerts import DriftWatch
 from batchfc.store.alerts import WHOLE_DATASET
@@ -180,3 +181,9 @@ def test_a_shock_needs_a_quarter_of_the_series_and_at_least_five(hit, among, is_
         assert findings == [("shock", WHOLE_DATASET, 2, 4)]
     else:
         assert findings == [(SUDDEN_MISS, key, 2, 4) for key in range(1, hit + 1)]
+
+
+def test_the_steps_of_one_forecast_count_once_towards_bias():
+    errors = np.full((1, 12), 2.0)
+    assert found(one_step(errors), BIAS)
+    assert not found(OneStep([batch(-1, np.full(12, LEVEL))], actuals(LEVEL + errors)), BIAS)
