@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -15,6 +16,11 @@ from .series import PeriodSeries, SeriesInfo
 
 ReadSeries = Callable[[Sequence[int]], Mapping[int, PeriodSeries]]
 """Gives the series that have these keys. Values come on demand, as a dataset may be larger than memory."""
+
+
+class ReadValues(Protocol):
+    def __call__(self, keys: Sequence[int], since: int | None = None) -> Mapping[int, PeriodSeries]:
+        """As `ReadSeries`. It may leave out the periods before `since`."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Panel:
     adjustments: Adjustments
     shortfalls: Mapping[int, float]
     """For each period that has days without any row, the share of its rows that those would usually have."""
-    read_values: ReadSeries
+    read_values: ReadValues
     read_drivers: ReadSeries
     is_percentage: bool = False
     """Whether the source marks its values as percentages."""
@@ -51,7 +57,7 @@ class Panel:
 
     def recorded(self, series: Sequence[SeriesInfo], first: int, last: int) -> Floats:
         """By series and period, excluded periods too."""
-        stored = self.read_values([info.key for info in series])
+        stored = self.read_values([info.key for info in series], since=first)
         values = np.full((len(series), last - first + 1), np.nan)
         for row, info in enumerate(series):
             values[row] = stored[info.key].between(first, last)

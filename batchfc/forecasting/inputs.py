@@ -36,7 +36,7 @@ def load_series(plan: RunPlan, series: Sequence[SeriesInfo], scenario: Scenario)
     """With their data up to the latest cutoff, and their last fits."""
     panel = plan.panel
     keys = [info.key for info in series]
-    values = panel.read_values(keys)
+    values = panel.read_values(keys, since=plan.spec.regressors.first)
     fits = plan.past.fits(keys)
     drivers = _Drivers(plan, series, scenario)
     inputs = []

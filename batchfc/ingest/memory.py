@@ -128,6 +128,8 @@ def _infos(complete: CompletePeriods, keys: Mapping[str, int]) -> list[SeriesInf
     ]
 
 
-def _copies(by_key: Mapping[int, PeriodSeries], keys: Sequence[int]) -> dict[int, PeriodSeries]:
-    """As from a store, so that a reader cannot change what the next one gets."""
+def _copies(
+    by_key: Mapping[int, PeriodSeries], keys: Sequence[int], since: int | None = None
+) -> dict[int, PeriodSeries]:
+    """As from a store, so that a reader cannot change what the next one gets. They are whole, whatever `since`."""
     return {key: PeriodSeries(by_key[key].first, by_key[key].values.copy()) for key in keys if key in by_key}

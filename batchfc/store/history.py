@@ -25,9 +25,9 @@ def on(connection: Connection) -> Reading:
 
 
 def panel(reading: Reading, dataset: StoredDataset, drivers: Sequence[str] = ()) -> Panel:
-    def read_values(keys: Sequence[int]) -> dict[int, PeriodSeries]:
+    def read_values(keys: Sequence[int], since: int | None = None) -> dict[int, PeriodSeries]:
         with reading() as connection:
-            return series.complete(connection, keys)
+            return series.complete(connection, keys, since)
 
     def read_drivers(keys: Sequence[int]) -> dict[int, PeriodSeries]:
         with reading() as connection:

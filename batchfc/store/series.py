@@ -137,11 +137,18 @@ def save_as_read(connection: Connection, changed: Mapping[int, tuple[PeriodSerie
     insert_rows(connection, series_read, rows)
 
 
-def complete(connection: Connection, wanted: Sequence[int]) -> dict[int, PeriodSeries]:
-    rows = _rows(connection, series_released, wanted)
-    return {
-        row.series_id: PeriodSeries(row.first_period, np.array(from_json(row.actuals), dtype=float)) for row in rows
-    }
+def complete(connection: Connection, wanted: Sequence[int], since: int | None = None) -> dict[int, PeriodSeries]:
+    """With `since`, earlier periods are left out, which saves parsing years of them. The last is always there."""
+    return {row.series_id: _parsed(row, since) for row in _rows(connection, series_released, wanted)}
+
+
+def _parsed(row: Record, since: int | None) -> PeriodSeries:
+    first = row.first_period if since is None else max(row.first_period, min(since, row.last_period))
+    text = row.actuals
+    if first > row.first_period:
+        earlier, *_ = text.rsplit(",", row.last_period - first + 1)
+        text = "[" + text[len(earlier) + 1 :]
+    return PeriodSeries(first, np.array(from_json(text), dtype=float))
 
 
 def save_complete(connection: Connection, changed: Mapping[int, PeriodSeries]) -> None:
