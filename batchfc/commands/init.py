@@ -21,7 +21,7 @@ COMMENTS = {
     "time": "The dates. A number is a column's position.",
     "id": "What tells the series apart.",
     "value": "What to forecast. In a list, each column is a series.",
-    "aggregate": 'Several rows share a period. Use "mean" or "last" if they do not add up.',
+    "aggregate": 'Several rows share a period. Use "mean", "last", "max" or "min" if they do not add up.',
     "load": 'Each file is the whole truth for its dates. Use "append" if it holds only new rows.',
     "stamp": "Hours run to 24:00, so each marks the end of its hour.",
 }

@@ -75,6 +75,12 @@ def _dataset(dataset: Table, known_models: list[str], has_email: bool) -> Iterat
             'is required with aggregate = "sum". Use "replace" if each file is the whole truth for its dates, '
             'or "append" if each file holds only new rows',
         )
+    if dataset.get("aggregate") in ("max", "min") and dataset.get("hierarchy"):
+        yield Problem(
+            "hierarchy",
+            f'cannot go with aggregate = "{dataset["aggregate"]}", as parts reach their extremes at different times, '
+            "so these do not add up to the total's; give the total rows of its own in the source",
+        )
     yield from _models(dataset, known_models)
     yield from _id_columns(dataset)
     yield from _drivers(dataset)

@@ -72,7 +72,7 @@ class Dataset(Source):
     """How many periods to forecast."""
     value: Annotated[str | int | Annotated[Columns, Field(min_length=1)], READ, READ_DRIVERS] = "y"
     """The column to forecast. A list, or `"*"` for every number column, makes each column a series."""
-    aggregate: Annotated[Literal["sum", "mean", "last"] | None, READ, RELEASE] = None
+    aggregate: Annotated[Literal["sum", "mean", "last", "max", "min"] | None, READ, RELEASE] = None
     """How rows that are finer than the frequency combine."""
     load: Annotated[Literal["revise", "replace", "append"], READ] = "revise"
     """What a later file means. Required with `aggregate = "sum"`."""
@@ -121,7 +121,7 @@ class Dataset(Source):
     accuracy_window: Annotated[int | None, MONITOR] = Field(default=None, ge=1, le=MAX_STEPS)
     """How many recent periods accuracy covers. Left out, from 6 for yearly data to a day or more for sub-daily."""
     outlook: Annotated[Literal["total", "average"] | None, PUBLISH, REPORT] = None
-    """How a series' page sums up a year. Left out, `average` with `aggregate = "mean"` or `"last"`, else `total`."""
+    """How a series' page sums up a year. Left out, `average` with any `aggregate` but `"sum"`, else `total`."""
     sensitivity: Annotated[Literal["low", "normal", "high"], MONITOR, REPORT] = "normal"
     """How readily drift raises an alert."""
     cron: Annotated[Cron | None, EVERY_RUN] = None
@@ -154,8 +154,8 @@ class Dataset(Source):
 
     @property
     def load_mode(self) -> Literal["revise", "replace", "append"]:
-        """`load` as it takes effect. Where rows neither add up nor average, appending one is the same as revising."""
-        if self.load == "append" and self.aggregate not in ("sum", "mean"):
+        """`load` as it takes effect. Where only the last row counts, appending one is the same as revising."""
+        if self.load == "append" and self.aggregate in (None, "last"):
             return "revise"
         return self.load
 
@@ -169,7 +169,7 @@ class Dataset(Source):
     def adds_up_over_time(self) -> bool:
         if self.outlook:
             return self.outlook == "total"
-        return self.aggregate not in ("mean", "last")
+        return self.aggregate in (None, "sum")
 
     @property
     def stale_seconds(self) -> float:

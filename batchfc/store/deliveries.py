@@ -52,6 +52,8 @@ class Details(BaseModel):
     """Of a driver file: where the future began when it came."""
     future_when_gone: int | None = None
     """And when it went."""
+    extreme: str | None = None
+    """`max` or `min`, if that is how its values combine with those of other files at the same stamp."""
 
 
 @dataclass

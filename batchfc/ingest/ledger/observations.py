@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from batchfc.ingest.periodise.combine import EXTREMES
 from batchfc.store.datasets import RejectedStray
 from batchfc.store.deliveries import MAIN, Delivery, Rows
-from batchfc.util.arrays import Bools, Ints, starts_of
+from batchfc.util.arrays import Bools, Floats, Ints, starts_of
 
 from . import rows as ops
 from .book import Ledger
@@ -162,8 +163,17 @@ class _Table:
 
     def _take(self, slots: Ints, rows: Rows, delivery: Delivery) -> None:
         cells = self.cell_of[slots]
-        self.cells["value"][cells] += rows["value"]
+        self.cells["value"][cells] = self._combined(cells, rows, delivery.details.extreme)
         self.cells["count"][cells] += rows["count"]
         self.cells["delivery"][cells] = delivery.id
         if delivery.mode != "append":
             self.settled[cells] = True
+
+    def _combined(self, cells: Ints, rows: Rows, extreme: str | None) -> Floats:
+        """The cells' values with these rows in them. Drivers always add up, to be averaged."""
+        so_far = self.cells["value"][cells]
+        sums = so_far + rows["value"]
+        if extreme is None:
+            return sums
+        competes = (self.cells["count"][cells] > 0) & self.ledger.names.is_value(rows["key"])
+        return np.where(competes, EXTREMES[extreme](so_far, rows["value"]), sums)

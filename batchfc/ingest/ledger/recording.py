@@ -11,6 +11,7 @@ from batchfc.ingest.limits import MAX_PERIODS, MAX_SERIES
 from batchfc.ingest.load.arrivals import Arrival, Failure
 from batchfc.ingest.load.calendars import id_columns
 from batchfc.ingest.parsing.entries import Reading
+from batchfc.ingest.periodise.combine import EXTREMES
 from batchfc.ingest.sources.locations import natural
 from batchfc.store import deliveries
 from batchfc.store.deliveries import MAIN, Delivery, Details, Mode, Rows, Stray
@@ -148,6 +149,8 @@ class _Recorder:
         details = Details(covers=span.covers, strays=strays, flags=reading.flags)
         if arrival.role != MAIN:
             details.future_from = self.ledger.future_from(self.now)
+        elif self.settings.aggregate in EXTREMES:
+            details.extreme = self.settings.aggregate
         delivery_id = self.ledger.next_id()
         return Delivery(
             id=delivery_id,

@@ -31,7 +31,7 @@ class Reading:
     """Positions in `streams`."""
     stamps: Ints
     values: Floats
-    """The sum of `counts` rows, or the last of them."""
+    """The sum of `counts` rows, or the last, largest or smallest of them."""
     counts: Ints
     rows: Ints
     """The first row of the table behind each entry, counted from 0."""

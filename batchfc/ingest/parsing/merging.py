@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from batchfc.errors import SourceError
 from batchfc.ingest.limits import MAX_PERIODS, MAX_SERIES
+from batchfc.ingest.periodise.combine import EXTREMES
 from batchfc.periods.calendar import Calendar
 from batchfc.periods.frequency import DAY
 from batchfc.util.arrays import Floats, Ints, starts_of
@@ -149,8 +150,11 @@ def _aggregate(reading: Reading, cells: _Cells, groups: _Groups, request: Reques
     by_value_within_entry = np.lexsort((values, groups.entries()))
     reading.values = np.add.reduceat(values[by_value_within_entry], groups.starts)
     reading.counts = groups.sizes
-    if request.dataset.aggregate == "last":
-        is_value = np.array([stream.driver == NO_DRIVER for stream in reading.streams])[reading.stream]
+    aggregate = request.dataset.aggregate
+    is_value = np.array([stream.driver == NO_DRIVER for stream in reading.streams])[reading.stream]
+    if aggregate in EXTREMES:
+        reading.values[is_value] = EXTREMES[aggregate].reduceat(values, groups.starts)[is_value]
+    elif aggregate == "last":
         reading.values[is_value] = cells.values[groups.last_cells()[is_value]]
         reading.counts = np.where(is_value, 1, groups.sizes)
 

@@ -6,6 +6,9 @@ from batchfc.domain.series import PeriodSeries
 from batchfc.store.deliveries import Rows
 from batchfc.util.arrays import Floats, Ints, starts_of, trim
 
+EXTREMES: dict[str | None, np.ufunc] = {"max": np.maximum, "min": np.minimum}
+"""The aggregates under which a stored row's value is the extreme of its `count` rows, and not their sum."""
+
 
 def with_periods_replaced(
     old: PeriodSeries, low: int, high: int, periods: Ints, rows: Rows, aggregate: str | None
@@ -26,6 +29,8 @@ def _combined(rows: Rows, starts: Ints, aggregate: str | None) -> Floats:
     if aggregate in (None, "last"):
         lasts = np.append(starts[1:], len(rows)) - 1
         return rows["value"][lasts] / rows["count"][lasts]
+    if aggregate in EXTREMES:
+        return EXTREMES[aggregate].reduceat(rows["value"], starts)
     totals = np.add.reduceat(rows["value"], starts)
     if aggregate == "sum":
         return totals
