@@ -118,6 +118,7 @@ def _make_panel(ledger: Ledger, config: Config, now: datetime, result: PanelRead
         shortfalls=complete.shortfalls,
         read_values=partial(_copies, values),
         read_drivers=partial(_copies, driver_values),
+        is_percentage=facts.is_percentage,
     )
 
 

@@ -14,7 +14,11 @@ from batchfc.periods.calendar import Calendar
 from batchfc.util.arrays import Ints
 
 from .bulk import delete_rows, insert_rows
+from .deliveries import MAIN
 from .tables import datasets, periods, plans
+
+PERCENTAGES = "percentages"
+"""The hint that says whether the source's last file marked all its values as percentages."""
 
 
 class RejectedStray(NamedTuple):
@@ -79,6 +83,10 @@ class Facts(BaseModel):
     """Counts the changes to complete periods and to drivers."""
     released_in: int = 0
     """The run that last changed them."""
+
+    @property
+    def is_percentage(self) -> bool:
+        return self.hints.get(MAIN, {}).get(PERCENTAGES) == "yes"
 
     def tell(self, run_id: int, notes: list[Note]) -> None:
         """Adds to this run's notes, and drops those of earlier runs."""

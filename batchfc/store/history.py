@@ -44,6 +44,7 @@ def panel(reading: Reading, dataset: StoredDataset, drivers: Sequence[str] = ())
             shortfalls=dataset.facts.shortfalls,
             read_values=read_values,
             read_drivers=read_drivers,
+            is_percentage=dataset.facts.is_percentage,
         )
 
 

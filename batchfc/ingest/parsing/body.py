@@ -1,5 +1,6 @@
 """The rows under a header: which are still in play, and why the bad ones went."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from batchfc.config import Source
 from batchfc.errors import SourceError
 from batchfc.ingest.sources.cells import Texts, distinct, fold, matches
 from batchfc.periods.calendar import Calendar
+from batchfc.store.datasets import PERCENTAGES
 from batchfc.util.arrays import Bools, Ints
 from batchfc.util.wording import excerpt
 
@@ -28,6 +30,7 @@ DECIMAL = "decimal"
 PERCENT = "percent"
 """The hint that a source's values are written with a percent sign."""
 
+PERCENT_IN_HEADER = re.compile(r"%|(?<![a-z])(pct|per ?cent|percentages?)(?![a-z])", re.IGNORECASE)
 MAX_REJECTS_KEPT = 10_000
 """Of one kind. Further bad rows are only counted."""
 
@@ -129,6 +132,18 @@ class Body:
             self.marks.update(numbers.marks)
             self._reject_cells(position, self.rows[numbers.bad])
         return read
+
+    def note_percentages(self, positions: Sequence[int], read: Sequence[Numbers]) -> None:
+        """Notes whether all these value columns are marked as percentages: by their cells, header or format."""
+        labelled = Counter(column for _, column in self.header.table.percent_label_cells())
+        marked = []
+        for position, numbers in zip(positions, read, strict=True):
+            count = np.count_nonzero(~np.isnan(numbers.values))
+            if count:
+                by_header = bool(PERCENT_IN_HEADER.search(self.header.names[position]))
+                marked.append(numbers.percent or by_header or 2 * labelled[position] > count)
+        if marked:
+            self.hints[PERCENTAGES] = "yes" if all(marked) else "no"
 
     def _reject_cells(self, position: int, rows: Ints) -> None:
         name = self.header.names[position] or position + 1

@@ -96,6 +96,8 @@ class Table:
     """The first row is known to be the header."""
     percent_cells: Callable[[], set[tuple[int, int]]] = set
     """Finds the grid's (row, column) of each number that an .xlsx shows as a percentage, and so holds 0.2 for 20%."""
+    percent_label_cells: Callable[[], set[tuple[int, int]]] = set
+    """The same for each that it shows with a percent sign but unscaled, and so holds 20 for 20%."""
 
     @classmethod
     def of(cls, grid: Grid, place: str, has_header: bool = False) -> "Table":

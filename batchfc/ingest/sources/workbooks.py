@@ -106,6 +106,7 @@ def _xlsx_tables(
                 table = _isolated_table(data, size, name)
             if name in parts:
                 table.percent_cells = partial(xlsx.percent_cells, archive, parts[name])
+                table.percent_label_cells = partial(xlsx.percent_label_cells, archive, parts[name])
             yield table
 
 

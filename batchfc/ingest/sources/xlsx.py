@@ -3,7 +3,7 @@
 import posixpath
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from xml.etree import ElementTree
 
 from .cells import UNCALCULATED
@@ -72,7 +72,19 @@ def _uncalculated_cell(prefix: str, attributes: str) -> bytes:
 
 def percent_cells(archive: zipfile.ZipFile, part: str) -> set[tuple[int, int]]:
     """The row and column, from 0, of each number that is shown as a percentage."""
-    styles = _percent_styles(archive)
+    return _numbers_styled(archive, part, _styles(archive, _scales_to_percent, BUILT_IN_PERCENT_FORMATS))
+
+
+def percent_label_cells(archive: zipfile.ZipFile, part: str) -> set[tuple[int, int]]:
+    """Those of each number that is shown as it is stored, with a percent sign beside it, as by the format 0"%"."""
+    return _numbers_styled(archive, part, _styles(archive, lambda code: "%" in code and not _scales_to_percent(code)))
+
+
+def _scales_to_percent(format_code: str) -> bool:
+    return "%" in LITERALS_IN_FORMAT.sub("", format_code)
+
+
+def _numbers_styled(archive: zipfile.ZipFile, part: str, styles: set[int]) -> set[tuple[int, int]]:
     if not styles:
         return set()
     positions = set()
@@ -84,14 +96,13 @@ def percent_cells(archive: zipfile.ZipFile, part: str) -> set[tuple[int, int]]:
     return positions
 
 
-def _percent_styles(archive: zipfile.ZipFile) -> set[int]:
+def _styles(archive: zipfile.ZipFile, is_wanted: Callable[[str], bool], built_in: Iterable[str] = ()) -> set[int]:
     if STYLES not in archive.namelist():
         return set()
     styles = ElementTree.fromstring(archive.read(STYLES))
-    formats = set(BUILT_IN_PERCENT_FORMATS)
+    formats = set(built_in)
     for custom in styles.iterfind("{*}numFmts/{*}numFmt"):
-        # In 0"%" the sign is only a label, and the number is shown as it is stored.
-        if "%" in LITERALS_IN_FORMAT.sub("", custom.get("formatCode", "")):
+        if is_wanted(custom.get("formatCode", "")):
             formats.add(custom.get("numFmtId", ""))
     return {i for i, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")) if style.get("numFmtId") in formats}
 

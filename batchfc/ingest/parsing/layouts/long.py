@@ -76,7 +76,9 @@ def long_blocks(body: Body, request: Request) -> list[Block]:
     reject_undated(body, dates.valid, times, number_columns, id_columns)
     kept = _keep_data_rows(body, of_wanted_grain(dates, request))
 
-    columns = [numbers.values for numbers in body.numbers(number_columns)]
+    read = body.numbers(number_columns)
+    body.note_percentages(list(value_columns.values()), read[: len(value_columns)])
+    columns = [numbers.values for numbers in read]
     values = dict(zip(value_columns, columns[: len(value_columns)], strict=True))
     drivers = dict(zip(driver_columns, columns[len(value_columns) :], strict=True))
     if request.flag and request.flag not in drivers:

@@ -66,7 +66,9 @@ def wide_blocks(body: Body, request: Request) -> list[Block]:
     body.keep(np.any([matches(body.column(position), BEGINS_LIKE_A_NUMBER) for position in positions], axis=0))
     _drop_closing_totals(body, id_positions)
     body.keep(~body.misshapen())
-    columns = [numbers.values for numbers in body.numbers(positions)]
+    read = body.numbers(positions)
+    body.note_percentages(positions, read)
+    columns = [numbers.values for numbers in read]
     row_ids = read_ids(body, id_positions)
     as_one_series = np.zeros(len(positions), dtype=int)
     stamps = stamps_of(body, request, dates, dates.index[positions], as_one_series)

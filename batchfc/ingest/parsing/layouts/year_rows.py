@@ -56,7 +56,9 @@ def year_rows_blocks(body: Body, request: Request) -> list[Block]:
     parts = _parts_of_a_year(header.names, request, body.context)
     body.keep(matches(body.column(year_column), r"^\s*\d"))
     body.keep(~body.misshapen())
-    values = np.concatenate([numbers.values for numbers in body.numbers(parts)])
+    read = body.numbers(parts)
+    body.note_percentages(parts, read)
+    values = np.concatenate([numbers.values for numbers in read])
     row_ids = read_ids(body, find_ids(request, header))
     rows = np.tile(body.rows, len(parts))
 
