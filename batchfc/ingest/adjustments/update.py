@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from batchfc.domain import ids
 from batchfc.domain.adjustments import Adjustments
 from batchfc.domain.panel import ReadSeries
 from batchfc.errors import SourceError
@@ -46,11 +47,22 @@ class AdjustmentUpdate:
         actuals = {name_of[key]: values for key, values in read_values(list(name_of)).items()}
         self.adjustments.overrides = less_actuals(overrides, actuals, latest_cutoff)
 
+    def _known_series(self, kind: str) -> set[str]:
+        """All but overrides are read before new totals are stored, so for them those follow from the parts."""
+        settings = self.sources.settings
+        if not getattr(settings, kind):
+            return set()
+        names = set(self.series_keys())
+        if kind == "overrides" or not settings.hierarchy:
+            return names
+        levels = settings.hierarchy_positions
+        return names | {total for name in names for total in ids.ancestors(name, settings.id_width, levels)}
+
     def _read(self, kind: str) -> bool:
         """Returns whether it could."""
         hints = self.dataset.facts.hints.get(MAIN, {})
         context = Context(self.dataset.calendar, self.now, first_load=False, hints=hints)
-        known = self.series_keys() if getattr(self.sources.settings, kind) else {}
+        known = self._known_series(kind)
         try:
             read = self.sources.read(kind, context, known)
         except SourceError as error:

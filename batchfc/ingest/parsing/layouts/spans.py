@@ -10,7 +10,7 @@ from batchfc.errors import SourceError
 from batchfc.ingest.limits import MAX_PERIODS
 from batchfc.ingest.parsing.blocks import Block
 from batchfc.ingest.parsing.body import Body, Context
-from batchfc.ingest.parsing.entries import Reading
+from batchfc.ingest.parsing.entries import Reading, UnreadableCell
 from batchfc.ingest.parsing.header import Header, find_header
 from batchfc.ingest.parsing.request import Request
 from batchfc.ingest.parsing.series_ids import find_ids, read_ids
@@ -134,7 +134,14 @@ def spread_over_periods(reading: Reading, calendar: Calendar) -> Reading:
         counts=np.ones_like(stream),
         rows=reading.rows[first_entries],
         flags=flags,
+        unreadable=_at_period_starts(reading.unreadable, calendar),
     )
+
+
+def _at_period_starts(cells: Sequence[UnreadableCell], calendar: Calendar) -> list[UnreadableCell]:
+    stamps = np.array([cell.stamp for cell in cells], dtype=np.int64)
+    starts = calendar.start(calendar.period(stamps)).tolist()
+    return sorted({cell._replace(stamp=start) for cell, start in zip(cells, starts, strict=True)})
 
 
 def _entries_in_whole(periods: Ints, calendar: Calendar) -> Ints:
