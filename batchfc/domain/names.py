@@ -13,3 +13,6 @@ LIVE = "live"
 """Of a forecast: made from the newest data at the time."""
 BACKTEST = "backtest"
 """Of a forecast: made afterwards, from the data as it would have stood."""
+
+PERCENTAGES = "percentages"
+"""The hint that says whether the source's last file marked all its values as percentages."""

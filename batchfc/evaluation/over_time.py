@@ -11,8 +11,7 @@ from batchfc.periods.frequency import frequency_named
 from batchfc.util.arrays import Floats, Ints
 
 UNITS = {"month": "monthly", "quarter": "quarterly", "year": "yearly"}
-# A year of weeks or days can be longer than the average year by a few periods.
-SPARE_PERIODS = 8
+MAX_DAYS_IN_A_YEAR = 366
 
 # For a forecast of one step, or one without any spread.
 DEFAULT_PERSISTENCE = 0.5
@@ -83,7 +82,7 @@ def totals(
     `bounds` has the lower and then the upper bound of each level, by step. `ends` says that the series is delisted.
     """
     coarse = coarser(calendar, unit)
-    a_year_back = origin - int(calendar.frequency.per_year) - SPARE_PERIODS
+    a_year_back = int(calendar.first_of_day(calendar.days(origin) - MAX_DAYS_IN_A_YEAR))
     # A series that began within a month lacks nothing before its start.
     first = max(a_year_back, actuals.first)
     known = actuals.between(first, origin)

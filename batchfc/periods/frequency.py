@@ -16,9 +16,22 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
 
-NOUNS_BY_MINUTES = {1: "minute", 15: "quarter hour", 30: "half hour"}
-# For parts of an hour, the windows hold about as many periods as hourly data's do, so that a run costs about as much.
-# They never hold less than this, which the weekly pattern needs.
+NOUNS_BY_MINUTES = {
+    1: "minute",
+    2: "two-minute period",
+    3: "three-minute period",
+    4: "four-minute period",
+    5: "five-minute period",
+    6: "six-minute period",
+    10: "ten-minute period",
+    12: "twelve-minute period",
+    15: "quarter hour",
+    20: "twenty-minute period",
+    30: "half hour",
+}
+"""Every whole part of an hour."""
+# Parts of an hour keep as many periods as hourly data does, so that a run costs about as much, but at least the weeks
+# that the weekly pattern needs.
 MIN_WEEKS_FITTED = 4
 MIN_WEEKS_KEPT = 9
 
@@ -142,7 +155,7 @@ def _part_of_an_hour(minutes: int) -> Frequency:
     week = HOURLY.long_season * per_hour
     return Frequency(
         name=f"{minutes}min",
-        noun=NOUNS_BY_MINUTES.get(minutes, f"{minutes}-minute period"),
+        noun=NOUNS_BY_MINUTES[minutes],
         seconds=minutes * MINUTE,
         per_year=HOURLY.per_year * per_hour,
         season=day,
@@ -161,7 +174,7 @@ def _part_of_an_hour(minutes: int) -> Frequency:
     )
 
 
-PARTS_OF_AN_HOUR = tuple(_part_of_an_hour(minutes) for minutes in range(1, 60) if 60 % minutes == 0)
+PARTS_OF_AN_HOUR = tuple(_part_of_an_hour(minutes) for minutes in NOUNS_BY_MINUTES)
 DAILY = Frequency(
     name="daily",
     noun="day",

@@ -10,15 +10,13 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from batchfc.domain.adjustments import Adjustments
+from batchfc.domain.names import PERCENTAGES
 from batchfc.periods.calendar import Calendar
 from batchfc.util.arrays import Ints
 
 from .bulk import delete_rows, insert_rows
 from .deliveries import MAIN
 from .tables import datasets, periods, plans
-
-PERCENTAGES = "percentages"
-"""The hint that says whether the source's last file marked all its values as percentages."""
 
 
 class RejectedStray(NamedTuple):

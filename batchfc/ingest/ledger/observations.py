@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from batchfc.ingest.periodise.combine import EXTREMES
+from batchfc.ingest.extremes import EXTREMES
 from batchfc.store.datasets import RejectedStray
 from batchfc.store.deliveries import MAIN, Delivery, Rows
 from batchfc.util.arrays import Bools, Floats, Ints, starts_of

@@ -7,11 +7,11 @@ import numpy as np
 
 from batchfc.config import Dataset
 from batchfc.errors import SourceError
+from batchfc.ingest.extremes import EXTREMES
 from batchfc.ingest.limits import MAX_PERIODS, MAX_SERIES
 from batchfc.ingest.load.arrivals import Arrival, Failure
 from batchfc.ingest.load.calendars import id_columns
 from batchfc.ingest.parsing.entries import Reading
-from batchfc.ingest.periodise.combine import EXTREMES
 from batchfc.ingest.sources.locations import natural
 from batchfc.store import deliveries
 from batchfc.store.deliveries import MAIN, Delivery, Details, Mode, Rows, Stray

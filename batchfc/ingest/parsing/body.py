@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from batchfc.config import Source
+from batchfc.domain.names import PERCENTAGES
 from batchfc.errors import SourceError
 from batchfc.ingest.sources.cells import Texts, distinct, fold, matches
 from batchfc.periods.calendar import Calendar
-from batchfc.store.datasets import PERCENTAGES
 from batchfc.util.arrays import Bools, Ints
 from batchfc.util.wording import excerpt
 

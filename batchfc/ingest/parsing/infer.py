@@ -163,6 +163,9 @@ class _Guess:
         settings["value"] = names[0] if id_columns and len(names) == 1 else names
         if not unique:
             settings |= {"aggregate": "sum", "load": "replace"}
+            if calendar.frequency.sub_hourly:
+                # These are transactions, whose spacing shows only how finely their times are written.
+                settings["frequency"] = "hourly"
         if matches(body.column(time[-1]), r"(^| )24:00").any():
             settings["stamp"] = "end"
         return _Proposal(len(body.rows) * len(values), settings)

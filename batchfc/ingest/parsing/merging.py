@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchfc.errors import SourceError
+from batchfc.ingest.extremes import EXTREMES
 from batchfc.ingest.limits import MAX_PERIODS, MAX_SERIES
-from batchfc.ingest.periodise.combine import EXTREMES
 from batchfc.periods.calendar import Calendar
 from batchfc.periods.frequency import DAY
 from batchfc.util.arrays import Floats, Ints, starts_of

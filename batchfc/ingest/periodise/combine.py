@@ -3,11 +3,9 @@
 import numpy as np
 
 from batchfc.domain.series import PeriodSeries
+from batchfc.ingest.extremes import EXTREMES
 from batchfc.store.deliveries import Rows
 from batchfc.util.arrays import Floats, Ints, starts_of, trim
-
-EXTREMES: dict[str | None, np.ufunc] = {"max": np.maximum, "min": np.minimum}
-"""The aggregates under which a stored row's value is the extreme of its `count` rows, and not their sum."""
 
 
 def with_periods_replaced(
