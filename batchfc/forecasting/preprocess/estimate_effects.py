@@ -6,6 +6,7 @@ import numpy as np
 
 from batchfc.domain.fits import EffectsFit, EffectTerm
 from batchfc.domain.window import TrainingWindow
+from batchfc.periods.frequency import HOUR
 from batchfc.util.arrays import Floats
 
 from .candidates import candidate_terms
@@ -148,5 +149,8 @@ def _trend_and_season(
         season = frequency.long_season
     if intermittent or frequency.season_is_too_long or observations < 2 * season:
         return trend
-    dummies = regressors.clock(window.start, length)[:, None] % season == np.arange(1, season)
+    # Parts of an hour share its dummy, as thousands of columns would cost far more than they explain.
+    periods_per_dummy = HOUR // frequency.seconds if frequency.sub_daily else 1
+    positions = regressors.clock(window.start, length) % season // periods_per_dummy
+    dummies = positions[:, None] == np.arange(1, season // periods_per_dummy)
     return np.column_stack([trend, dummies])
