@@ -13,11 +13,13 @@ from batchfc.domain.panel import Panel
 from batchfc.domain.series import SeriesInfo, is_active
 
 from .past import Past
-from .spec import FitSpec, build_spec, ensemble_members
+from .spec import BOOSTED, FitSpec, build_spec, ensemble_members
 
 # A small dataset still makes this many chunks, to share among workers.
 MIN_CHUNKS = 8
 MAX_SERIES_PER_CHUNK = 200
+# The features of boosted trees cost little more for several series than for one.
+MIN_SERIES_PER_BOOSTED_CHUNK = 8
 MAX_STEPS_PER_CHUNK = 400_000
 # The first chunk is fitted before workers start, to see whether they would pay, so it is this many times smaller.
 FIRST_CHUNK_DIVISOR = 8
@@ -73,7 +75,7 @@ def plan_run(config: Config, panel: Panel, cutoff: int, past: Past, kind: str = 
     first_period = min((info.first for info in taking_part), default=cutoff)
     members = ensemble_members(settings, frequency, len(active))
     spec = build_spec(config, panel, members, kind, backtests, live, first_period)
-    chunks = _chunks(taking_part, steps_per_series=sum(one.steps for one in spec.cutoffs))
+    chunks = _chunks(taking_part, spec)
     memory = error_memory(frequency, settings.horizon, len(active))
     return RunPlan(settings, panel, past, spec, begun, chunks, checked_to, memory)
 
@@ -101,9 +103,11 @@ def _checked_to(settings: Dataset, series: Sequence[SeriesInfo], cutoff: int, pa
     return checked_to
 
 
-def _chunks(series: list[SeriesInfo], steps_per_series: int) -> list[list[SeriesInfo]]:
+def _chunks(series: list[SeriesInfo], spec: FitSpec) -> list[list[SeriesInfo]]:
     by_sharing = len(series) // MIN_CHUNKS
-    by_memory = MAX_STEPS_PER_CHUNK // steps_per_series
+    if BOOSTED in spec.models:
+        by_sharing = max(by_sharing, MIN_SERIES_PER_BOOSTED_CHUNK)
+    by_memory = MAX_STEPS_PER_CHUNK // sum(cutoff.steps for cutoff in spec.cutoffs)
     size = max(1, min(by_sharing, by_memory, MAX_SERIES_PER_CHUNK))
     first_size = max(size // FIRST_CHUNK_DIVISOR, 1)
     bounds = [0, *range(first_size, len(series), size), len(series)]

@@ -37,8 +37,8 @@ def starts_of(values: Ints) -> Bools:
 
 def ratio(top: Any, bottom: Any) -> Floats:
     """`top / bottom`, with NaN where the divisor is not positive."""
-    top, bottom = np.broadcast_arrays(top, bottom)
-    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(np.greater(bottom, 0), np.divide(top, bottom), np.nan)
 
 
 def mean_of_known(values: Floats, axis: int) -> Floats:
