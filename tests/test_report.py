@@ -32,7 +32,7 @@ def reported(tmp_path_factory):
         rows = panel(1, 60).assign(**{"<b>price</b>": noise(60, seed=9)})
         rows["y"] = (rows.y + 9 * rows["<b>price</b>"]).where(rows.index < n)
         settings = {
-            "models": [kind for kind in KINDS if "pooled" not in kind],
+            "models": [kind for kind, model in KINDS.items() if "pooled" not in kind and not model.extra],
             "overrides": "overrides.csv",
             "exclude": [{"from": "2018-02-01", "to": "2018-03-31"}],
         }

@@ -35,11 +35,11 @@ def problems(raw: Table) -> Iterator[Problem]:
     for name in models:
         if name in RESERVED_MODEL_NAMES:
             yield Problem(f"models.{name}", "this name is reserved; choose another")
-    known_models = sorted({*KINDS, *models})
+    kinds = {name: str(table(models.get(name)).get("kind", name)) for name in sorted({*KINDS, *models})}
     for name, dataset in table(raw.get("datasets")).items():
         if not name.strip() or not name.isprintable():
             yield Problem(f"datasets.{name!r}", "a dataset needs a printable name")
-        yield from under(f"datasets.{name}", _dataset(table(dataset), known_models, has_email=bool(email)))
+        yield from under(f"datasets.{name}", _dataset(table(dataset), kinds, has_email=bool(email)))
 
 
 def _login(email: Table) -> Iterator[Problem]:
@@ -65,7 +65,7 @@ def _travels_in_the_clear(url: str) -> bool:
     return url.lower().startswith("http://") and not HTTP_ON_THIS_MACHINE.match(url)
 
 
-def _dataset(dataset: Table, known_models: list[str], has_email: bool) -> Iterator[Problem]:
+def _dataset(dataset: Table, kinds: dict[str, str], has_email: bool) -> Iterator[Problem]:
     yield from _source(dataset)
     for position, source in enumerate(listed(dataset.get("driver_sources", [])), start=1):
         yield from under(f"driver_sources[{position}]", _source(table(source)))
@@ -81,7 +81,7 @@ def _dataset(dataset: Table, known_models: list[str], has_email: bool) -> Iterat
             f'cannot go with aggregate = "{dataset["aggregate"]}", as parts reach their extremes at different times, '
             "so these do not add up to the total's; give the total rows of its own in the source",
         )
-    yield from _models(dataset, known_models)
+    yield from _models(dataset, kinds)
     yield from _id_columns(dataset)
     yield from _drivers(dataset)
     if dataset.get("recipients") and not has_email:
@@ -102,12 +102,18 @@ def _source(settings: Table) -> Iterator[Problem]:
         yield Problem("query", "needs a database URL as the source")
 
 
-def _models(dataset: Table, known: list[str]) -> Iterator[Problem]:
-    allowed = {"models": known, "publish": [*known, "combined"]}
+def _models(dataset: Table, kinds: dict[str, str]) -> Iterator[Problem]:
+    """`kinds` has the kind of every model that can be named."""
+    allowed = {"models": [*kinds], "publish": [*kinds, "combined"]}
     for key in allowed:
         for name in _names(dataset, key):
             if name not in allowed[key]:
-                yield Problem(key, f"there is no model {name!r}; choose from {', '.join(known)}")
+                yield Problem(key, f"there is no model {name!r}; choose from {', '.join(kinds)}")
+            model = KINDS.get(kinds.get(name, ""))
+            if model and model.extra and not model.extra.is_installed():
+                yield Problem(
+                    key, f"{name!r} needs batchfc's `{model.extra.name}` extra; install it, or remove the model"
+                )
 
 
 def _id_columns(dataset: Table) -> Iterator[Problem]:

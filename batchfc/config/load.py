@@ -49,9 +49,9 @@ def validate(raw: dict[str, Any], folder: Path, place: str) -> Config:
     raw = variables.expand(raw, unset_variables)
 
     problems: list[Problem] = []
-    models = _models(raw.get("models", {}), problems)
+    models = _models(raw.get("models", {}), folder, problems)
     other_tables = {key: value for key, value in raw.items() if key != "models"}
-    sections = _checked(Sections, other_tables, "", problems)
+    sections = _checked(Sections, other_tables, "", folder, problems)
     problems += consistency.problems(raw)
 
     # Where a variable is not set, any other problem of that key only follows from it.
@@ -62,7 +62,7 @@ def validate(raw: dict[str, Any], folder: Path, place: str) -> Config:
     return Config(**dict(sections), folder=folder, models=models)
 
 
-def _models(tables: Any, problems: list[Problem]) -> dict[str, Model]:
+def _models(tables: Any, folder: Path, problems: list[Problem]) -> dict[str, Model]:
     """The `[models.NAME]` tables, each checked by the schema of its kind."""
     if not isinstance(tables, dict):
         problems.append(
@@ -75,15 +75,17 @@ def _models(tables: Any, problems: list[Problem]) -> dict[str, Model]:
         kind = str(options.pop("kind", name))
         if kind not in KINDS:
             problems.append(Problem(f"models.{name}.kind", f"must be one of {', '.join(KINDS)}"))
-        elif model := _checked(KINDS[kind], options, f"models.{name}", problems):
+        elif model := _checked(KINDS[kind], options, f"models.{name}", folder, problems):
             models[name] = model
     return models
 
 
-def _checked(schema: type[Schema], raw: dict[str, Any], section: str, problems: list[Problem]) -> Schema | None:
+def _checked(
+    schema: type[Schema], raw: dict[str, Any], section: str, folder: Path, problems: list[Problem]
+) -> Schema | None:
     """None if the table is wrong, and then the reasons are added to `problems`."""
     try:
-        return schema.model_validate(raw)
+        return schema.model_validate(raw, context={"folder": folder})
     except ValidationError as error:
         problems += explained(error, section)
         return None

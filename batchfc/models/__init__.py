@@ -6,6 +6,7 @@ from .arima_ga import ArimaGa
 from .base import LocalModel, Model
 from .boosted import Boosted
 from .ces import Ces
+from .chronos import Chronos
 from .ets import Ets
 from .forest import Forest
 from .intermittent import Intermittent
@@ -37,6 +38,7 @@ KINDS: dict[str, type[Model]] = {
     "pooled_ridge": PooledRidge,
     "pooled_forest": PooledForest,
     "pooled_rate": PooledRate,
+    "chronos": Chronos,
 }
 
 __all__ = ["KINDS", "LocalModel", "Model"]

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from importlib.metadata import distributions
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -47,6 +48,16 @@ class Prediction(NamedTuple):
     """At PROBABILITIES, by probability and step. The others follow from these and the errors."""
 
 
+class Extra(NamedTuple):
+    """One of batchfc's optional extras, and the package that it brings."""
+
+    name: str
+    package: str
+
+    def is_installed(self) -> bool:
+        return any(distributions(name=self.package))
+
+
 class Model(BaseModel):
     """A forecasting method. Its fields are the keys of its `[models.NAME]` table.
 
@@ -55,6 +66,8 @@ class Model(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
     input_kind: ClassVar[InputKind] = InputKind.WITHOUT_LONG_SEASON
+    extra: ClassVar[Extra | None] = None
+    """What it needs beyond the default install."""
 
     def fit_batch(self, histories: Sequence[History], previous: Sequence[State | None]) -> list[State | Exception]:
         """Estimates each series' state. By default there is nothing to estimate."""

@@ -16,6 +16,8 @@ QUICK_SETTINGS = {
     "pooled_forest": {"trees": 5},
     "arima_ga": {"generations": 20},
 }
+# A kind that needs an extra has tests of its own.
+BUILT_IN_KINDS = [kind for kind, model in KINDS.items() if not model.extra]
 LOCAL_KINDS = [kind for kind, model in KINDS.items() if issubclass(model, LocalModel)]
 # These can forecast from a single observation.
 NEVER_TOO_SHORT = {"naive", "seasonal_naive", "intermittent"}
@@ -46,7 +48,7 @@ def assert_same(predictions, expected):
     np.testing.assert_equal([tuple(found) for found in predictions], [tuple(wanted) for wanted in expected])
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", BUILT_IN_KINDS)
 def test_each_history_gets_a_finite_forecast_of_its_own_length(kind):
     model = quick(kind)
     histories = batch_for(model)
@@ -67,7 +69,7 @@ def test_each_history_gets_a_finite_forecast_of_its_own_length(kind):
             assert np.isfinite(quantiles).all()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", BUILT_IN_KINDS)
 def test_a_state_that_went_through_json_predicts_and_refits_the_same(kind):
     model = quick(kind)
     histories = batch_for(model)
@@ -79,7 +81,7 @@ def test_a_state_that_went_through_json_predicts_and_refits_the_same(kind):
     assert through_json(model.fit_batch(histories, stored)) == through_json(model.fit_batch(histories, states))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", BUILT_IN_KINDS)
 def test_a_result_depends_neither_on_the_order_of_a_batch_nor_on_its_other_series(kind):
     model = quick(kind)
     histories = batch_for(model)

@@ -110,7 +110,8 @@ DEGENERATE = {
 def test_no_model_breaks_on_a_degenerate_series(project, case):
     y, least, most = DEGENERATE[case]
     project.settings["models"] = {"forest": {"trees": 3}, "arima_ga": {"generations": 3}}
-    project.dataset(series(y, x=np.arange(len(y))), models=list(KINDS), drivers="x").run()
+    built_in = [kind for kind, model in KINDS.items() if not model.extra]
+    project.dataset(series(y, x=np.arange(len(y))), models=built_in, drivers="x").run()
     assert "failed" not in set(project.export("fits").status)
     every_model = project.export(model="all")
     bands = every_model[BANDS].to_numpy(float)
