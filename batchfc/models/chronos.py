@@ -21,6 +21,9 @@ HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 MIN_OBSERVATIONS = 5
 # Attention across a call's series and drivers grows with the square of their number, and so does its memory.
 MAX_SERIES_PER_CALL = 16
+# On intermittent demand Chronos-2's 99% quantile is so high that it can double the mean.
+MIN_PROBABILITY_FOR_THE_MEAN = 0.05
+MAX_PROBABILITY_FOR_THE_MEAN = 0.95
 
 
 class CannotLoad(Exception):
@@ -112,6 +115,9 @@ def mean_of_quantiles(probabilities: Floats, quantiles: Floats) -> Floats:
 
     `quantiles` are by probability and step. Each tail's rate is the one that its two outermost quantiles imply.
     """
+    is_used = (probabilities >= MIN_PROBABILITY_FOR_THE_MEAN) & (probabilities <= MAX_PROBABILITY_FOR_THE_MEAN)
+    probabilities = probabilities[is_used]
+    quantiles = quantiles[is_used]
     above = 1 - probabilities
     lower_scale = (quantiles[1] - quantiles[0]) / np.log(probabilities[1] / probabilities[0])
     upper_scale = (quantiles[-1] - quantiles[-2]) / np.log(above[-2] / above[-1])

@@ -102,6 +102,11 @@ def test_deciles_give_the_mean_and_not_the_median(distribution):
     assert mean_of_quantiles(DECILES, quantiles) == pytest.approx(distribution.mean(), rel=0.02)
 
 
+def test_a_wild_outermost_quantile_does_not_move_the_mean():
+    probabilities = np.array([0.01, 0.05, 0.5, 0.95, 0.99])
+    assert mean_of_quantiles(probabilities, np.array([[0.0], [1], [2], [3], [500]])) == pytest.approx(2)
+
+
 @needs_the_extra
 @pytest.mark.parametrize("horizon", [6, 70])
 @pytest.mark.filterwarnings("ignore:We recommend")
