@@ -44,7 +44,7 @@ def publish(
     track.current_issue_id = writer.ids[plan.cutoff]
     if starts_over and track.kind == LIVE:
         state.first_vintage = min(writer.ids.values())
-        vintages.retire_backtests(connection, track, before=state.first_vintage)
+        vintages.forget_backtest_accuracy(connection, track)
     state.series = writer.series_count
     state.failures = writer.failures()
     return writer.series_count

@@ -53,7 +53,7 @@ class StoredPast(Past):
         with self._reading() as connection:
             chosen = [
                 vintage
-                for vintage in vintages.reaching(connection, self._track.id, reaching, self._latest_cutoff)
+                for vintage in vintages.reaching(connection, self._track, reaching, self._latest_cutoff)
                 if vintage.id >= self._track.forecast_state.first_vintage
                 and (made_since is None or vintage.cutoff >= made_since)
             ]

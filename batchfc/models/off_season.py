@@ -29,6 +29,8 @@ class OffSeason(LocalModel):
     def fit(self, data: History, previous: State | None) -> State:
         if len(data.y) < max(MIN_YEARS * data.frequency.per_year, 2) or data.observed.max() <= 0:
             raise CannotFit("needs half a year of history, with a sale in it")
+        if len(data.y) < data.frequency.per_year and data.y[-1] == data.observed.max():
+            raise CannotFit("it has risen to its last period, so nothing shows that its season ends")
         return {}
 
     def predict(self, state: State, data: History) -> Prediction:

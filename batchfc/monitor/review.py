@@ -75,7 +75,7 @@ class Review:
 
     def _go_over_series(self) -> None:
         """Stores each series' accuracy, and shows its errors to the detectors."""
-        scored = vintages.reaching(self.connection, self.track.id, self.first, made_before=self.cutoff)
+        scored = vintages.reaching(self.connection, self.track, self.first, made_before=self.cutoff)
         with_actuals = [info for info in self.series if info.last >= self.first]
         steps_per_series = sum(vintage.steps for vintage in scored)
         for chunk in batches(with_actuals, _series_per_chunk(steps_per_series)):

@@ -110,11 +110,15 @@ def standing(connection: Connection, track_id: int) -> Sequence[Vintage]:
     return _vintages(connection, _standing(track_id).order_by(t.issues.c.id))
 
 
-def reaching(connection: Connection, track_id: int, period: int, made_before: int) -> Sequence[Vintage]:
-    """Those from a cutoff before `made_before` that reach this period and still have their paths, oldest first."""
+def reaching(connection: Connection, track: Track, period: int, made_before: int) -> Sequence[Vintage]:
+    """Those to be scored: from a cutoff before `made_before`, reaching this period, and with paths. Oldest first.
+
+    Backtests of an earlier way of forecasting are not among them, though they stay in the history of forecasts.
+    """
     c = t.issues.c
-    query = _standing(track_id).where(c.cutoff < made_before, c.cutoff + c.steps >= period, c.widths.is_not(None))
-    return _vintages(connection, query.order_by(c.id))
+    query = _standing(track.id).where(c.cutoff < made_before, c.cutoff + c.steps >= period, c.widths.is_not(None))
+    counts = (c.kind == LIVE) | (c.id >= track.forecast_state.first_vintage)
+    return _vintages(connection, query.where(counts).order_by(c.id))
 
 
 def last_fitted_before(connection: Connection, track_id: int, cutoff: int) -> Vintage | None:
@@ -126,12 +130,7 @@ def newest_id(connection: Connection) -> int:
     return connection.scalar(select(func.max(t.issues.c.id))) or 0
 
 
-def retire_backtests(connection: Connection, track: Track, before: int) -> None:
-    """Stops the backtests before this vintage from being scored. They stay in the history of forecasts."""
-    c = t.issues.c
-    old = (c.track_id == track.id, c.kind == BACKTEST, c.id < before)
-    connection.execute(delete(t.paths).where(t.paths.c.issue_id.in_(select(c.id).where(*old))))
-    connection.execute(update(t.issues).where(*old).values(widths=None))
+def forget_backtest_accuracy(connection: Connection, track: Track) -> None:
     delete_rows(connection, t.accuracy_history, track_id=track.id, kind=BACKTEST)
 
 

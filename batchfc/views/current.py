@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from batchfc.config import Config
+from batchfc.domain.names import BACKTEST
 from batchfc.store import forecasts, history, vintages
 
 from .overview import DatasetView
@@ -69,8 +70,8 @@ class CurrentForecast:
     def scoring(self) -> Scoring:
         cutoff = self.vintage.cutoff
         window = self.settings.window
-        track_id = self.dataset.backtest_track_id or self.track.id
-        scored = vintages.reaching(self.connection, track_id, cutoff - window + 1, cutoff)
+        replay = self.dataset.backtest_track_id and vintages.track(self.connection, self.dataset.id, BACKTEST)
+        scored = vintages.reaching(self.connection, replay or self.track, cutoff - window + 1, cutoff)
         return Scoring(window, self.calendar.frequency.noun, any(vintage.knew_drivers for vintage in scored))
 
     def choose_pages(self, asked_for: Sequence[int]) -> PageChoice:

@@ -94,7 +94,7 @@ class Hierarchy:
     def _last_forecasts_for(self, period: int) -> dict[int, float]:
         if period not in self._forecasts:
             connection = self._current.connection
-            reaching = vintages.reaching(connection, self._current.track.id, period, period)
+            reaching = vintages.reaching(connection, self._current.track, period, period)
             last = max(reaching, key=lambda vintage: (vintage.cutoff, vintage.id), default=None)
             self._forecasts[period] = forecasts.for_period(connection, last.id, period) if last else {}
         return self._forecasts[period]

@@ -101,7 +101,7 @@ def series_views(current: CurrentForecast, keys: Sequence[int]) -> Iterator[Seri
     """They are read a few at a time, as they are asked for."""
     cutoff = current.vintage.cutoff
     first = cutoff - max(current.settings.window, MIN_WATCHED_PERIODS) + 1
-    earlier = vintages.reaching(current.connection, current.track.id, first, cutoff)
+    earlier = vintages.reaching(current.connection, current.track, first, cutoff)
     hierarchy = Hierarchy(current)
     for some_keys in batches(keys, SERIES_PER_READ):
         yield from _read_together(current, some_keys, first, earlier, hierarchy)

@@ -9,6 +9,7 @@ from batchfc.domain.window import TrainingWindow
 from batchfc.models import kernels
 from batchfc.models.base import InputKind
 from batchfc.models.history import Drivers, History
+from batchfc.periods.frequency import DAY
 from batchfc.util.arrays import Bools, Floats, Ints
 
 from .cleaning import Cleaned, clean
@@ -17,7 +18,7 @@ from .grid import Grid, lay_grid
 from .profile import INTERMITTENT, MOSTLY_ZERO, OFF_SEASON, STICKY, Profile
 from .regressors import CalendarRegressors
 from .week import as_if_open, week_pattern
-from .whole_history import with_covariates
+from .whole_history import split_off_rare, with_covariates
 
 MIN_CHANGES_TO_COMPARE = 4
 # How much steadier its changes over a season must be for a young series to count as seasonal.
@@ -227,14 +228,19 @@ def remove_long_season(data: Transformed, context: Context) -> Transformed:
 
 
 def take_whole_history(data: Transformed, context: Context) -> Transformed:
-    """Peaks that come once a year are too rare for trees to learn, so they are still taken out."""
+    """Yearly peaks and other rare effects are too few for trees to learn, so they are still taken out."""
     window = context.window
+    effects = context.effects
     first_observed = int(np.argmax(~np.isnan(window.y)))
     grid = lay_grid(context.regressors, window, first_observed, window.steps)
     whole = Transformed(History(window.y[grid.history], len(grid.future), data.history.season), data.inverse)
-    if context.effects and (context.effects.peak_factor != 1).any():
-        whole = _without_peaks(whole, context.effects.peak_factor, grid)
-    history = with_covariates(whole.history.y, grid, window, context.effects, context.regressors)
+    if effects and (effects.peak_factor != 1).any():
+        whole = _without_peaks(whole, effects.peak_factor, grid)
+    if effects and effects.scale != RATE and data.history.frequency.seconds == DAY:
+        effects, rare = split_off_rare(effects, window)
+        factor, offset = rare.as_map(KNOWN, CALENDAR)
+        whole = whole.divided(factor[grid.positions], offset[grid.positions])
+    history = with_covariates(whole.history.y, grid, window, effects, context.regressors)
     return Transformed(history, whole.inverse)
 
 

@@ -1,19 +1,23 @@
 """A series' whole training window with its drivers and calendar, for models that learn those effects themselves."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from batchfc.domain.window import TrainingWindow
 from batchfc.models.history import Covariates, Drivers, EffectMap, History
 from batchfc.util.arrays import Floats
 
-from .effects import CALENDAR, KNOWN, Effects
+from .effects import CALENDAR, KNOWN, PAST, Effects, Source
 from .grid import Grid
-from .regressors import CalendarRegressors
+from .regressors import YEAR, CalendarRegressors
 
 # A value is cut down to this many times the size that a series reaches again and again, since it may be a typo.
 MAX_TIMES_THE_USUAL_PEAK = 2
 MIN_PEAKS = 3
 PERIODS_PER_PEAK = 200
+# As many as a leaf of a tree holds.
+MIN_PERIODS_TO_LEARN = 20
 
 
 def with_covariates(
@@ -39,6 +43,19 @@ def with_covariates(
         drivers=drivers,
         covariates=Covariates(wall, regressors.special_days, effect_map),
     )
+
+
+def split_off_rare(effects: Effects, window: TrainingWindow) -> tuple[Effects, Effects]:
+    """Each effect as far as the history often had it, and what goes beyond that."""
+    observed = np.flatnonzero(~np.isnan(window.y))
+    rank = min(MIN_PERIODS_TO_LEARN, (len(observed) - 1) // 2)
+    common = dict(effects.by_source)
+    for source, effect in effects.by_source.items():
+        if source.name != YEAR and source.kind != PAST:
+            ordered = np.sort(effect[observed])
+            common[source] = effect.clip(ordered[rank], ordered[-rank - 1])
+    rare: dict[Source, Floats] = {source: effect - common[source] for source, effect in effects.by_source.items()}
+    return replace(effects, by_source=common), replace(effects, by_source=rare)
 
 
 def _without_wild_values(y: Floats) -> Floats:
