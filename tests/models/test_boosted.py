@@ -10,7 +10,7 @@ from batchfc.models.boosted.table import Examples
 from batchfc.models.history import CannotFit, Drivers, History
 from batchfc.periods.frequency import DAILY, HOURLY, WEEKLY
 
-QUICK = Boosted(examples=8000, trees=60, learning_rate=0.2)
+QUICK = Boosted(examples=8000, trees=75)
 
 
 def history(y, horizon, frequency=DAILY, known=None, past=None):

@@ -30,7 +30,7 @@ def blended(parts: Sequence[Unblended], shares: Shares) -> ForecastBatch:
 
 
 def _blend(batch: ForecastBatch, weights: Floats, quantiles: Mapping[str, Floats]) -> None:
-    """`weights` are by series and model. `quantiles` are the 10%, 50% and 90% ones of the models that gave any.
+    """`weights` are by series, model and step. `quantiles` are the 10%, 50% and 90% ones of the models that gave any.
 
     Quantiles are averaged one by one. The members that gave none share the distribution that `batch.spread` describes.
     """
@@ -40,13 +40,13 @@ def _blend(batch: ForecastBatch, weights: Floats, quantiles: Mapping[str, Floats
     others = weights.copy()
     for name, of_model in quantiles.items():
         column = batch.models.index(name)
-        has_quantiles: Bools = (weights[:, column] > 0) & ~np.isnan(of_model[:, 0, 0])
-        mixed[has_quantiles] += weights[has_quantiles, column, None, None] * of_model[has_quantiles]
+        has_quantiles: Bools = (weights[:, column, 0] > 0) & ~np.isnan(of_model[:, 0, 0])
+        mixed[has_quantiles] += weights[has_quantiles, column, None] * of_model[has_quantiles]
         others[has_quantiles, column] = 0
     share = others.sum(axis=1)
-    has_others = share > 0
+    has_others = share[:, 0] > 0
     of_others = _from_spread(batch, ratio(others, share[:, None]))
-    mixed[has_others] += share[has_others, None, None] * of_others[has_others]
+    mixed[has_others] += share[has_others, None] * of_others[has_others]
 
     low, median, high = mixed.transpose(1, 0, 2)
     batch.median_offset = median - batch.combined
@@ -70,4 +70,4 @@ def _from_spread(batch: ForecastBatch, weights: Floats) -> Floats:
 
 
 def _weighted_sum(by_model: Floats, weights: Floats) -> Floats:
-    return np.where(weights[:, :, None] > 0, by_model * weights[:, :, None], 0).sum(axis=1)
+    return np.where(weights > 0, by_model * weights, 0).sum(axis=1)

@@ -13,7 +13,7 @@ from batchfc.domain.batch import ForecastBatch
 from batchfc.domain.panel import Actuals
 from batchfc.forecasting.checkpoint import Unblended
 from batchfc.forecasting.spec import BOOSTED
-from batchfc.util.arrays import Floats, mean_of_known, ratio
+from batchfc.util.arrays import Bools, Floats, mean_of_known, ratio
 
 # Before any errors are known, the trees get this share once they have plenty to learn from, and half of it with this
 # many observations.
@@ -22,7 +22,14 @@ OBSERVATIONS_FOR_HALF_THE_SHARE = 500
 # They know little of a series in its first periods.
 OWN_OBSERVATIONS_FOR_HALF_THE_SHARE = 3
 
-CANDIDATE_SHARES = np.linspace(0, 0.95, 20)
+# With this many series, trees that have the larger share prevail where they are far from the others, in spreads.
+MIN_SIBLINGS = 10
+MIN_SHARE_TO_PREVAIL = 0.5
+NO_CONFLICT = 3
+SURE_CONFLICT = 6
+
+MAX_SHARE = 0.95
+CANDIDATE_SHARES = np.linspace(0, MAX_SHARE, 20)
 # The prior's Laplace scale: a share that is this much further from it needs e times the likelihood.
 PRIOR_SCALE = 0.15
 # The errors of n actuals, neighbours in time or in the dataset, count as n to this power of independent ones.
@@ -36,21 +43,38 @@ class Shares(NamedTuple):
 
     regular: float | None = None
     intermittent: float | None = None
+    has_siblings: bool = False
 
 
 def member_weights(forecast: Unblended, shares: Shares) -> Floats:
-    """By series and model."""
+    """By series, model and step."""
     batch = forecast.batch
-    weights = forecast.is_used.astype(float)
+    weights = np.repeat(forecast.is_used[:, :, None], batch.steps, axis=2).astype(float)
     if shares.regular is None or shares.intermittent is None:
         return weights
-    length = batch.profiles["length"]
-    share = np.where(batch.profiles["intermittent"], shares.intermittent, shares.regular)
-    share *= length / (length + OWN_OBSERVATIONS_FOR_HALF_THE_SHARE)
     column = batch.models.index(BOOSTED)
-    others = weights.sum(axis=1) - weights[:, column]
+    is_other = forecast.is_used.copy()
+    is_other[:, column] = False
+    others = is_other.sum(axis=1, keepdims=True)
+
+    length = batch.profile("length")
+    share = np.where(batch.profile("intermittent"), shares.intermittent, shares.regular)
+    share = share * length / (length + OWN_OBSERVATIONS_FOR_HALF_THE_SHARE)
+    if shares.has_siblings and shares.regular > MIN_SHARE_TO_PREVAIL:
+        share = share + (MAX_SHARE - share).clip(0) * _conflict(forecast, is_other)
     weights[:, column] *= np.where(others > 0, others * share / (1 - share), 1)
     return weights
+
+
+def _conflict(forecast: Unblended, is_other: Bools) -> Floats:
+    """From 0 to 1: how sure it is that either the trees or the others have missed something, such as a peak.
+
+    Halfway between them is then wrong for certain, and the trees have the evidence of the series' siblings.
+    """
+    batch = forecast.batch
+    of_others = mean_of_known(np.where(is_other[:, :, None], batch.points, np.nan), axis=1)
+    spreads_apart = np.nan_to_num(ratio(np.abs(batch.point(BOOSTED) - of_others), batch.spread))
+    return np.where(batch.profile("intermittent"), 0, np.interp(spreads_apart, [NO_CONFLICT, SURE_CONFLICT], [0, 1]))
 
 
 class Record:
@@ -71,6 +95,7 @@ class Record:
             where = [actuals.rows(batch)[rows], steps, batch.targets[cells]]
             columns.append(np.array([*where, of_trees[cells], of_others[cells]]))
         rows, steps, targets, self._of_trees, self._of_others = np.concatenate(columns, axis=1)
+        self._has_siblings = len(actuals.series) >= MIN_SIBLINGS
         self._steps = steps.astype(int)
         self._targets = targets.astype(int)
         self._actuals = self._targets * len(actuals.series) + rows.astype(int)
@@ -80,7 +105,7 @@ class Record:
         prior = MAX_PRIOR_SHARE * observations / (observations + OBSERVATIONS_FOR_HALF_THE_SHARE)
         known = np.flatnonzero((self._targets <= cutoff) & (self._targets > cutoff - memory))
         if not len(known):
-            return Shares(prior, prior)
+            return Shares(prior, prior, self._has_siblings)
         steps = self._steps[known]
         # There are many more one-step errors than others, but every step counts alike.
         weights = 1 / np.bincount(steps)[steps]
@@ -95,4 +120,4 @@ class Record:
         log_posterior = log_likelihood - np.abs(CANDIDATE_SHARES - prior) / PRIOR_SCALE
         posterior = np.exp(log_posterior - log_posterior.max())
         # Rounded, so that the last bits do not depend on the order of the series.
-        return Shares(round(float(posterior @ CANDIDATE_SHARES / posterior.sum()), 3), prior)
+        return Shares(round(float(posterior @ CANDIDATE_SHARES / posterior.sum()), 3), prior, self._has_siblings)

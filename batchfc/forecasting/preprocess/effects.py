@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +59,8 @@ class Effects:
     """From not knowing the past-only drivers' future."""
     peak_factor: Floats
     """What peaks and dips multiply the series by. They are in no source, and are removed before those."""
+    seen_once: dict[Source, Floats] = field(default_factory=dict)
+    """The part of each source's effect that rests on a single occasion."""
 
     def total(self, *kinds: str) -> Floats:
         chosen = (effect for source, effect in self.by_source.items() if source.kind in kinds)
@@ -78,6 +80,7 @@ def apply_effects(regressors: CalendarRegressors, window: TrainingWindow, fit: E
     length = len(window.y) + window.steps
     calendar = regressors.matrix[regressors.rows(window.start, length)]
     by_source: dict[Source, Floats] = {}
+    seen_once: dict[Source, Floats] = {}
     variance = np.zeros(length)
     seen = np.flatnonzero(~np.isnan(window.y))
     occasion = OCCASION_DAYS / regressors.calendar.frequency.average_days
@@ -102,11 +105,12 @@ def apply_effects(regressors: CalendarRegressors, window: TrainingWindow, fit: E
         effect = term.coefficient * (column - term.centre)
         if term.kind != PAST and _was_seen_once(column[seen], seen, occasion if term.kind == CALENDAR else 0):
             effect[len(window.y) :] *= SHARE_IF_SEEN_ONCE
+            seen_once[source] = seen_once.get(source, 0) + effect
         by_source[source] = by_source.get(source, 0) + effect
     if fit.scale == RATE:
         by_source = {source: np.log(np.maximum(1 + effect, MIN_RATE_FACTOR)) for source, effect in by_source.items()}
     by_source = _with_plausible_total(by_source, seen, fit.scale) if by_source else by_source
-    return Effects(fit.scale, fit.shift, by_source, variance, peak_factor(regressors, window, fit.terms))
+    return Effects(fit.scale, fit.shift, by_source, variance, peak_factor(regressors, window, fit.terms), seen_once)
 
 
 def _held_near(values: Floats, seen: Ints, share_beyond: float, most_beyond: float = np.inf) -> Floats:

@@ -18,7 +18,7 @@ from .grid import Grid, lay_grid
 from .profile import INTERMITTENT, MOSTLY_ZERO, OFF_SEASON, STICKY, Profile
 from .regressors import CalendarRegressors
 from .week import as_if_open, week_pattern
-from .whole_history import split_off_rare, with_covariates
+from .whole_history import split_off_rare, with_covariates, without_single_occasions
 
 MIN_CHANGES_TO_COMPARE = 4
 # How much steadier its changes over a season must be for a young series to count as seasonal.
@@ -236,6 +236,8 @@ def take_whole_history(data: Transformed, context: Context) -> Transformed:
     whole = Transformed(History(window.y[grid.history], len(grid.future), data.history.season), data.inverse)
     if effects and (effects.peak_factor != 1).any():
         whole = _without_peaks(whole, effects.peak_factor, grid)
+    if effects and effects.scale != RATE:
+        effects = without_single_occasions(effects)
     if effects and effects.scale != RATE and data.history.frequency.seconds == DAY:
         effects, rare = split_off_rare(effects, window)
         factor, offset = rare.as_map(KNOWN, CALENDAR)

@@ -45,6 +45,12 @@ def with_covariates(
     )
 
 
+def without_single_occasions(effects: Effects) -> Effects:
+    """Whether those recur is for a series' siblings to show."""
+    by_source = {source: effect - effects.seen_once.get(source, 0) for source, effect in effects.by_source.items()}
+    return replace(effects, by_source=by_source)
+
+
 def split_off_rare(effects: Effects, window: TrainingWindow) -> tuple[Effects, Effects]:
     """Each effect as far as the history often had it, and what goes beyond that."""
     observed = np.flatnonzero(~np.isnan(window.y))

@@ -15,6 +15,8 @@ from .calendar import DAY_OF_YEAR, TIME_OF_DAY
 SOFTNESS = 0.5
 # Swanson's rule: the mean of a moderately skewed distribution, from its 10%, 50% and 90% quantiles.
 SWANSON_WEIGHTS = np.array([0.3, 0.4, 0.3])
+# The median's errors on new data are about this many times those on the data that it learnt from.
+OPTIMISM = 1.25
 
 BINS = 63
 FINE_BINS = 255
@@ -72,21 +74,24 @@ class Trees:
 
         minor_trees = max(settings.trees // MINOR_TREES_DIVISOR, 1)
         minor_leaves = max(settings.leaves // 2, 2)
-        self._quantile_models = []
-        fitted_quantiles = []
-        for probability in PROBABILITIES:
-            is_median = probability == 0.5
-            model, fitted = fit(
-                _softened(target),
-                settings.trees if is_median else minor_trees,
-                objective="quantile",
-                alpha=probability,
-                num_leaves=settings.leaves if is_median else minor_leaves,
-                learning_rate=settings.learning_rate * (1 if is_median else OUTER_RATE_FACTOR),
-            )
-            self._quantile_models.append(model)
-            fitted_quantiles.append(fitted)
-        rough_mean = SWANSON_WEIGHTS @ self._as_quantiles(fitted_quantiles)
+        softened = _softened(target)
+        self._median_model, median = fit(
+            softened,
+            settings.trees,
+            objective="quantile",
+            alpha=0.5,
+            num_leaves=settings.leaves,
+            learning_rate=settings.learning_rate,
+        )
+        # The outer quantiles are learnt as distances from the median, so that they follow all that it has found.
+        outer = {
+            "objective": "quantile",
+            "num_leaves": minor_leaves,
+            "learning_rate": settings.learning_rate * OUTER_RATE_FACTOR,
+        }
+        self._low_model, below = fit(softened - median, minor_trees, alpha=PROBABILITIES[0], **outer)
+        self._high_model, above = fit(softened - median, minor_trees, alpha=PROBABILITIES[-1], **outer)
+        rough_mean = SWANSON_WEIGHTS @ self._as_quantiles(below, median, above)
         rate = settings.learning_rate * MEAN_RATE_FACTOR
         self._mean_model, _ = fit(
             target - rough_mean, minor_trees, objective="l2", num_leaves=minor_leaves, learning_rate=rate
@@ -102,14 +107,15 @@ class Trees:
 
     def predict(self, features: Floats) -> tuple[Floats, Floats]:
         """The mean, and the quantiles by probability."""
-        quantiles = self._as_quantiles([model.predict(features, num_threads=1) for model in self._quantile_models])
-        rough_mean = (SWANSON_WEIGHTS[:, None] * quantiles).sum(axis=0)
-        mean = rough_mean + self._mean_model.predict(features, num_threads=1)
-        return np.maximum(mean, self._floor), quantiles
+        models = (self._low_model, self._median_model, self._high_model, self._mean_model)
+        below, median, above, correction = (model.predict(features, num_threads=1) for model in models)
+        rough_mean = (SWANSON_WEIGHTS[:, None] * self._as_quantiles(below, median, above)).sum(axis=0)
+        quantiles = self._as_quantiles(OPTIMISM * below, median, OPTIMISM * above)
+        return np.maximum(rough_mean + correction, self._floor), quantiles
 
-    def _as_quantiles(self, softened: Sequence[Floats]) -> Floats:
-        values = np.sign(softened) * np.expm1(np.abs(softened)) * SOFTNESS
-        return np.sort(np.maximum(values, self._floor), axis=0)
+    def _as_quantiles(self, below: Floats, median: Floats, above: Floats) -> Floats:
+        softened = np.array([median + np.minimum(below, 0), median, median + np.maximum(above, 0)])
+        return np.maximum(np.sign(softened) * np.expm1(np.abs(softened)) * SOFTNESS, self._floor)
 
 
 def _softened(values: Floats) -> Floats:
