@@ -100,6 +100,7 @@ def test_the_pinball_loss_is_that_of_the_exported_quantiles(job):
     probabilities = {"q2.5": 0.025, "q10": 0.1, "q30": 0.3, "q50": 0.5, "q90": 0.9, "q97.5": 0.975}
     job.dataset(rows, horizon=1, models="theta", quantiles=list(probabilities.values())).run()
     scored = job.export(history=True).merge(rows).tail(12)
+    assert "<th>30% quantile</th>" in job.page("a").read_text()
     losses = [mean_pinball_loss(scored.y, scored[name], alpha=alpha) for name, alpha in probabilities.items()]
     accuracy = job.export("accuracy").query("model == 'published' and step == '1' and unique_id == 'a'")
     assert accuracy.pinball.item() == pytest.approx(np.mean(losses))
