@@ -54,5 +54,6 @@ def _fit(plan: RunPlan, workers: Workers, checkpoint: Checkpoint, progress: Prog
 def _train(plan: RunPlan, threads: int) -> TrainedModels:
     if not plan.spec.global_models:
         return {}
-    sample = plan.sample(max(MIN_SAMPLED_SERIES, MAX_SAMPLED_VALUES // plan.spec.max_history))
+    lengths = [min(plan.cutoff - info.first + 1, plan.spec.max_history) for info in plan.begun]
+    sample = plan.sample(max(MIN_SAMPLED_SERIES, MAX_SAMPLED_VALUES * len(lengths) // sum(lengths)))
     return train_global_models(plan.spec, load_series(plan, sample, {}), threads)

@@ -34,7 +34,7 @@ CANDIDATE_SHARES = np.linspace(0, MAX_SHARE, 20)
 PRIOR_SCALE = 0.15
 # The errors of n actuals, neighbours in time or in the dataset, count as n to this power of independent ones.
 INDEPENDENCE_EXPONENT = 0.7
-# In naive errors. A shock that every member missed says nothing of their merits.
+# In a series' mean errors. A shock that every member missed says nothing of their merits.
 MAX_SCALED_ERROR = 20
 
 
@@ -87,9 +87,8 @@ class Record:
             if BOOSTED not in batch.models or not others:
                 continue
             actual = actuals.beside(batch)
-            scale = batch.profile("naive_mae")
-            of_trees = ratio(batch.point(BOOSTED) - actual, scale)
-            of_others = ratio(mean_of_known(batch.points[:, others], axis=1) - actual, scale)
+            of_trees = batch.point(BOOSTED) - actual
+            of_others = mean_of_known(batch.points[:, others], axis=1) - actual
             cells = np.nonzero(np.isfinite(of_trees + of_others) & ~batch.profile("intermittent"))
             rows, steps = cells
             where = [actuals.rows(batch)[rows], steps, batch.targets[cells]]
@@ -98,7 +97,8 @@ class Record:
         self._has_siblings = len(actuals.series) >= MIN_SIBLINGS
         self._steps = steps.astype(int)
         self._targets = targets.astype(int)
-        self._actuals = self._targets * len(actuals.series) + rows.astype(int)
+        self._rows = rows.astype(int)
+        self._actuals = self._targets * len(actuals.series) + self._rows
 
     def shares(self, cutoff: int, memory: int, observations: int) -> Shares:
         """From the errors known at a cutoff. Absolute errors would reward low forecasts of intermittent series."""
@@ -109,8 +109,12 @@ class Record:
         steps = self._steps[known]
         # There are many more one-step errors than others, but every step counts alike.
         weights = 1 / np.bincount(steps)[steps]
-        of_others = self._of_others[known]
-        gain = self._of_trees[known] - of_others
+        # So does every series, whatever the size of its errors.
+        rows = self._rows[known]
+        sizes = (np.abs(self._of_trees[known]) + np.abs(self._of_others[known])) / 2
+        scale = ratio(np.bincount(rows, sizes), np.bincount(rows))[rows]
+        of_others = np.nan_to_num(ratio(self._of_others[known], scale))
+        gain = np.nan_to_num(ratio(self._of_trees[known], scale)) - of_others
         losses = np.array(
             [weights @ np.minimum(np.abs(of_others + share * gain), MAX_SCALED_ERROR) for share in CANDIDATE_SHARES]
         )
