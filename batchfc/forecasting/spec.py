@@ -12,7 +12,7 @@ from batchfc.domain.names import BASELINE, COMBINED, FALLBACK
 from batchfc.domain.panel import Panel
 from batchfc.models.base import GlobalModel, Model
 from batchfc.models.pooled import MAX_STEPS
-from batchfc.periods.frequency import Frequency
+from batchfc.periods.frequency import YEARLY, Frequency
 from batchfc.util.packing import fingerprint
 
 from .preprocess.profile import INTERMITTENT, OFF_SEASON
@@ -45,6 +45,8 @@ def ensemble_members(settings: Dataset, frequency: Frequency, series_count: int)
         if not frequency.within_a_day:
             regular.append("pooled_forest")
             intermittent.append("pooled_rate")
+        if frequency is YEARLY:
+            regular.append(BOOSTED)
     else:
         regular += frequency.members_without_global
     if not frequency.months:
@@ -61,7 +63,8 @@ class FitSpec:
     models: dict[str, Model]
     """Every model that may run, in the order of a batch's points."""
     members: Members
-    has_default_members: bool
+    trees_earn_their_share: bool
+    """Whether the errors set the weight of the boosted trees. If not, all members weigh the same."""
     publish: str
     bands: Bands
     bounds: Bounds
@@ -120,7 +123,7 @@ def build_spec(
         kind=kind,
         models={name: config.model(name) for name in names if name != COMBINED},
         members=members,
-        has_default_members=not settings.models,
+        trees_earn_their_share=not settings.models and not panel.calendar.frequency.months,
         publish=settings.publish,
         bands=Bands(settings.all_levels, sorted(set(settings.quantiles))),
         bounds=settings.bounds,

@@ -14,7 +14,6 @@ from batchfc.domain.panel import Actuals
 from batchfc.domain.series import SeriesInfo
 from batchfc.forecasting.checkpoint import Checkpoint, FittedChunk
 from batchfc.forecasting.plan import RunPlan
-from batchfc.forecasting.spec import BOOSTED
 from batchfc.util.arrays import Floats
 
 from .adjust import Adjuster
@@ -76,7 +75,7 @@ def _shares(
     """By cutoff. Each uses only the errors that were known by then."""
     spec = plan.spec
     shares = {cutoff.period: Shares() for cutoff in spec.cutoffs}
-    if not spec.has_default_members or BOOSTED not in spec.models:
+    if not spec.trees_earn_their_share:
         return shares
     keys = list(actuals.row_of)
     backtests = []
