@@ -165,9 +165,10 @@ class ForecastBatch:
         steps = np.minimum(np.arange(self.steps), self.widths.shape[1] - 1)
         width = self.widths[self.forecasters.index(forecaster), steps]
         point = self.point(forecaster)
-        scaled = np.where(
-            (point == self.combined) & (width == 1), of_combined, point + width * (of_combined - self.combined)
-        )
+        scaled = point + width * (of_combined - self.combined)
+        # Moving a quantile by nothing would still cost a whole number its exactness.
+        is_unmoved = (point == self.combined) & (width == 1)
+        scaled = np.where(is_unmoved, of_combined, scaled)
         # Quantiles of intermittent demand come from the sales themselves, so only an override moves them.
         of_counts = of_combined
         if forecaster == PUBLISHED:

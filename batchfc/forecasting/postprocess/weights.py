@@ -1,7 +1,8 @@
 """How much each member weighs in the blend.
 
-Members weigh the same, but for the boosted trees of the default ensemble for weeks and less. Those are far ahead of
-the others on most businesses' data, and far behind on smooth series, so the dataset's own errors set their share.
+Members weigh the same, but for the boosted trees of the default ensemble for four-weekly and finer data. Those are
+far ahead of the others on most businesses' data, and far behind on smooth series, so the dataset's own errors set
+their share.
 """
 
 from collections.abc import Sequence
