@@ -46,3 +46,12 @@ def mean_of_known(values: Floats, axis: int) -> Floats:
     known = ~np.isnan(values)
     total = np.where(known, values, 0).sum(axis=axis)
     return ratio(total, known.sum(axis=axis))
+
+
+def median_of_known(values: Floats, axis: int) -> Floats:
+    """As `np.nanmedian`, which is many times slower along a short axis."""
+    ordered = np.sort(values, axis=axis)
+    counts = np.count_nonzero(~np.isnan(values), axis=axis, keepdims=True)
+    lower = np.take_along_axis(ordered, np.maximum(counts - 1, 0) // 2, axis=axis)
+    upper = np.take_along_axis(ordered, counts // 2, axis=axis)
+    return ((lower + upper) / 2).squeeze(axis)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from batchfc.domain.batch import ForecastBatch, Interval
-from batchfc.util.arrays import Bools, Floats
+from batchfc.util.arrays import Bools, Floats, median_of_known
 
 # A series may leave its range by its own size at once, and by this many more within the length of its history.
 GROWTH_IN_SIZES = 3
@@ -45,18 +45,10 @@ def broken_members(batch: ForecastBatch, has_run: Bools, naive: Floats) -> Bools
     allowed_by_range = RANGES_FROM_THE_OTHERS * extent
     allowed_by_spread = SPREADS_FROM_THE_OTHERS * np.minimum(batch.spread, allowed_by_range)
     allowed = allowed_by_range + allowed_by_spread + RELATIVE_ROUNDING * np.abs(naive)
-    is_apart = np.abs(members - _median(members, counts)) > allowed[:, None]
+    is_apart = np.abs(members - median_of_known(members, axis=1)[:, None]) > allowed[:, None]
     is_apart &= counts >= MIN_MEMBERS_FOR_A_MEDIAN
 
     extrapolation = 1 + np.arange(1, batch.steps + 1) / batch.profile("length")
     reach = SIZES_FROM_THE_NAIVE * (extent + np.abs(naive)) * extrapolation + ABSOLUTE_ROUNDING
     is_far_out = np.abs(members - naive[:, None]) > reach[:, None]
     return (is_apart | is_far_out).any(axis=2)
-
-
-def _median(members: Floats, counts: np.ndarray) -> Floats:
-    """Over the models. `np.nanmedian` is many times slower on such short axes."""
-    ordered = np.sort(members, axis=1)
-    lower = np.take_along_axis(ordered, ((counts - 1) // 2).clip(0), axis=1)
-    upper = np.take_along_axis(ordered, counts // 2, axis=1)
-    return (lower + upper) / 2

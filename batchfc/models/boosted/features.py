@@ -7,7 +7,7 @@ import numpy as np
 
 from batchfc.models.history import History
 from batchfc.periods.frequency import Frequency
-from batchfc.util.arrays import Floats, Ints, mean_of_known, ratio
+from batchfc.util.arrays import Floats, Ints, mean_of_known, median_of_known, ratio
 
 from .calendar import CalendarFeatures
 from .table import Column, Examples, Table
@@ -109,7 +109,7 @@ class Featuriser:
             periods = _same_in_cycles(examples, cycle, CYCLES)
             same = y.at(series, periods)
             recent = mean_of_known(same[:RECENT_CYCLES], axis=0)
-            median = _median_of_known(same)
+            median = median_of_known(same, axis=0)
             yield f"{cycle} latest", same[0]
             yield f"{cycle} second latest", same[1]
             yield f"{cycle} recent mean", recent
@@ -255,11 +255,3 @@ def _same_in_cycles(examples: Examples, cycle: int, count: int) -> Ints:
     """The last periods up to the origin that are at the target's position in the cycle, by recency and example."""
     cycles_ahead = (examples.step + cycle - 1) // cycle
     return examples.target - cycle * (cycles_ahead + np.arange(count)[:, None])
-
-
-def _median_of_known(values: Floats) -> Floats:
-    """Of each column. `np.nanmedian` is many times slower on such short ones."""
-    ordered = np.sort(values, axis=0)
-    counts = np.count_nonzero(~np.isnan(values), axis=0)
-    columns = np.arange(values.shape[1])
-    return (ordered[np.maximum(counts - 1, 0) // 2, columns] + ordered[counts // 2, columns]) / 2
