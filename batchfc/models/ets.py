@@ -37,10 +37,14 @@ class Ets(LocalModel):
         kept = [form for form in allowed if form.name in earlier]
         fitter = self._fitter(data)
         fits = []
+        # Forms that differ only in whether their errors and seasons multiply have about the same smoothing.
+        of_siblings: dict[tuple[str, bool], list[float]] = {}
         for form in kept or allowed:
-            fit = fitter.fit(form, earlier.get(form.name))
+            family = (form.trend, form.is_seasonal)
+            fit = fitter.fit(form, earlier.get(form.name, of_siblings.get(family)))
             if fit is not None:
                 fits.append(fit)
+                of_siblings[family] = fit["smoothing"]
         if not fits:
             raise CannotFit("no allowed form suits this series: it is too short, or not positive")
         return {"forms": _with_weights(fits)}
@@ -51,7 +55,7 @@ class Ets(LocalModel):
         total_weight = 0.0
         for fit in state["forms"]:
             form = Form.named(fit["form"])
-            if form.needs_positive and not data.positive:
+            if not data.positive and form.needs_positive:
                 continue
             projected = fitter.project(form, fit["smoothing"])
             last_mean = projected[0, -1]
@@ -84,7 +88,7 @@ class Ets(LocalModel):
         forms = []
         for error, trend, season in product(errors, self._trends(), seasons):
             form = Form(error, trend, season)
-            if form.needs_positive and not data.positive:
+            if not data.positive and form.needs_positive:
                 continue
             if form.is_seasonal and data.usable_season == 1:
                 continue

@@ -110,7 +110,7 @@ def run(x: Floats, problem: EtsProblem, out: Floats) -> float:
 
 
 @in_place
-def start_level(y: Floats, form: Ints, indices: Floats, x: Floats) -> None:
+def _start_level(y: Floats, form: Ints, indices: Floats, x: Floats) -> None:
     """Begin at the mean of the first few seasonally adjusted values, with no slope."""
     total = 0.0
     count = 0
@@ -125,9 +125,23 @@ def start_level(y: Floats, form: Ints, indices: Floats, x: Floats) -> None:
 
 @compiled
 def estimate(y: Floats, form: Ints, indices: Floats, x: Floats, bounds: Floats, tolerance: float) -> float:
-    """Move x to the greatest likelihood, and return the sum of squares there."""
+    """Move x to the greatest likelihood, from its smoothing parameters, and return the sum of squares there."""
+    _start_level(y, form, indices, x)
     problem = EtsProblem(y, form, indices, np.zeros(len(indices) + 3))
     return least_squares(run, problem, x, bounds[LOWER], bounds[UPPER], len(y), tolerance)
+
+
+@compiled
+def forecast(
+    y: Floats, form: Ints, indices: Floats, x: Floats, bounds: Floats, tolerance: float, freedom: int, horizon: int
+) -> Floats:
+    """As `project`, from the first states that best suit the smoothing parameters of x."""
+    with_fixed_smoothing = bounds.copy()
+    for i in range(LEVEL):
+        with_fixed_smoothing[LOWER, i] = x[i]
+        with_fixed_smoothing[UPPER, i] = x[i]
+    estimate(y, form, indices, x, with_fixed_smoothing, tolerance)
+    return project(y, form, indices, x, freedom, horizon)
 
 
 @compiled

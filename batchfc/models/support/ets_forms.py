@@ -22,7 +22,7 @@ FIRST_ALPHAS = (0.15, 0.7)
 FIRST_BETA_SHARE = 0.1
 FIRST_GAMMA_SHARE = 0.05
 FIRST_PHI = 0.95
-TOLERANCE = 1e-4
+TOLERANCE = 3e-4
 TOLERANCE_WITH_SEASONAL_STATES = 1e-8
 
 
@@ -137,7 +137,7 @@ class FormFitter:
         best = None
         least_aicc = math.inf
         for smoothing in [warm_start] if warm_start else _cold_starts(form):
-            x = self._starting_point(smoothing, codes, indices)
+            x = self._starting_point(smoothing, indices)
             cost = kernels.ets.estimate(self.y, codes, indices, x, bounds, tolerance)
             # R's convention, which leaves out the constants. The floor keeps a perfect fit finite.
             loglik = -0.5 * n * (math.log(max(cost, 1e-20 * n)) + 2 * math.log(self.data.scale))
@@ -151,12 +151,9 @@ class FormFitter:
         """The forecast and its variance as two rows, in units of the series' scale."""
         indices = self._indices(form)
         codes, bounds, parameters = _layout(form, len(indices), self.optimal_season)
-        x = self._starting_point(smoothing, codes, indices)
-        with_fixed_smoothing = bounds.copy()
-        with_fixed_smoothing[:, :SMOOTHING_COUNT] = smoothing
-        kernels.ets.estimate(self.y, codes, indices, x, with_fixed_smoothing, TOLERANCE)
+        x = self._starting_point(smoothing, indices)
         freedom = max(len(self.data.observed) - parameters, 1)
-        return kernels.ets.project(self.y, codes, indices, x, freedom, self.data.horizon)
+        return kernels.ets.forecast(self.y, codes, indices, x, bounds, TOLERANCE, freedom, self.data.horizon)
 
     def _indices(self, form: Form) -> Floats:
         """The seasonal indices of a classical decomposition."""
@@ -166,9 +163,7 @@ class FormFitter:
             self._indices_by_kind[form.season] = indices
         return self._indices_by_kind[form.season]
 
-    def _starting_point(self, smoothing: Sequence[float], codes: Ints, indices: Floats) -> Floats:
+    def _starting_point(self, smoothing: Sequence[float], indices: Floats) -> Floats:
         level_and_slope = (0.0, 0.0)
         seasonal_states = indices[:-1].tolist() if self.optimal_season else []
-        x = np.array([*smoothing, *level_and_slope, *seasonal_states])
-        kernels.ets.start_level(self.y, codes, indices, x)
-        return x
+        return np.array([*smoothing, *level_and_slope, *seasonal_states])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from batchfc.models.base import State
 
-from .sarima import Sarima, Terms
+from .sarima import Sarima, Terms, terms_of
 
 # Limits on an order that is searched for. One that is given needs only a value for each term.
 MAX_TERMS = 5
@@ -43,6 +43,17 @@ class Candidate(NamedTuple):
     constant: bool
 
 
+def _partials_from(fit: State, terms: Terms) -> list[float]:
+    """To start from. A partial autocorrelation of zero adds a term without changing the model."""
+    partials = []
+    first = 0
+    for fitted, wanted in zip(terms_of(fit), terms, strict=True):
+        partials += fit["partials"][first : first + min(fitted, wanted)]
+        partials += [0.0] * (wanted - fitted)
+        first += fitted
+    return partials
+
+
 class OrderSearch:
     """Fits candidates roughly, each at most once. Both searches return the usable fits, best first."""
 
@@ -69,7 +80,7 @@ class OrderSearch:
     def _better_neighbour(self, current: Candidate) -> Candidate | None:
         to_beat = self._score(current)
         for neighbour in self._neighbours(current):
-            if self._score(neighbour) < to_beat:
+            if self._score(neighbour, self.fits[current]) < to_beat:
                 return neighbour
         return None
 
@@ -87,16 +98,18 @@ class OrderSearch:
             ):
                 yield Candidate(self.space.nearest(*moved), current.constant)
 
-    def _score(self, candidate: Candidate) -> float:
+    def _score(self, candidate: Candidate, near: State | None = None) -> float:
+        """`near` is the fit of a neighbour, from which the candidate's starts."""
         if candidate not in self.fits:
-            self.fits[candidate] = self._fit(candidate)
+            self.fits[candidate] = self._fit(candidate, near)
         fit = self.fits[candidate]
         return fit[self.criterion] if fit else math.inf
 
-    def _fit(self, candidate: Candidate) -> State | None:
+    def _fit(self, candidate: Candidate, near: State | None) -> State | None:
         if self._has_too_many(sum(candidate.terms)):
             return None
-        fit = self.series.estimate(candidate.terms, candidate.constant, rough=True)
+        start = _partials_from(near, candidate.terms) if near else None
+        fit = self.series.estimate(candidate.terms, candidate.constant, start, rough=True)
         if not math.isfinite(fit["loglik"]):
             return None
         return fit if self.order_is_given or self.series.is_well_inside(fit) else None

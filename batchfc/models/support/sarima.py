@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 NO_DIFFERENCES = np.empty(0)
 # The filter that handles gaps costs the square of the season, so with longer seasons they are bridged instead.
 MAX_SEASON_WITH_GAPS = 12
-ROUGH_TOLERANCE = 1e-4
+# A rough fit stops when an iteration takes less than this off the criterion.
+ROUGH_GAIN = 0.2
 EXACT_TOLERANCE = 1e-9
 # Roots next to the unit circle mean a redundant term or the wrong differencing, and erratic forecasts.
 MIN_ROOT = 1.01
@@ -118,7 +119,8 @@ class Sarima:
         count = sum(terms)
         partials = start or [0.0] * count
         x = np.array([*partials, self.starting_mean(constant)])
-        cost = kernels.arima.estimate(problem, x, constant, ROUGH_TOLERANCE if rough else EXACT_TOLERANCE)
+        tolerance = ROUGH_GAIN / len(self.w) if rough else EXACT_TOLERANCE
+        cost = kernels.arima.estimate(problem, x, constant, tolerance)
         coefficients = problem.work[kernels.polynomials.COEFFICIENTS, : count + 1]
         state = self._state(terms, constant, coefficients, cost, problem.work)
         state["partials"] = x[:count].tolist()
