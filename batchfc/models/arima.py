@@ -10,6 +10,7 @@ from pydantic import Field
 from . import kernels
 from .base import LocalModel, Prediction, State
 from .history import CannotFit, History
+from .support.box_jenkins import diagnostics
 from .support.order_search import OrderSearch, SearchSpace
 from .support.sarima import Sarima, difference, label, terms_of
 from .support.stationarity import MAX_DIFFERENCES, SIGNIFICANCE, differences_needed, ljung_box, prefers_logs
@@ -63,9 +64,8 @@ class Arima(LocalModel):
         return Sarima.of(state, data).forecast(state)
 
     def explain(self, state: State, data: History) -> State:
-        from .support.box_jenkins import diagnostics
-
-        return diagnostics(state, data, standard_errors=True) | {"criterion": self.criterion}
+        by_adf = self.search == "box-jenkins"
+        return diagnostics(state, data, standard_errors=True, by_adf=by_adf) | {"criterion": self.criterion}
 
     def _differenced(self, data: History) -> Sarima:
         """Chooses whether to take logs, and how to difference."""
@@ -98,16 +98,18 @@ class Arima(LocalModel):
         ranked = search.grid() if self.order or self.search == "box-jenkins" else search.stepwise()
         if not ranked:
             raise CannotFit(f"{len(series.w)} values are too few for the order")
-        candidates = [_summary(fit) for fit in ranked]
+        p_values = []
         chosen = 0
         if self.search == "box-jenkins":
             for rank, fit in enumerate(ranked):
-                p_value = ljung_box(series.residuals(fit), series.season, sum(terms_of(fit))).p_value
-                candidates[rank]["ljung_box_p"] = p_value
-                if p_value >= SIGNIFICANCE:
+                p_values.append(ljung_box(series.residuals(fit), series.season, sum(terms_of(fit))).p_value)
+                if p_values[-1] >= SIGNIFICANCE:
                     chosen = rank
                     break
-        return ranked[chosen] | {"candidates": candidates[: max(CANDIDATES_KEPT, chosen + 1)]}
+        candidates = [_summary(fit) for fit in ranked[: max(CANDIDATES_KEPT, chosen + 1)]]
+        for candidate, p_value in zip(candidates, p_values, strict=False):
+            candidate["ljung_box_p"] = p_value
+        return ranked[chosen] | {"candidates": candidates}
 
     def _search_space(self, series: Sarima) -> SearchSpace:
         plain = range(self.max_order + 1)

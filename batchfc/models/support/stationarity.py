@@ -37,6 +37,12 @@ def is_flat(y: Floats) -> bool:
     return bool(np.ptp(y) <= 1e-9 * np.abs(y).max())
 
 
+def autocorrelations(y: Floats, lags: int) -> Floats:
+    """From lag 1."""
+    covariances = kernels.seasons.autocovariances(y, lags)
+    return covariances[1:] / covariances[0]
+
+
 def kpss(y: Floats) -> float:
     """Kwiatkowski et al. (1992), level stationarity, with the lag that R's ndiffs uses."""
     n = len(y)
@@ -63,8 +69,8 @@ def adf(y: Floats) -> Adf:
 
 
 def ljung_box(residuals: Floats, season: int, terms: int) -> LjungBox:
-    """Tests the residuals of a model with this many ARMA terms for autocorrelation."""
-    from statsmodels.stats.diagnostic import acorr_ljungbox
+    """Ljung and Box (1978): are the residuals of a model with this many ARMA terms autocorrelated?"""
+    from scipy.special import chdtrc
 
     lag = 2 * season if season > 1 else LJUNG_BOX_LAG_WITHOUT_SEASON
     # At most a fifth of the series, but enough to leave three degrees of freedom.
@@ -72,8 +78,10 @@ def ljung_box(residuals: Floats, season: int, terms: int) -> LjungBox:
     lag = max(lag, terms + 3)
     if lag >= len(residuals) or is_flat(residuals):
         return LjungBox(lag, statistic=0.0, p_value=1.0)
-    test = acorr_ljungbox(residuals, lags=[lag], model_df=terms)
-    return LjungBox(lag, float(test["lb_stat"].iloc[0]), float(test["lb_pvalue"].iloc[0]))
+    n = len(residuals)
+    squares = autocorrelations(residuals, lag) ** 2
+    statistic = float(n * (n + 2) * (squares / (n - np.arange(1, lag + 1))).sum())
+    return LjungBox(lag, statistic, float(chdtrc(lag - terms, statistic)))
 
 
 def differences_needed(y: Floats, by_adf: bool = False) -> int:
