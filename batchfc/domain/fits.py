@@ -76,6 +76,15 @@ class SeriesFit:
         return _AS_JSON.validate_json(text)
 
 
+class KeptTraining(NamedTuple):
+    """What a global model learnt, or why it could not."""
+
+    version: str
+    """A fingerprint of the model and of the data that it saw."""
+    packed: bytes | None = None
+    reason: str | None = None
+
+
 _AS_JSON = TypeAdapter(SeriesFit)
 
 

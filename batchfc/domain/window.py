@@ -34,6 +34,9 @@ class TrainingWindow:
         past = {name: column[:length] for name, column in self.past.items()}
         return replace(self, y=self.y[:length], steps=self.steps + len(self.y) - length, past=past)
 
+    def without_future(self) -> "TrainingWindow":
+        return replace(self, steps=0, known={name: column[: len(self.y)] for name, column in self.known.items()})
+
     def with_drivers_of(self, older: "TrainingWindow") -> "TrainingWindow":
         """With the drivers as an older window had them, as far as it reaches."""
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batchfc.domain.batch import ForecastBatch
+from batchfc.domain.fits import KeptTraining
 from batchfc.models.base import PROBABILITIES
 from batchfc.util.arrays import Bools, Floats
 from batchfc.util.packing import from_json, to_json
@@ -81,6 +82,9 @@ class Checkpoint:
 
     def load(self, number: int) -> FittedChunk:
         return self._chunks[number]
+
+    def keep(self, model: str, training: KeptTraining) -> None:
+        """For later runs, which only a store has."""
 
 
 def pack_chunk(chunk: FittedChunk) -> bytes:

@@ -23,23 +23,24 @@ Scenario = Mapping[tuple[str, str], PeriodSeries]
 
 def load_chunk(plan: RunPlan, series: Sequence[SeriesInfo], scenario: Scenario) -> list[SeriesInput]:
     keys = [info.key for info in series]
+    fits = plan.past.fits(keys)
     drifting = plan.past.drifting(keys)
     windows = plan.past.windows(keys) if plan.spec.live.refit else {}
     inputs = load_series(plan, series, scenario)
     for item in inputs:
         item.checked_to = plan.checked_to.get(item.key)
+        item.fit = fits.get(item.key)
         item.drifting = item.key in drifting
         item.last_window = windows.get(item.key)
     return inputs
 
 
 def load_series(plan: RunPlan, series: Sequence[SeriesInfo], scenario: Scenario) -> list[SeriesInput]:
-    """With their data up to the latest cutoff, and their last fits."""
+    """With their data up to the latest cutoff."""
     panel = plan.panel
     keys = [info.key for info in series]
     values = panel.read_values(keys, since=plan.spec.regressors.first)
     stock_outs = panel.read_stock_outs(keys)
-    fits = plan.past.fits(keys)
     drivers = _Drivers(plan, series, scenario)
     likes = Likes(plan, series)
     inputs = []
@@ -64,7 +65,6 @@ def load_series(plan: RunPlan, series: Sequence[SeriesInfo], scenario: Scenario)
             excluded,
             end=panel.ends.get(info.name),
             borrowing=borrowing,
-            fit=fits.get(info.key),
         )
         drivers.add_to(item, is_active(info.last, plan.cutoff, plan.settings.periods_to_retire))
         inputs.append(item)

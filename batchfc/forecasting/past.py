@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from batchfc.domain.batch import ForecastBatch
-from batchfc.domain.fits import SeriesFit
+from batchfc.domain.fits import KeptTraining, SeriesFit
 
 
 class Past:
@@ -11,6 +11,8 @@ class Past:
 
     cutoff: int | None = None
     """Of the last forecast that was made in the same way. Without one, a run backtests and searches afresh."""
+    trained_at: int | None = None
+    """The cutoff up to which the global models had learnt, in the forecast whose fits a run starts from."""
 
     def origins(self) -> Mapping[int, int]:
         """Of each series in that forecast."""
@@ -22,6 +24,9 @@ class Past:
 
     def fits(self, keys: Sequence[int]) -> Mapping[int, SeriesFit]:
         return {}
+
+    def training(self, model: str, version: str) -> KeptTraining | None:
+        return None
 
     def windows(self, keys: Sequence[int]) -> Mapping[int, bytes]:
         """The packed training window of each series' last forecast."""

@@ -1,22 +1,18 @@
 """A plan in, forecasts out. Runs, replays, what-ifs and the Python call all take this path, and it needs no store."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from batchfc.util.progress import Progress, silent
 
 from .checkpoint import Checkpoint
 from .fit.series_input import SeriesInput
-from .fit.training import TrainedModels, Trainer, train_global_models, trainers
+from .fit.training import train_global_models, trainers
 from .fit.workers import Workers, announce_compiling
-from .inputs import Scenario, load_chunk, load_series
+from .inputs import Scenario, load_chunk
 from .own.functions import call_functions
 from .plan import RunPlan
 from .postprocess.finish import FinishedChunk, finish
 from .postprocess.members import complete_chunk
-
-# The sample that global models learn from is held in memory at once.
-MAX_SAMPLED_VALUES = 1_000_000
-MIN_SAMPLED_SERIES = 50
 
 
 def forecast(
@@ -49,14 +45,6 @@ def _fit(plan: RunPlan, workers: Workers, checkpoint: Checkpoint, progress: Prog
         for number, parts in workers.fit(plan.spec, left, load):
             # Trained only now, so that the workers are busy meanwhile.
             if trained is None:
-                trained = _train(plan, models, workers.local_count)
+                trained = train_global_models(plan, models, checkpoint, workers.local_count)
             checkpoint.save(number, complete_chunk(plan.spec, parts, trained, answers))
             advance(len(plan.chunks[number]))
-
-
-def _train(plan: RunPlan, models: Mapping[str, Trainer], threads: int) -> TrainedModels:
-    if not models:
-        return {}
-    lengths = [min(plan.cutoff - info.first + 1, plan.spec.max_history) for info in plan.begun]
-    sample = plan.sample(max(MIN_SAMPLED_SERIES, MAX_SAMPLED_VALUES * len(lengths) // sum(lengths)))
-    return train_global_models(plan.spec, models, load_series(plan, sample, {}), threads)

@@ -16,6 +16,7 @@ from batchfc.periods.frequency import Frequency
 
 from .past import Past
 from .spec import BOOSTED, FitSpec, build_spec, ensemble_members
+from .training_schedule import TrainingSchedule
 
 # A small dataset still makes this many chunks, to share among workers.
 MIN_CHUNKS = 8
@@ -41,16 +42,18 @@ class RunPlan:
     checked_to: Mapping[int, int]
     """For each series, the last cutoff that it needs no backtest from."""
     error_memory: int
+    trained_at: Mapping[int, int]
+    """For each cutoff, the one up to which its global models learn."""
 
     @property
     def cutoff(self) -> int:
         return self.spec.live.period
 
-    def sample(self, most: int) -> list[SeriesInfo]:
-        """Series at even distances through the chunks, for what is learnt across the dataset."""
-        series = [info for chunk in self.chunks for info in chunk]
-        count = min(most, MAX_SAMPLED_SERIES, len(series))
-        return [series[i] for i in np.unique(np.linspace(0, len(series) - 1, count).astype(int))]
+
+def spaced(series: Sequence[SeriesInfo], most: int) -> list[SeriesInfo]:
+    """Some of the series at even distances, for what is learnt across the dataset."""
+    count = min(most, MAX_SAMPLED_SERIES, len(series))
+    return [series[i] for i in np.unique(np.linspace(0, len(series) - 1, count).astype(int))]
 
 
 def plan_run(
@@ -76,16 +79,21 @@ def plan_run(
     backtests = reaching_steps(backtests, settings.accuracy_steps, cutoff, settings.window, frequency.backtest_periods)
     live = Cutoff(cutoff, settings.horizon, refit)
 
+    trained_at = _trained_at(panel, past, active, backtests, live)
+
     earliest_cutoff = backtests[0].period if backtests else cutoff
     taking_part = [info for info in begun if is_active(info.last, earliest_cutoff, settings.periods_to_retire)]
     likes = {like for name in panel.newcomers for like in panel.likes_of(name)}
-    read = [*taking_part, *(info for info in begun if info.name in likes)]
+    learnt_from = active_series(settings, panel, min(trained_at.values()))
+    read = [*taking_part, *learnt_from, *(info for info in begun if info.name in likes)]
+    longest_look_back = settings.periods_to_retire + frequency.effects_window
     first_period = min([cutoff, *(info.first for info in read)])
+    first_period = max(first_period, min(trained_at.values()) - longest_look_back)
     members = ensemble_members(settings, frequency, len(active))
     spec = build_spec(config, panel, members, kind, backtests, live, first_period)
     chunks = _chunks(taking_part, spec)
     memory = error_memory(frequency, settings.horizon, len(active))
-    return RunPlan(settings, panel, past, spec, begun, chunks, checked_to, memory)
+    return RunPlan(settings, panel, past, spec, begun, chunks, checked_to, memory, trained_at)
 
 
 def active_series(settings: Dataset, panel: Panel, cutoff: int) -> list[SeriesInfo]:
@@ -94,6 +102,15 @@ def active_series(settings: Dataset, panel: Panel, cutoff: int) -> list[SeriesIn
         for info in panel.series
         if info.first <= cutoff and is_active(info.last, cutoff, settings.periods_to_retire)
     ]
+
+
+def _trained_at(
+    panel: Panel, past: Past, active: Sequence[SeriesInfo], backtests: Sequence[Cutoff], live: Cutoff
+) -> dict[int, int]:
+    keys = [info.key for info in active]
+    drifting = set(keys).intersection(past.drifting(keys))
+    schedule = TrainingSchedule(panel.calendar.frequency, active, past.trained_at)
+    return schedule.of_backtests(backtests) | {live.period: schedule.of_live(live, len(drifting) / max(len(keys), 1))}
 
 
 def _usual_backtests(

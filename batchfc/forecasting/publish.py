@@ -97,6 +97,7 @@ class _Writer:
                 quantiles=spec.bands.quantiles,
                 format=PATHS_FORMAT,
                 digest="",
+                trained_at=plan.trained_at[cutoff.period],
                 knew_drivers=kind == BACKTEST and plan.panel.knew_drivers(plan.settings.known_drivers, cutoff.period),
             )
         self.series_count = 0

@@ -131,14 +131,12 @@ class FitSpec:
 def build_spec(
     config: Config, panel: Panel, members: Members, kind: str, backtests: list[Cutoff], live: Cutoff, first_period: int
 ) -> FitSpec:
-    """`first_period` is the earliest of any series that takes part."""
+    """`first_period` is the earliest that any model may see."""
     settings = config.datasets[panel.name]
     cutoffs = [*backtests, live]
-    max_history = panel.calendar.frequency.effects_window
     last = max(cutoff.period + cutoff.steps for cutoff in cutoffs)
-    first = max(first_period, cutoffs[0].period - settings.periods_to_retire - max_history)
     regressors = calendar_regressors(
-        panel.calendar, min(first, last), last, settings.holidays, panel.adjustments.events
+        panel.calendar, min(first_period, last), last, settings.holidays, panel.adjustments.events
     )
     models = {name: config.model(name) for name in [*contributors(settings, members), *challengers(settings)]}
     return FitSpec(
@@ -155,7 +153,7 @@ def build_spec(
         bounds=settings.bounds,
         is_percentage=panel.is_percentage,
         retire_after=settings.periods_to_retire,
-        max_history=max_history,
+        max_history=panel.calendar.frequency.effects_window,
         regressors=regressors,
         backtests=backtests,
         live=live,

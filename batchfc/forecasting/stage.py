@@ -106,7 +106,9 @@ def _override_anew(
 ) -> int | None:
     current = vintages.current(connection, track)
     assert current
-    plan = plan_run(config, history.panel(history.on(connection), dataset), current.cutoff, Past(), refit=False)
+    reading = history.on(connection)
+    past = StoredPast(reading, track, current.cutoff, last=None, fitted=current)
+    plan = plan_run(config, history.panel(reading, dataset), current.cutoff, past, refit=False)
     return republish(connection, track, plan, overridden_anew(connection, plan, current), run_id, now)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from batchfc.domain.batch import ForecastBatch
-from batchfc.domain.fits import SeriesFit
-from batchfc.store import alerts, forecasts, history, vintages
+from batchfc.domain.fits import KeptTraining, SeriesFit
+from batchfc.store import alerts, forecasts, history, trainings, vintages
 from batchfc.store.database import Store
 from batchfc.store.history import Reading
 from batchfc.store.vintages import Track, Vintage
@@ -21,6 +21,7 @@ class StoredPast(Past):
     ) -> None:
         """`last` is the forecast that the run goes on from, and `fitted` the one whose fits it starts from."""
         self.cutoff = last.cutoff if last else None
+        self.trained_at = fitted.trained_at if fitted else None
         self._reading = reading
         self._track = track
         self._latest_cutoff = latest_cutoff
@@ -43,6 +44,10 @@ class StoredPast(Past):
             return {}
         with self._reading() as connection:
             return forecasts.fits(connection, self._fitted.id, keys)
+
+    def training(self, model: str, version: str) -> KeptTraining | None:
+        with self._reading() as connection:
+            return trainings.find(connection, self._track.id, model, version)
 
     def windows(self, keys: Sequence[int]) -> Mapping[int, bytes]:
         with self._reading() as connection:
@@ -96,3 +101,7 @@ class StoredCheckpoint(Checkpoint):
     def load(self, number: int) -> FittedChunk:
         with self._store.reading() as connection:
             return unpack_chunk(self._spec, forecasts.chunk(connection, self._track.id, number))
+
+    def keep(self, model: str, training: KeptTraining) -> None:
+        with self._store.writing() as connection:
+            trainings.save(connection, self._track.id, model, training)

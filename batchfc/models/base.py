@@ -12,6 +12,7 @@ from batchfc.util.arrays import Floats
 from batchfc.util.packing import fingerprint
 
 from .history import History
+from .learnt import Learnt
 
 State: TypeAlias = dict[str, Any]
 """What a model has estimated for one series, as plain JSON. It is stored, and only the model looks inside."""
@@ -103,14 +104,14 @@ class LocalModel(BatchModel):
     def predict(self, state: State, data: History) -> Prediction: ...
 
     def fit_batch(self, histories: Sequence[History], previous: Sequence[State | None]) -> list[State | Exception]:
-        return [_attempt(self.fit, data, state) for data, state in zip(histories, previous, strict=True)]
+        return [attempt(self.fit, data, state) for data, state in zip(histories, previous, strict=True)]
 
     def predict_batch(self, histories: Sequence[History], states: Sequence[State]) -> list[Prediction | Exception]:
-        return [_attempt(self.predict, state, data) for data, state in zip(histories, states, strict=True)]
+        return [attempt(self.predict, state, data) for data, state in zip(histories, states, strict=True)]
 
 
 class Trained(Protocol):
-    """What a global model has learnt."""
+    """A trained global model, a user's trained regressor, or the answers of a user's function."""
 
     @property
     def count(self) -> int:
@@ -120,12 +121,14 @@ class Trained(Protocol):
 
 
 class GlobalModel(BatchModel):
-    """A model that learns across series. A run trains it once on a sample of the dataset, not on each batch."""
+    """A model that learns across series. It is trained on a sample of the dataset, not on each batch."""
 
     input_kind = InputKind.WITHOUT_EFFECTS
+    learnt: ClassVar[type[Learnt]]
+    """What `train` returns."""
 
     @abstractmethod
-    def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> Trained: ...
+    def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> Learnt: ...
 
     def condense(self, histories: Sequence[History]) -> Sequence[Any]:
         """What a prediction needs of each history. Workers send that to where the trained model is."""
@@ -148,7 +151,7 @@ def for_each(method: Callable[..., Sequence[T | Exception]], *columns: Sequence[
     return outcomes
 
 
-def _attempt(function: Callable[..., T], *arguments: Any) -> T | Exception:
+def attempt(function: Callable[..., T], *arguments: Any) -> T | Exception:
     try:
         return function(*arguments)
     except Exception as error:

@@ -78,7 +78,7 @@ class History:
 
     @cached_property
     def scale(self) -> float:
-        return float(np.abs(self.observed).mean()) or 1.0
+        return float(np.abs(self.observed).sum()) / len(self.observed) or 1.0
 
     @cached_property
     def positive(self) -> bool:

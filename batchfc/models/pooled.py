@@ -10,7 +10,15 @@ from batchfc.util.arrays import Ints
 
 from .base import GlobalModel
 from .history import CannotFit, History
-from .support.window_regression import GROWTH_LAGS, WindowRegression, Windows, padded
+from .support.window_regression import (
+    GROWTH_LAGS,
+    LastWindow,
+    WindowRegression,
+    Windows,
+    fit_regression,
+    last_window,
+    padded,
+)
 
 MIN_WINDOWS = 200
 # The most steps that are learnt. Later ones repeat the last season.
@@ -26,6 +34,8 @@ MIN_CYCLE = 4
 class PooledRidge(GlobalModel):
     """One robust ridge regression from lag windows to every step, shared by all of a dataset's series."""
 
+    learnt = WindowRegression
+
     lags: int | None = Field(default=None, ge=2, le=1000)
     """The length of a window, at least a season and three. Left out, it follows the season."""
     windows: int = Field(default=20_000, ge=MIN_WINDOWS, le=500_000)
@@ -36,18 +46,16 @@ class PooledRidge(GlobalModel):
     def window_length(self, data: History) -> int:
         return max(self.lags or data.frequency.global_lags, data.season + GROWTH_LAGS)
 
-    def condense(self, histories: Sequence[History]) -> list[History]:
+    def condense(self, histories: Sequence[History]) -> list[LastWindow]:
         length = self.window_length(histories[0])
-        return [
-            History(data.filled[-length:], data.horizon, data.season, frequency=data.frequency) for data in histories
-        ]
+        return [last_window(data, length) for data in histories]
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> WindowRegression:
         windows = self._sample(histories, min(horizon, MAX_STEPS), np.random.default_rng(seed))
-        return WindowRegression(windows, self.damping, self.booster(seed, threads))
+        return fit_regression(windows, self.damping, self.booster(seed, threads))
 
     def booster(self, seed: int, threads: int) -> Any:
-        """A scikit-learn regressor for what the ridge regression misses, if there is to be one."""
+        """A scikit-learn forest for what the ridge regression misses, if there is to be one."""
         return None
 
     def _sample(self, histories: Sequence[History], steps: int, random: np.random.Generator) -> Windows:

@@ -11,6 +11,7 @@ from . import kernels
 from .base import GlobalModel, Prediction, State
 from .history import CannotFit, History
 from .intermittent import seasonal_factors, usual_alpha
+from .learnt import Array, Learnt
 from .pooled import MIN_WINDOWS
 
 MIN_SERIES = 10
@@ -19,33 +20,12 @@ MIN_HISTORY = 10
 MAX_GROWTH = 10
 
 
-class PooledRate(GlobalModel):
-    """A mix of short and long averages of intermittent demand, with weights learnt from all of a dataset's series."""
-
-    def condense(self, histories: Sequence[History]) -> list[History]:
-        return [History(data.y, data.horizon, data.season, frequency=data.frequency) for data in histories]
-
-    def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> "Mix":
-        spans = _spans(horizon)
-        with_sales = [data for data in histories if len(data.y) > MIN_HISTORY and data.observed.any()]
-        for data in with_sales:
-            _add_examples(data, spans)
-        learnt = [span for span in spans if span.examples >= MIN_WINDOWS]
-        if len(with_sales) < MIN_SERIES or not learnt:
-            raise CannotFit(f"needs {MIN_SERIES} series with sales, and {MIN_WINDOWS} periods to learn from")
-        return Mix(
-            steps=np.array([(span.first_step + span.last_step) / 2 for span in learnt]),
-            weights=np.array([_non_negative_weights(span.cross_products) for span in learnt]),
-            count=spans[0].examples,
-        )
-
-
 @dataclass
-class Mix:
+class Mix(Learnt):
     """The weight of each average at some steps. Between those it is interpolated."""
 
-    steps: Floats
-    weights: Floats
+    steps: Array
+    weights: Array
     """At each of `steps`, by average."""
     count: int
 
@@ -58,6 +38,29 @@ class Mix:
             rate = (weights[: data.horizon] * latest_averages).sum(axis=1)
             predictions.append(Prediction(rate * seasonal_factors(data)))
         return predictions
+
+
+class PooledRate(GlobalModel):
+    """A mix of short and long averages of intermittent demand, with weights learnt from all of a dataset's series."""
+
+    learnt = Mix
+
+    def condense(self, histories: Sequence[History]) -> list[History]:
+        return [History(data.y, data.horizon, data.season, frequency=data.frequency) for data in histories]
+
+    def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> Mix:
+        spans = _spans(horizon)
+        with_sales = [data for data in histories if len(data.y) > MIN_HISTORY and data.observed.any()]
+        for data in with_sales:
+            _add_examples(data, spans)
+        learnt = [span for span in spans if span.examples >= MIN_WINDOWS]
+        if len(with_sales) < MIN_SERIES or not learnt:
+            raise CannotFit(f"needs {MIN_SERIES} series with sales, and {MIN_WINDOWS} periods to learn from")
+        return Mix(
+            steps=np.array([(span.first_step + span.last_step) / 2 for span in learnt]),
+            weights=np.array([_non_negative_weights(span.cross_products) for span in learnt]),
+            count=spans[0].examples,
+        )
 
 
 @dataclass

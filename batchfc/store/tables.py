@@ -290,6 +290,7 @@ issues = Table(
     _required("knew_drivers", Boolean),
     Column("retraction_id", Integer),
     Column("correlation", LargeBinary),
+    Column("trained_at", Integer),
     Index("issues_by_cutoff", "track_id", "cutoff"),
     sqlite_autoincrement=True,
 )
@@ -343,6 +344,16 @@ finished_chunks = Table(
     _key("number"),
     _required("version", Text),
     _required("packed", LargeBinary),
+)
+
+trainings = Table(
+    "trainings",
+    metadata,
+    _key("track_id"),
+    _key("model", Text),
+    _required("version", Text),
+    Column("packed", LargeBinary),
+    Column("reason", Text),
 )
 
 # series_id 0 is the whole dataset, and step 0 pools the steps.

@@ -52,6 +52,8 @@ class Vintage:
     retraction_id: int | None
     correlation: bytes | None = None
     """How far the steps' errors move together. None if it was issued before that was calibrated."""
+    trained_at: int | None = None
+    """The cutoff up to which its global models had learnt."""
 
 
 def track(connection: Connection, dataset_id: int, kind: str = LIVE) -> Track | None:
@@ -84,7 +86,7 @@ def clear_track(connection: Connection, track: Track) -> None:
     vintage_ids = select(t.issues.c.id).filter_by(track_id=track.id)
     for table in (t.forecasts, t.paths, t.fits):
         connection.execute(delete(table).where(table.c.issue_id.in_(vintage_ids)))
-    for table in (t.issues, t.inputs_seen, t.changes, t.finished_chunks, t.accuracy, t.accuracy_history):
+    for table in (t.issues, t.inputs_seen, t.changes, t.finished_chunks, t.trainings, t.accuracy, t.accuracy_history):
         delete_rows(connection, table, track_id=track.id)
     delete_rows(connection, t.alerts, dataset_id=track.dataset_id, kind=track.kind)
     track.current_issue_id = None

@@ -114,6 +114,7 @@ def upgrade() -> None:
     _replace_views()
     _create_orders()
     _create_shock_hits()
+    _create_trainings()
 
 
 def _query(statement: str, **values: Any) -> Sequence[Any]:
@@ -138,6 +139,7 @@ def _add_columns() -> None:
     op.add_column("issues", sa.Column("quantiles", sa.Text(), nullable=False, server_default="[]"))
     op.add_column("issues", sa.Column("format", sa.Integer(), nullable=False, server_default="1"))
     op.add_column("issues", sa.Column("correlation", sa.LargeBinary()))
+    op.add_column("issues", sa.Column("trained_at", sa.Integer()))
     for table in ("accuracy", "accuracy_history"):
         op.add_column(table, sa.Column("pinball", sa.Double()))
     for name in ("series_id", "lapsed_at", "undone_in"):
@@ -354,6 +356,17 @@ def _create_shock_hits() -> None:
         sa.Column("period", sa.Integer(), nullable=False),
         *(sa.Column(name, sa.Double()) for name in ("actual", "forecast", "latest_actual", "latest_forecast")),
         sqlite_with_rowid=False,
+    )
+
+
+def _create_trainings() -> None:
+    op.create_table(
+        "trainings",
+        sa.Column("track_id", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("model", sa.Text(), primary_key=True),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("packed", sa.LargeBinary()),
+        sa.Column("reason", sa.Text()),
     )
 
 

@@ -20,6 +20,8 @@ from .series_input import SeriesInput
 MIN_PERIODS_BETWEEN_SEARCHES = 12
 # A young series is searched sooner: when one in this many of its periods is new.
 GROWTH_DIVISOR_FOR_A_SEARCH = 5
+# Backtests wait this many times as long, as a search is dear and changes the size of their errors little.
+PATIENCE_OF_BACKTESTS = 2
 
 
 class Case(NamedTuple):
@@ -56,7 +58,7 @@ def bring_up_to_date(
                 for name in missing:
                     requests[name].append(_Request(case, None))
                 continue
-        case, start = _begin_refit(spec, series, window, last)
+        case, start = _begin_refit(spec, series, window, last, is_backtest=cutoff != spec.live)
         cases.append(case)
         for name in case.fit.models:
             requests[name].append(_Request(case, _warm_start(spec, start, name)))
@@ -66,7 +68,7 @@ def bring_up_to_date(
     return cases
 
 
-def prepare_for_refit(spec: FitSpec, window: TrainingWindow, last: SeriesFit | None) -> Prepared:
+def _prepare_for_refit(spec: FitSpec, window: TrainingWindow, last: SeriesFit | None) -> Prepared:
     """The calendar's effects change too slowly to be estimated between searches; drivers' may not."""
     if last is None or last.calendar != spec.regressors.signature:
         return Prepared(spec.regressors, window, None, refit=True)
@@ -101,13 +103,13 @@ def _has_changed(prepared: Prepared, fit: SeriesFit) -> bool:
 
 
 def _begin_refit(
-    spec: FitSpec, series: SeriesInput, window: TrainingWindow, last: SeriesFit | None
+    spec: FitSpec, series: SeriesInput, window: TrainingWindow, last: SeriesFit | None, is_backtest: bool
 ) -> tuple[Case, SeriesFit | None]:
     """A case whose models are yet to be fitted, and the fit that they start from. With none, they are searched."""
     start = last
-    if start and (series.drifting or _search_is_due(spec.frequency, window, start)):
+    if start and (series.drifting or _search_is_due(spec.frequency, window, start, is_backtest)):
         start = None
-    prepared = prepare_for_refit(spec, window, start)
+    prepared = _prepare_for_refit(spec, window, start)
     if start and _has_changed(prepared, start):
         start = None
     fit = SeriesFit(
@@ -123,13 +125,15 @@ def _begin_refit(
     return Case(series, window, prepared, fit), start
 
 
-def _search_is_due(frequency: Frequency, window: TrainingWindow, fit: SeriesFit) -> bool:
+def _search_is_due(frequency: Frequency, window: TrainingWindow, fit: SeriesFit, is_backtest: bool) -> bool:
     if frequency.season == 1:
         return window.origin > fit.searched
     age = window.origin - fit.searched
     length = len(window.y)
     usual_interval = max(frequency.season, frequency.accuracy_window, MIN_PERIODS_BETWEEN_SEARCHES)
     interval = min(usual_interval, max(length // GROWTH_DIVISOR_FOR_A_SEARCH, 1))
+    if is_backtest:
+        interval *= PATIENCE_OF_BACKTESTS
     has_just_shown_two_seasons = length - age < 2 * frequency.season <= length
     return age >= interval or has_just_shown_two_seasons
 

@@ -1,23 +1,33 @@
-"""Trains the global models, once for each cutoff whose whole horizon is fitted."""
+"""Gives the global models that each cutoff forecasts with. A training is kept until the data that it saw changes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import hashlib
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from batchfc.config.own_models import Regressor
 from batchfc.domain.cutoffs import Cutoff
+from batchfc.domain.fits import KeptTraining
+from batchfc.forecasting.checkpoint import Checkpoint
+from batchfc.forecasting.inputs import load_series
 from batchfc.forecasting.own.regressors import RegressorTrainer
 from batchfc.forecasting.own.runner import Runner
+from batchfc.forecasting.plan import RunPlan, active_series, spaced
+from batchfc.forecasting.preprocess.prepare import Prepared
 from batchfc.forecasting.spec import FitSpec
-from batchfc.models.base import GlobalModel, Trained
+from batchfc.models.base import MODELS_VERSION, GlobalModel, Trained, attempt
 from batchfc.models.history import CannotFit, History
+from batchfc.models.learnt import Learnt
 from batchfc.util.isolation import ONE_THREAD
-from batchfc.util.packing import seed_from
+from batchfc.util.packing import fingerprint, seed_from
 
-from .estimate import prepare_for_refit
-from .series_input import SeriesInput
+from .threads import one_thread
+
+# The sample that global models learn from is held in memory at once.
+MAX_SAMPLED_VALUES = 1_000_000
+MIN_SAMPLED_SERIES = 50
 
 Trainer = GlobalModel | RegressorTrainer
 TrainedModels = Mapping[int, Mapping[str, Trained | Exception]]
@@ -38,42 +48,110 @@ def trainers(spec: FitSpec) -> Iterator[dict[str, Trainer]]:
 
 
 def train_global_models(
-    spec: FitSpec, models: Mapping[str, Trainer], sample: Sequence[SeriesInput], threads: int
+    plan: RunPlan, models: Mapping[str, Trainer], checkpoint: Checkpoint, threads: int
 ) -> TrainedModels:
-    """A cutoff that only checks the next periods uses the training of an earlier one."""
-    by_cutoff = {}
-    trained: dict[str, Trained | Exception] = {}
-    with threadpool_limits(1), np.errstate(all="ignore"):
-        for cutoff in spec.cutoffs:
-            is_whole_fit = cutoff.refit and cutoff.steps == spec.live.steps
-            if is_whole_fit or cutoff == spec.live or not trained:
-                trained = {}
-                for name, histories in _histories(spec, sample, cutoff).items():
-                    seed = seed_from(spec.dataset, name, cutoff.period)
-                    trained[name] = _train(models[name], histories, cutoff.steps, seed, threads)
-            by_cutoff[cutoff.period] = trained
-    return by_cutoff
+    if not models:
+        return {}
+    trainings = _Trainings(plan, checkpoint, threads)
+    with one_thread(), np.errstate(all="ignore"):
+        return {
+            cutoff.period: {name: trainings.for_cutoff(cutoff, name, model) for name, model in models.items()}
+            for cutoff in plan.spec.cutoffs
+        }
 
 
-def _histories(spec: FitSpec, sample: Sequence[SeriesInput], cutoff: Cutoff) -> dict[str, list[History]]:
-    """What each global model learns from. A member learns from no more series for being a challenger too."""
-    histories: dict[str, list[History]] = {name: [] for name in spec.global_models}
-    for series in sample:
-        window = series.window_at(cutoff, spec.retire_after, spec.max_history)
-        if window is None:
-            continue
-        was_fitted_by_then = series.fit is not None and series.fit.origin <= cutoff.period
-        prepared = prepare_for_refit(spec, window, series.fit if was_fitted_by_then else None)
-        for name, model in spec.global_models.items():
-            if name in spec.contributors_for(prepared.profile.kind) or name not in spec.contributors:
-                histories[name].append(prepared.for_model(model.input_kind).history)
-    return histories
+class _Sample:
+    """What the global models learn from at a cutoff. It owes nothing to earlier runs, nor to later data."""
+
+    def __init__(self, plan: RunPlan, period: int) -> None:
+        self.period = period
+        self._spec = spec = plan.spec
+        active = active_series(plan.settings, plan.panel, period)
+        values = sum(min(period - info.first + 1, spec.max_history) for info in active)
+        series = spaced(active, max(MIN_SAMPLED_SERIES, MAX_SAMPLED_VALUES * len(active) // max(values, 1)))
+        cutoff = Cutoff(period, spec.live.steps, refit=True)
+        windows = [
+            item.window_at(cutoff, spec.retire_after, spec.max_history) for item in load_series(plan, series, {})
+        ]
+        self._windows = [window for window in windows if window]
+
+    @cached_property
+    def version(self) -> str:
+        """A new plan for the known drivers leaves it as it is."""
+        digest = hashlib.sha256()
+        for window in self._windows:
+            digest.update(window.without_future().pack())
+        return fingerprint(digest.hexdigest(), self.period, self._spec.live.steps, self._spec.regressors.signature)
+
+    @cached_property
+    def _prepared(self) -> list[Prepared]:
+        return [Prepared(self._spec.regressors, window, None, refit=True) for window in self._windows]
+
+    def histories(self, name: str) -> list[History]:
+        """A member learns from no more series for being a challenger too."""
+        spec = self._spec
+        return [
+            prepared.for_model(spec.models[name].input_kind).history
+            for prepared in self._prepared
+            if name in spec.contributors_for(prepared.profile.kind) or name not in spec.contributors
+        ]
 
 
-def _train(model: Trainer, histories: list[History], horizon: int, seed: int, threads: int) -> Trained | Exception:
-    if not histories:
-        return CannotFit("no series has data to learn from")
-    try:
-        return model.train(histories, horizon, seed, threads)
-    except Exception as error:
-        return error
+class _Trainings:
+    def __init__(self, plan: RunPlan, checkpoint: Checkpoint, threads: int) -> None:
+        self._plan = plan
+        self._checkpoint = checkpoint
+        self._threads = threads
+        self._done: dict[tuple[str, int], Trained | Exception] = {}
+        self._last_sample: _Sample | None = None
+
+    def for_cutoff(self, cutoff: Cutoff, name: str, model: Trainer) -> Trained | Exception:
+        plan = self._plan
+        is_live = cutoff == plan.spec.live
+        # A user's regressor cannot be kept, so it may as well learn from all the data.
+        period = cutoff.period if is_live and isinstance(model, RegressorTrainer) else plan.trained_at[cutoff.period]
+        if (name, period) not in self._done:
+            self._done[name, period] = self._kept_or_trained(name, model, self._sample(period))
+        trained = self._done[name, period]
+
+        has_whole_horizon = cutoff.refit and cutoff.steps == plan.spec.live.steps
+        if not isinstance(trained, Learnt) or not (is_live or has_whole_horizon):
+            return trained
+        regressors = plan.spec.regressors
+        wall = int(regressors.wall[cutoff.period - regressors.first])
+        histories = partial(self._histories, name, cutoff.period)
+        return attempt(trained.for_origin, wall, histories, self._seed(name, cutoff.period))
+
+    def _kept_or_trained(self, name: str, model: Trainer, sample: _Sample) -> Trained | Exception:
+        if isinstance(model, RegressorTrainer):
+            return self._train(name, model, sample)
+        spec = self._plan.spec
+        version = fingerprint(sample.version, spec.signatures[name], spec.members, spec.publish, MODELS_VERSION)
+        if kept := self._plan.past.training(name, version):
+            return model.learnt.unpack(kept.packed) if kept.packed else CannotFit(kept.reason)
+        trained = self._train(name, model, sample)
+        if sample.period == self._plan.trained_at[self._plan.cutoff]:
+            if isinstance(trained, Learnt):
+                self._checkpoint.keep(name, KeptTraining(version, packed=trained.pack()))
+            elif isinstance(trained, CannotFit):
+                self._checkpoint.keep(name, KeptTraining(version, reason=str(trained)))
+        return trained
+
+    def _train(self, name: str, model: Trainer, sample: _Sample) -> Trained | Exception:
+        histories = sample.histories(name)
+        if not histories:
+            return CannotFit("no series has data to learn from")
+        seed = self._seed(name, sample.period)
+        return attempt(model.train, histories, self._plan.spec.live.steps, seed, self._threads)
+
+    def _histories(self, name: str, period: int) -> list[History]:
+        return self._sample(period).histories(name)
+
+    def _sample(self, period: int) -> _Sample:
+        """Only one is held at a time."""
+        if self._last_sample is None or self._last_sample.period != period:
+            self._last_sample = _Sample(self._plan, period)
+        return self._last_sample
+
+    def _seed(self, name: str, period: int) -> int:
+        return seed_from(self._plan.spec.dataset, name, period)

@@ -14,8 +14,6 @@ from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from batchfc.config.schema import Compute
 from batchfc.domain.fits import failure_reason
 from batchfc.errors import BatchfcError
@@ -25,6 +23,7 @@ from batchfc.util.isolation import ONE_THREAD
 from . import cluster
 from .fitting import Fitted, fit_chunk, last_resort
 from .series_input import SeriesInput
+from .threads import one_thread
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +46,7 @@ class Result(NamedTuple):
 
 
 def fit_on_one_thread(spec: FitSpec, chunk: Sequence[SeriesInput]) -> Fitted:
-    """BLAS threads would fight the other workers, and change the last bits of the results."""
-    with threadpool_limits(1):
+    with one_thread():
         return fit_chunk(spec, chunk)
 
 

@@ -14,7 +14,7 @@ from batchfc.domain.fits import SeriesFit
 from batchfc.domain.panel import Actuals
 from batchfc.domain.series import SeriesInfo
 from batchfc.forecasting.checkpoint import Checkpoint, FittedChunk, Unblended
-from batchfc.forecasting.plan import RunPlan
+from batchfc.forecasting.plan import RunPlan, spaced
 from batchfc.util.arrays import Bools, Floats
 
 from .adjust import Adjuster
@@ -74,7 +74,8 @@ def finish(plan: RunPlan, checkpoint: Checkpoint) -> Iterator[FinishedChunk]:
 
 def _learn(plan: RunPlan, checkpoint: Checkpoint, adjuster: Adjuster) -> _Learnt:
     """On the way it has the adjuster reconcile the hierarchy, if there is one."""
-    series = plan.sample(max(MIN_SAMPLED_SERIES, MAX_SAMPLED_ERRORS // (plan.error_memory * plan.settings.horizon)))
+    count = max(MIN_SAMPLED_SERIES, MAX_SAMPLED_ERRORS // (plan.error_memory * plan.settings.horizon))
+    series = spaced([info for chunk in plan.chunks for info in chunk], count)
     keys = [info.key for info in series]
     earlier = plan.past.batches(keys, _first_remembered(plan))
     actuals = _actuals(plan, series)

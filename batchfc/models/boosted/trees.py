@@ -1,11 +1,13 @@
 """Four LightGBM models on one table: three quantiles, and the mean."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from batchfc.models.base import PROBABILITIES
+from batchfc.models.support.flat_trees import FlatTrees, of_lightgbm
 from batchfc.util.arrays import Floats
 
 from .calendar import DAY_OF_YEAR, TIME_OF_DAY
@@ -35,13 +37,70 @@ class TreeSettings(NamedTuple):
     seed: int
 
 
+@dataclass
 class Trees:
-    def __init__(self, features: Mapping[str, Floats], target: Floats, settings: TreeSettings) -> None:
+    names: list[str]
+    """Of the features."""
+    is_never_negative: bool
+    low: FlatTrees
+    median: FlatTrees
+    high: FlatTrees
+    mean: FlatTrees
+
+    def predict(self, features: Floats) -> tuple[Floats, Floats]:
+        """The mean, and the quantiles by probability."""
+        models = (self.low, self.median, self.high, self.mean)
+        below, from_anchor, above, correction = (model.total(features)[:, 0] for model in models)
+        median = _anchor(self.names, features) + from_anchor
+        rough_mean = _rough_mean(self.floored(_as_quantiles(below, median, above)))
+        quantiles = _as_quantiles(OPTIMISM * below, median, OPTIMISM * above)
+        return self.floored(rough_mean + correction), self.floored(quantiles)
+
+    def floored(self, values: Floats) -> Floats:
+        return _floored(values, self.is_never_negative)
+
+
+def grow_trees(features: Mapping[str, Floats], target: Floats, settings: TreeSettings) -> Trees:
+    names = list(features)
+    is_never_negative = bool(target.min() >= 0)
+    matrix = np.array(list(features.values()), dtype=np.float32).T
+    grower = _Grower(names, matrix, settings)
+    anchor = _anchor(names, matrix)
+    median_trees, from_anchor = grower.fit(
+        softened(target) - anchor,
+        settings.trees,
+        objective="quantile",
+        alpha=0.5,
+        num_leaves=settings.leaves,
+        learning_rate=settings.learning_rate,
+    )
+    median = anchor + from_anchor
+
+    minor_trees = max(settings.trees // MINOR_TREES_DIVISOR, 1)
+    minor_leaves = max(settings.leaves // 2, 2)
+    # The outer quantiles are learnt as distances from the median, so that they follow all that it has found.
+    outer = {
+        "objective": "quantile",
+        "num_leaves": minor_leaves,
+        "learning_rate": settings.learning_rate * OUTER_RATE_FACTOR,
+    }
+    low_trees, below = grower.fit(softened(target) - median, minor_trees, alpha=PROBABILITIES[0], **outer)
+    high_trees, above = grower.fit(softened(target) - median, minor_trees, alpha=PROBABILITIES[-1], **outer)
+    rough_mean = _rough_mean(_floored(_as_quantiles(below, median, above), is_never_negative))
+    rate = settings.learning_rate * MEAN_RATE_FACTOR
+    mean_trees, _ = grower.fit(
+        target - rough_mean, minor_trees, objective="l2", num_leaves=minor_leaves, learning_rate=rate
+    )
+    return Trees(names, is_never_negative, low_trees, median_trees, high_trees, mean_trees)
+
+
+class _Grower:
+    """Bins the features once for all four models."""
+
+    def __init__(self, names: Sequence[str], matrix: Floats, settings: TreeSettings) -> None:
         import lightgbm
 
-        self.names = list(features)
-        self.floor = 0.0 if target.min() >= 0 else -np.inf
-        shared = {
+        self._shared = {
             "verbose": -1,
             "metric": "None",
             "num_threads": 1,
@@ -51,66 +110,41 @@ class Trees:
             "feature_fraction": FEATURE_SHARE,
             "lambda_l2": LEAF_PENALTY,
             "bin_construct_sample_cnt": ROWS_FOR_BINNING,
-            "max_bin_by_feature": [FINE_BINS if name in (DAY_OF_YEAR, TIME_OF_DAY) else BINS for name in self.names],
+            "max_bin_by_feature": [FINE_BINS if name in (DAY_OF_YEAR, TIME_OF_DAY) else BINS for name in names],
         }
-        matrix = np.array(list(features.values()), dtype=np.float32).T
-        table = lightgbm.Dataset(matrix, target, params=shared).construct()
+        self._table = lightgbm.Dataset(matrix, params=self._shared).construct()
 
-        def fit(label: Floats, trees: int, **options: Any) -> tuple[Any, Floats]:
-            """The model, and its fitted values."""
-            table.set_label(label)
-            model = lightgbm.train(shared | options, table, trees, keep_training_booster=True)
-            fitted = []
+    def fit(self, label: Floats, trees: int, **options: Any) -> tuple[FlatTrees, Floats]:
+        """The trees, and their fitted values."""
+        import lightgbm
 
-            def keep(values: Floats, _: Any) -> tuple[str, float, bool]:
-                # Training has these already, and predicting them again would cost a third as much as it did.
-                fitted.append(values.copy())
-                return "", 0, False
+        self._table.set_label(label)
+        model = lightgbm.train(self._shared | options, self._table, trees, keep_training_booster=True)
+        fitted = []
 
-            model.eval_train(keep)
-            return model.free_dataset(), fitted[0]
+        def keep(values: Floats, _: Any) -> tuple[str, float, bool]:
+            # Training has these already, and predicting them again would cost a third as much as it did.
+            fitted.append(values.copy())
+            return "", 0, False
 
-        minor_trees = max(settings.trees // MINOR_TREES_DIVISOR, 1)
-        minor_leaves = max(settings.leaves // 2, 2)
-        anchor = self._anchor(matrix)
-        self._median_model, from_anchor = fit(
-            softened(target) - anchor,
-            settings.trees,
-            objective="quantile",
-            alpha=0.5,
-            num_leaves=settings.leaves,
-            learning_rate=settings.learning_rate,
-        )
-        median = anchor + from_anchor
-        # The outer quantiles are learnt as distances from the median, so that they follow all that it has found.
-        outer = {
-            "objective": "quantile",
-            "num_leaves": minor_leaves,
-            "learning_rate": settings.learning_rate * OUTER_RATE_FACTOR,
-        }
-        self._low_model, below = fit(softened(target) - median, minor_trees, alpha=PROBABILITIES[0], **outer)
-        self._high_model, above = fit(softened(target) - median, minor_trees, alpha=PROBABILITIES[-1], **outer)
-        rough_mean = SWANSON_WEIGHTS @ self._as_quantiles(below, median, above)
-        rate = settings.learning_rate * MEAN_RATE_FACTOR
-        self._mean_model, _ = fit(
-            target - rough_mean, minor_trees, objective="l2", num_leaves=minor_leaves, learning_rate=rate
-        )
+        model.eval_train(keep)
+        return of_lightgbm(model), fitted[0]
 
-    def predict(self, features: Floats) -> tuple[Floats, Floats]:
-        """The mean, and the quantiles by probability."""
-        models = (self._low_model, self._median_model, self._high_model, self._mean_model)
-        below, from_anchor, above, correction = (model.predict(features, num_threads=1) for model in models)
-        median = self._anchor(features) + from_anchor
-        rough_mean = (SWANSON_WEIGHTS[:, None] * self._as_quantiles(below, median, above)).sum(axis=0)
-        quantiles = self._as_quantiles(OPTIMISM * below, median, OPTIMISM * above)
-        return np.maximum(rough_mean + correction, self.floor), quantiles
 
-    def _anchor(self, features: Floats) -> Floats:
-        """What the median's trees start from."""
-        if ANCHOR not in self.names:
-            return np.zeros(len(features))
-        return softened(features[:, self.names.index(ANCHOR)].astype(float))
+def _anchor(names: Sequence[str], features: Floats) -> Floats:
+    """What the median's trees start from."""
+    if ANCHOR not in names:
+        return np.zeros(len(features))
+    return softened(features[:, names.index(ANCHOR)].astype(float))
 
-    def _as_quantiles(self, below: Floats, median: Floats, above: Floats) -> Floats:
-        quantiles = np.array([median + np.minimum(below, 0), median, median + np.maximum(above, 0)])
-        return np.maximum(unsoftened(quantiles), self.floor)
+
+def _as_quantiles(below: Floats, median: Floats, above: Floats) -> Floats:
+    return unsoftened(np.array([median + np.minimum(below, 0), median, median + np.maximum(above, 0)]))
+
+
+def _rough_mean(quantiles: Floats) -> Floats:
+    return (SWANSON_WEIGHTS[:, None] * quantiles).sum(axis=0)
+
+
+def _floored(values: Floats, is_never_negative: bool) -> Floats:
+    return np.maximum(values, 0) if is_never_negative else values

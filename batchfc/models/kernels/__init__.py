@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import arima, ces, cleaning, ets, evolution, filters, intermittent, jit, polynomials, seasons, theta
+    from . import arima, ces, cleaning, ets, evolution, filters, intermittent, jit, polynomials, seasons, theta, trees
 
 __all__ = [
     "arima",
@@ -23,6 +23,7 @@ __all__ = [
     "polynomials",
     "seasons",
     "theta",
+    "trees",
 ]
 
 

@@ -1,13 +1,17 @@
 """A robust ridge regression from lag windows of many series to the steps that follow them."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from batchfc.models.base import Prediction, State
 from batchfc.models.history import History
+from batchfc.models.learnt import Array, Learnt
 from batchfc.util.arrays import Floats
+
+from .flat_trees import FlatTrees, of_scikit_learn
 
 # The soft log scale is about linear below this share of a window's level, and logarithmic above it.
 SOFTNESS = 0.5
@@ -33,6 +37,8 @@ MEDIAN_ERROR_SHARE = 0.3
 # How many of the last lags, and of the linear forecast's steps, the booster sees.
 MAX_BOOSTER_LAGS = 12
 MAX_BOOSTER_STEPS = 6
+# A forest's time and size grow with its outputs, and the further directions of the errors are mostly noise.
+MAX_BOOSTER_DIRECTIONS = 4
 # How many of the last values are compared with those a season before.
 GROWTH_LAGS = 3
 
@@ -70,78 +76,118 @@ class Windows:
         seasonal_changes = np.abs(self.lags[:, season:] - self.lags[:, :-season]).sum(axis=1, keepdims=True)
         self.volatility = seasonal_changes / np.maximum(self.real_lengths - season, 1) + MIN_VOLATILITY
 
+    def unit(self, typical_volatility: float) -> Floats:
+        """What each window is divided by, so that calm and wild ones weigh about the same."""
+        return self.volatility + TYPICAL_SHARE * typical_volatility
+
+    def regressors(self, typical_volatility: float) -> Floats:
+        """The lags twice: as they are, and times the window's roughness, as noisy series want more smoothing."""
+        lags = self.lags / self.unit(typical_volatility)
+        roughness = self.volatility / (self.volatility + typical_volatility) - 0.5
+        return np.column_stack([lags, lags * roughness, np.ones(len(lags)), roughness])
+
     def unscale(self, z: Floats) -> Floats:
         z = np.clip(z + self.centre, -MAX_SOFT_LOG, MAX_SOFT_LOG)
         return np.sign(z) * np.expm1(np.abs(z)) * SOFTNESS * self.level
 
 
-class WindowRegression:
-    """The trained regression, and optionally a booster that has learnt what it misses."""
+class LastWindow(NamedTuple):
+    """All that a forecast needs of a series."""
 
-    def __init__(self, windows: Windows, fixed_damping: float | None, booster: Any) -> None:
-        self.length = windows.length
-        self.season = windows.season
-        self.count = len(windows.lags)
-        self.typical_volatility = float(np.median(windows.volatility))
-        self.booster = booster
+    lags: Floats
+    real_length: int
+    horizon: int
 
-        x = self._regressors(windows)
-        y = windows.future / self._unit(windows)
-        self.coefficients, weights = _robust_ridge(x, y, self.length, fixed_damping)
-        if booster is not None:
-            linear = x @ self.coefficients
-            booster.fit(self._features(windows, x, linear), (y - linear).squeeze(), sample_weight=weights)
-            # Threads would add up the trees in a different order each time.
-            booster.set_params(n_jobs=1)
 
-    def predict_batch(self, histories: Sequence[History], states: Sequence[State]) -> list[Prediction]:
-        lags = np.array([padded(data, self.length)[-self.length :] for data in histories])
-        real_lengths = np.array([min(len(data.y), self.length) for data in histories], dtype=float)
+@dataclass
+class Booster:
+    """A forest that has learnt what the regression misses, along the few directions in which that varies most."""
+
+    trees: FlatTrees
+    directions: Array
+    """By direction and step."""
+
+    def predict(self, features: Floats) -> Floats:
+        return _product(self.trees.total(features) / len(self.trees.roots), self.directions)
+
+
+@dataclass
+class WindowRegression(Learnt):
+    length: int
+    season: int
+    count: int
+    typical_volatility: float
+    coefficients: Array
+    booster: Booster | None = None
+
+    def predict_batch(self, condensed: Sequence[LastWindow], states: Sequence[State]) -> list[Prediction]:
+        lags = np.array([last.lags for last in condensed])
+        real_lengths = np.array([last.real_length for last in condensed], dtype=float)
         windows = Windows(lags, real_lengths, self.length, self.season)
-        x = self._regressors(windows)
-        # Unlike a BLAS product, einsum gives a row the same last bits whichever other rows share its chunk.
-        z = np.einsum("nk,kh->nh", x, self.coefficients)
-        if self.booster is not None:
-            z += self.booster.predict(self._features(windows, x, z)).reshape(z.shape)
-        paths = np.column_stack([lags, windows.unscale(z * self._unit(windows))])
+        x = windows.regressors(self.typical_volatility)
+        z = _product(x, self.coefficients)
+        if self.booster:
+            z += self.booster.predict(_booster_features(windows, x, z))
+        paths = np.column_stack([lags, windows.unscale(z * windows.unit(self.typical_volatility))])
 
         # Steps beyond those it learnt repeat the last season.
         end = paths.shape[1]
-        positions = self.length + np.arange(max(data.horizon for data in histories))
+        positions = self.length + np.arange(max(last.horizon for last in condensed))
         in_last_season = end - self.season + (positions - end) % self.season
-        positions = np.where(positions < end, positions, in_last_season)
-        return [Prediction(path[positions[: data.horizon]]) for path, data in zip(paths, histories, strict=True)]
+        ahead = paths[:, np.where(positions < end, positions, in_last_season)]
+        return [Prediction(path[: last.horizon]) for path, last in zip(ahead, condensed, strict=True)]
 
-    def _unit(self, windows: Windows) -> Floats:
-        """What each window is divided by, so that calm and wild ones weigh about the same."""
-        return windows.volatility + TYPICAL_SHARE * self.typical_volatility
 
-    def _regressors(self, windows: Windows) -> Floats:
-        """The lags twice: as they are, and times the window's roughness, as noisy series want more smoothing."""
-        lags = windows.lags / self._unit(windows)
-        roughness = windows.volatility / (windows.volatility + self.typical_volatility) - 0.5
-        return np.column_stack([lags, lags * roughness, np.ones(len(lags)), roughness])
+def last_window(data: History, length: int) -> LastWindow:
+    lags = data.filled if len(data.y) >= length else padded(data, length)
+    return LastWindow(lags[-length:], min(len(data.y), length), data.horizon)
 
-    def _features(self, windows: Windows, x: Floats, linear: Floats) -> Floats:
-        """What the booster sees: summaries of each window and of its linear forecast."""
-        lags = x[:, : self.length]
-        block = max(self.season, 2)
-        whole_blocks = lags[:, self.length % block :].reshape(len(lags), -1, block)
-        spaced_steps = np.unique(np.linspace(0, linear.shape[1] - 1, MAX_BOOSTER_STEPS).astype(int))
-        latest = lags[:, -GROWTH_LAGS:]
-        season_before = lags[:, -GROWTH_LAGS - self.season : -self.season]
-        return np.column_stack(
-            [
-                lags[:, -min(block, MAX_BOOSTER_LAGS) :],
-                whole_blocks.mean(axis=2),
-                linear[:, spaced_steps],
-                linear.mean(axis=1),
-                np.abs(np.diff(lags, axis=1)).mean(axis=1),
-                latest.mean(axis=1) - season_before.mean(axis=1),
-                windows.volatility,
-                windows.real_lengths,
-            ]
-        )
+
+def fit_regression(windows: Windows, fixed_damping: float | None, forest: Any) -> WindowRegression:
+    """`forest` is one of scikit-learn's, if there is to be a booster."""
+    typical_volatility = float(np.median(windows.volatility))
+    x = windows.regressors(typical_volatility)
+    y = windows.future / windows.unit(typical_volatility)
+    coefficients, weights = _robust_ridge(x, y, windows.length, fixed_damping)
+    booster = None
+    if forest is not None:
+        linear = x @ coefficients
+        booster = _fit_booster(forest, _booster_features(windows, x, linear), y - linear, weights)
+    return WindowRegression(windows.length, windows.season, len(x), typical_volatility, coefficients, booster)
+
+
+def _fit_booster(forest: Any, features: Floats, errors: Floats, weights: Floats) -> Booster:
+    _, principal_axes = np.linalg.eigh((errors * weights[:, None]).T @ errors)
+    directions = principal_axes[:, -MAX_BOOSTER_DIRECTIONS:].T.copy()
+    forest.fit(features, (errors @ directions.T).squeeze(), sample_weight=weights)
+    return Booster(of_scikit_learn(forest), directions)
+
+
+def _product(rows: Floats, matrix: Floats) -> Floats:
+    """Unlike BLAS, einsum gives a row the same last bits whichever other rows share its chunk."""
+    return np.einsum("nk,kh->nh", rows, matrix)
+
+
+def _booster_features(windows: Windows, x: Floats, linear: Floats) -> Floats:
+    """Summaries of each window and of its linear forecast."""
+    lags = x[:, : windows.length]
+    block = max(windows.season, 2)
+    whole_blocks = lags[:, windows.length % block :].reshape(len(lags), -1, block)
+    spaced_steps = np.unique(np.linspace(0, linear.shape[1] - 1, MAX_BOOSTER_STEPS).astype(int))
+    latest = lags[:, -GROWTH_LAGS:]
+    season_before = lags[:, -GROWTH_LAGS - windows.season : -windows.season]
+    return np.column_stack(
+        [
+            lags[:, -min(block, MAX_BOOSTER_LAGS) :],
+            whole_blocks.mean(axis=2),
+            linear[:, spaced_steps],
+            linear.mean(axis=1),
+            np.abs(np.diff(lags, axis=1)).mean(axis=1),
+            latest.mean(axis=1) - season_before.mean(axis=1),
+            windows.volatility,
+            windows.real_lengths,
+        ]
+    )
 
 
 def _robust_ridge(x: Floats, y: Floats, length: int, fixed_damping: float | None) -> tuple[Floats, Floats]:

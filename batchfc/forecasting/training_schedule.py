@@ -1,0 +1,54 @@
+"""When the global models are trained again. Until then they forecast from new data with what they learnt before."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from batchfc.domain.cutoffs import Cutoff
+from batchfc.domain.series import SeriesInfo
+from batchfc.periods.frequency import Frequency
+from batchfc.util.arrays import Ints
+
+# How far the data may have grown since a training. A backtest only measures errors, which age does little to.
+MAX_GROWTH = 0.05
+MAX_GROWTH_IN_BACKTESTS = 0.35
+# However long the history, a training lasts at most this share of the periods that accuracy is measured over.
+MAX_AGE_IN_WINDOWS = 0.5
+MAX_SHARE_DRIFTING = 0.25
+
+
+class TrainingSchedule:
+    def __init__(self, frequency: Frequency, series: Sequence[SeriesInfo], last: int | None) -> None:
+        """`last` is the cutoff of the training that the last run forecast with."""
+        self._frequency = frequency
+        self._firsts = np.array([info.first for info in series], dtype=int)
+        self._lasts = np.array([info.last for info in series], dtype=int)
+        self._last = last
+
+    def of_backtests(self, backtests: Sequence[Cutoff]) -> dict[int, int]:
+        """For each one's period, the cutoff of its training, which is never later. Only a refit outgrows one."""
+        trained_at = {}
+        newest = None
+        for backtest in backtests:
+            if self._last is not None and self._last <= backtest.period:
+                newest = self._last if newest is None else max(newest, self._last)
+            if newest is None or (backtest.refit and self._has_grown(newest, backtest.period, MAX_GROWTH_IN_BACKTESTS)):
+                newest = backtest.period
+            trained_at[backtest.period] = newest
+        return trained_at
+
+    def of_live(self, live: Cutoff, share_drifting: float) -> int:
+        if self._last is None:
+            return live.period
+        is_old = live.period - self._last >= MAX_AGE_IN_WINDOWS * self._frequency.accuracy_window
+        is_due = is_old or share_drifting >= MAX_SHARE_DRIFTING or self._has_grown(self._last, live.period, MAX_GROWTH)
+        return live.period if is_due and live.refit else self._last
+
+    def _has_grown(self, since: int, until: int, share: float) -> bool:
+        before = self._lengths(since)
+        new = self._lengths(until) - before
+        learnt_from = np.minimum(before, self._frequency.effects_window)
+        return bool(new.sum() > share * learnt_from.sum())
+
+    def _lengths(self, cutoff: int) -> Ints:
+        return np.maximum(np.minimum(self._lasts, cutoff) - self._firsts + 1, 0)
