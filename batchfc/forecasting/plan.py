@@ -79,7 +79,7 @@ def plan_run(
     backtests = reaching_steps(backtests, settings.accuracy_steps, cutoff, settings.window, frequency.backtest_periods)
     live = Cutoff(cutoff, settings.horizon, refit)
 
-    trained_at = _trained_at(panel, past, active, backtests, live)
+    trained_at = TrainingSchedule(frequency, active, past.trained_at).of(backtests, live)
 
     earliest_cutoff = backtests[0].period if backtests else cutoff
     taking_part = [info for info in begun if is_active(info.last, earliest_cutoff, settings.periods_to_retire)]
@@ -102,15 +102,6 @@ def active_series(settings: Dataset, panel: Panel, cutoff: int) -> list[SeriesIn
         for info in panel.series
         if info.first <= cutoff and is_active(info.last, cutoff, settings.periods_to_retire)
     ]
-
-
-def _trained_at(
-    panel: Panel, past: Past, active: Sequence[SeriesInfo], backtests: Sequence[Cutoff], live: Cutoff
-) -> dict[int, int]:
-    keys = [info.key for info in active]
-    drifting = set(keys).intersection(past.drifting(keys))
-    schedule = TrainingSchedule(panel.calendar.frequency, active, past.trained_at)
-    return schedule.of_backtests(backtests) | {live.period: schedule.of_live(live, len(drifting) / max(len(keys), 1))}
 
 
 def _usual_backtests(

@@ -14,7 +14,6 @@ MAX_GROWTH = 0.05
 MAX_GROWTH_IN_BACKTESTS = 0.35
 # However long the history, a training lasts at most this share of the periods that accuracy is measured over.
 MAX_AGE_IN_WINDOWS = 0.5
-MAX_SHARE_DRIFTING = 0.25
 
 
 class TrainingSchedule:
@@ -25,8 +24,11 @@ class TrainingSchedule:
         self._lasts = np.array([info.last for info in series], dtype=int)
         self._last = last
 
-    def of_backtests(self, backtests: Sequence[Cutoff]) -> dict[int, int]:
-        """For each one's period, the cutoff of its training, which is never later. Only a refit outgrows one."""
+    def of(self, backtests: Sequence[Cutoff], live: Cutoff) -> dict[int, int]:
+        """For each cutoff's period, that of its training, which is never later. Only a refit brings a new one."""
+        return self._of_backtests(backtests) | {live.period: self._of_live(live)}
+
+    def _of_backtests(self, backtests: Sequence[Cutoff]) -> dict[int, int]:
         trained_at = {}
         newest = None
         for backtest in backtests:
@@ -37,11 +39,11 @@ class TrainingSchedule:
             trained_at[backtest.period] = newest
         return trained_at
 
-    def of_live(self, live: Cutoff, share_drifting: float) -> int:
+    def _of_live(self, live: Cutoff) -> int:
         if self._last is None:
             return live.period
         is_old = live.period - self._last >= MAX_AGE_IN_WINDOWS * self._frequency.accuracy_window
-        is_due = is_old or share_drifting >= MAX_SHARE_DRIFTING or self._has_grown(self._last, live.period, MAX_GROWTH)
+        is_due = is_old or self._has_grown(self._last, live.period, MAX_GROWTH)
         return live.period if is_due and live.refit else self._last
 
     def _has_grown(self, since: int, until: int, share: float) -> bool:

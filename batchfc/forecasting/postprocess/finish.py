@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from batchfc.domain.batch import ForecastBatch, Reasons, stacked, without_superseded
+from batchfc.domain.cutoffs import Cutoff
 from batchfc.domain.fits import SeriesFit
 from batchfc.domain.panel import Actuals
 from batchfc.domain.series import SeriesInfo
@@ -41,19 +42,15 @@ class FinishedChunk:
     reasons: Reasons
 
 
-class _Learnt(NamedTuple):
-    """From the errors of a sample of the series. Each is by cutoff, and uses only the errors known by then."""
-
-    shares: dict[int, Shares]
-    calibrations: dict[int, Calibration]
-    correlations: dict[int, Floats]
-
-
-def finish(plan: RunPlan, checkpoint: Checkpoint) -> Iterator[FinishedChunk]:
+def finish(plan: RunPlan, checkpoint: Checkpoint, steps_only: bool) -> Iterator[FinishedChunk]:
     if not plan.chunks:
         return
     adjuster = Adjuster(plan)
-    shares, calibrations, correlations = _learn(plan, checkpoint, adjuster)
+    record = _record(plan, checkpoint, adjuster)
+    shares = record.shares
+    calibrations = _calibrate(plan, record, [plan.spec.live] if steps_only else plan.spec.cutoffs)
+    correlations = {} if steps_only else _correlations(plan, record, calibrations)
+    del record
 
     for number, series in enumerate(plan.chunks):
         chunk = checkpoint.load(number)
@@ -66,13 +63,29 @@ def finish(plan: RunPlan, checkpoint: Checkpoint) -> Iterator[FinishedChunk]:
         reasons = {period: adjuster.adjust(batch) for period, batch in batches.items()}
         actuals = _actuals(plan, series)
         errors = _one_step_errors(plan, batches, actuals)
+        batches = {period: batch for period, batch in batches.items() if period in calibrations}
         for period, batch in batches.items():
             add_quantiles(batch, calibrations[period], errors, actuals.rows(batch), plan.error_memory)
-            batch.correlation = correlations[period]
+            batch.correlation = correlations.get(period)
         yield FinishedChunk(chunk, batches, live, attribution, fits, reasons.get(plan.cutoff, {}))
 
 
-def _learn(plan: RunPlan, checkpoint: Checkpoint, adjuster: Adjuster) -> _Learnt:
+class _TrackRecord(NamedTuple):
+    """Of a sample of the series. What a cutoff learns from it uses only the errors known by then."""
+
+    earlier: list[ForecastBatch]
+    backtests: list[ForecastBatch]
+    """This run's."""
+    actuals: Actuals
+    shares: dict[int, Shares]
+    """By cutoff."""
+
+    @property
+    def batches(self) -> list[ForecastBatch]:
+        return without_superseded([*self.earlier, *self.backtests])
+
+
+def _record(plan: RunPlan, checkpoint: Checkpoint, adjuster: Adjuster) -> _TrackRecord:
     """On the way it has the adjuster reconcile the hierarchy, if there is one."""
     count = max(MIN_SAMPLED_SERIES, MAX_SAMPLED_ERRORS // (plan.error_memory * plan.settings.horizon))
     series = spaced([info for chunk in plan.chunks for info in chunk], count)
@@ -86,8 +99,7 @@ def _learn(plan: RunPlan, checkpoint: Checkpoint, adjuster: Adjuster) -> _Learnt
     backtests = [blended(parts, shares[period]) for period, parts in sample.by_cutoff.items()]
     for batch in backtests:
         adjuster.adjust(batch)
-    calibrations = _calibrate(plan, [*earlier, *backtests], actuals)
-    return _Learnt(shares, calibrations, _correlations(plan, earlier, backtests, actuals, calibrations))
+    return _TrackRecord(earlier, backtests, actuals, shares)
 
 
 def _sample(plan: RunPlan, checkpoint: Checkpoint, keys: Sequence[int]) -> FittedChunk:
@@ -152,29 +164,24 @@ def _with_contributions(
     }
 
 
-def _calibrate(plan: RunPlan, batches: Sequence[ForecastBatch], actuals: Actuals) -> dict[int, Calibration]:
+def _calibrate(plan: RunPlan, record: _TrackRecord, cutoffs: Sequence[Cutoff]) -> dict[int, Calibration]:
     spec = plan.spec
-    errors = errors_of(without_superseded(batches), actuals, list(spec.models))
+    errors = errors_of(record.batches, record.actuals, list(spec.models))
     return {
         cutoff.period: calibrate(errors, cutoff, plan.error_memory, spec.bands.probabilities, spec.publish)
-        for cutoff in spec.cutoffs
+        for cutoff in cutoffs
     }
 
 
-def _correlations(
-    plan: RunPlan,
-    earlier: Sequence[ForecastBatch],
-    backtests: Sequence[ForecastBatch],
-    actuals: Actuals,
-    calibrations: Mapping[int, Calibration],
-) -> dict[int, Floats]:
+def _correlations(plan: RunPlan, record: _TrackRecord, calibrations: Mapping[int, Calibration]) -> dict[int, Floats]:
     """Sums are judged by their steps' calibrated quantiles, so the new backtests get theirs first."""
-    of_several_steps = [batch for batch in backtests if batch.steps > 1]
+    actuals = record.actuals
+    of_several_steps = [batch for batch in record.backtests if batch.steps > 1]
     if of_several_steps:
-        errors = errors_of(without_superseded([*earlier, *backtests]), actuals, models=[], max_steps=1)
+        errors = errors_of(record.batches, actuals, models=[], max_steps=1)
         for batch in of_several_steps:
             add_quantiles(batch, calibrations[batch.cutoff], errors, actuals.rows(batch), plan.error_memory)
-    summed = SummedErrors(without_superseded([*earlier, *backtests]), actuals)
+    summed = SummedErrors(record.batches, actuals)
     return {
         cutoff.period: summed.correlation(cutoff, plan.error_memory, calibrations[cutoff.period].shocks)
         for cutoff in plan.spec.cutoffs
