@@ -1,5 +1,6 @@
 """A series as it was known at a cutoff."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -52,6 +53,9 @@ class TrainingWindow:
         y = _overlaid(self.y, older.y, offset)
         y[: max(offset, 0)] = np.nan
         return replace(self, y=y)
+
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.pack()).digest()
 
     def pack(self) -> bytes:
         """A line of JSON, then the values and each driver as doubles."""

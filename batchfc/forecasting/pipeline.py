@@ -6,7 +6,7 @@ from batchfc.util.progress import Progress, silent
 
 from .checkpoint import Checkpoint
 from .fit.series_input import SeriesInput
-from .fit.training import train_global_models, trainers
+from .fit.training import Trainings, trainers
 from .fit.workers import Workers, announce_compiling
 from .inputs import Scenario, load_chunk
 from .own.functions import call_functions
@@ -38,8 +38,13 @@ def _fit(plan: RunPlan, workers: Workers, checkpoint: Checkpoint, progress: Prog
     if not left:
         return
 
+    trainings = Trainings(plan, checkpoint, workers.local_count)
+
     def load(number: int) -> list[SeriesInput]:
-        return load_chunk(plan, plan.chunks[number], scenario)
+        chunk = load_chunk(plan, plan.chunks[number], scenario)
+        for series in chunk:
+            series.fresh_effects = trainings.effects.pop(series.key, {})
+        return chunk
 
     answers = call_functions(plan, workers, progress, scenario)
     announce_compiling()
@@ -49,6 +54,6 @@ def _fit(plan: RunPlan, workers: Workers, checkpoint: Checkpoint, progress: Prog
         for number, parts in workers.fit(plan.spec, left, load):
             # Trained only now, so that the workers are busy meanwhile.
             if trained is None:
-                trained = train_global_models(plan, models, checkpoint, workers.local_count)
+                trained = trainings.of(models)
             checkpoint.save(number, complete_chunk(plan.spec, parts, trained, answers))
             advance(len(plan.chunks[number]))

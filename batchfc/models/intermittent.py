@@ -1,5 +1,6 @@
 """The demand rate of a series that is mostly zero."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -61,18 +62,18 @@ class Intermittent(LocalModel):
 def usual_alpha(data: History) -> float:
     """The default smoothing constant, which is smaller for periods shorter than a month."""
     months_per_period = 12 / data.frequency.per_year
-    return float(np.clip(MONTHLY_ALPHA * months_per_period**0.5, MIN_ALPHA, MONTHLY_ALPHA))
+    return min(max(MONTHLY_ALPHA * math.sqrt(months_per_period), MIN_ALPHA), MONTHLY_ALPHA)
 
 
 def seasonal_factors(data: History) -> Floats:
     """What the demand rate is multiplied by at each step. All are 1 unless the sales clearly show a season."""
     n = len(data.y)
     season = data.season
-    mean = data.observed.mean()
     has_history = season > 1 and n >= MIN_SEASONS * season
-    if has_history and mean > 0 and np.count_nonzero(data.observed) >= MIN_SALES_PER_POSITION * season:
+    if has_history and np.count_nonzero(data.observed) >= MIN_SALES_PER_POSITION * season:
+        mean = data.observed.mean()
         means, signal = profile(data.y, season)
-        if signal > MIN_SIGNAL:
+        if mean > 0 and signal > MIN_SIGNAL:
             positions = np.arange(n, n + data.horizon) % season
             return 1 + signal * means[positions] / mean
     return np.ones(data.horizon)

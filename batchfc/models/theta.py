@@ -26,7 +26,7 @@ class Theta(LocalModel):
         kind = seasonal_kind(data)
         y = adjust(data, kind, self.season_memory).y
         seen = np.flatnonzero(~np.isnan(y))
-        time = seen - seen.mean()
+        time = seen - seen.sum() / len(seen)
         slope = float(time @ y[seen] / (time @ time))
         return {
             "season": kind,

@@ -22,7 +22,7 @@ def window(values: Floats, start: int, first: int, last: int) -> Floats:
 
 def trim(values: Floats, start: int) -> tuple[int, Floats]:
     """Cuts the gaps off either end. Returns the period at which the values then begin, and those values."""
-    known = np.flatnonzero(~np.isnan(values))
+    (known,) = (~np.isnan(values)).nonzero()
     if len(known) == 0:
         return start, values[:0]
     return start + int(known[0]), values[known[0] : known[-1] + 1]

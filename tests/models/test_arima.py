@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.stats
+from statsmodels.stats.diagnostic import acorr_ljungbox
 from statsmodels.tsa.arima_process import arma_acovf, arma_generate_sample
 from statsmodels.tsa.statespace.sarimax import SARIMAX
+from statsmodels.tsa.stattools import acf, adfuller, pacf
 from statsmodels.tsa.stattools import kpss as statsmodels_kpss
 from support.project import cycle, noise
 
@@ -94,6 +96,23 @@ def test_differenced_forecast_across_gaps_agrees_with_statsmodels():
 def test_kpss_agrees_with_statsmodels():
     y = np.cumsum(noise(150))
     assert kpss(y) == pytest.approx(statsmodels_kpss(y, nlags=2, result_object=False)[0])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_diagnostics_agree_with_statsmodels_and_show_the_test_that_chose_the_differencing():
+    y = simulate([0.6], [0.4], 120)
+    data = History(y, 1)
+    model = Arima(order=(1, 0, 0))
+    state = model.fit(data, None)
+    shown = model.explain(state, data)
+    assert shown["correlogram"]["acf"] == pytest.approx(acf(y, nlags=12)[1:])
+    assert shown["correlogram"]["pacf"] == pytest.approx(pacf(y, nlags=12, method="ldb")[1:])
+    theirs = acorr_ljungbox(Sarima.of(state, data).residuals(state), lags=[10], model_df=1)
+    assert shown["ljung_box"] == pytest.approx((10, *theirs.iloc[0]))
+    statistic, *_, limits = statsmodels_kpss(y, nlags=2, result_object=False)
+    assert shown["stationarity"][0][1:] == pytest.approx([statistic, limits["5%"]])
+    by_adf = Arima(search="box-jenkins").explain(state, data)
+    assert by_adf["stationarity"][0][1:] == pytest.approx(adfuller(y, result_object=False)[:2])
 
 
 @pytest.mark.parametrize("search", ["stepwise", "box-jenkins"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from batchfc.models.boosted import Boosted
+from batchfc.models.boosted import Boosted, TrainedTrees
 from batchfc.models.boosted.day_ahead import PENALTY, _robust_ridge
 from batchfc.models.boosted.features import Featuriser
 from batchfc.models.boosted.table import Examples
@@ -126,6 +126,15 @@ def test_a_price_that_follows_its_load_is_forecast_better_with_the_day_ahead_reg
         ahead = QUICK.condense([hourly(price, load, 24 * day) for day in range(240, days)])
         medians = np.concatenate([prediction.quantiles[1] for prediction in trained.predict_batch(ahead, [])])
         return np.abs(medians - price[24 * 240 :]).mean()
+
+    def at_noon(model):
+        (prediction,) = model.predict_batch(QUICK.condense([noon]), [])
+        return prediction.mean.tolist()
+
+    noon = hourly(price, load, 24 * 241 + 12)
+    moved = trained.for_origin(noon.covariates.wall[len(noon.y) - 1], lambda: [noon], seed=0)
+    assert at_noon(moved) != at_noon(trained) and at_noon(TrainedTrees.unpack(moved.pack())) == at_noon(moved)
+    assert trained.for_origin(3600 * 47, list, seed=0) is trained
 
     with_regression = error()
     trained.regression = None

@@ -68,11 +68,12 @@ def bring_up_to_date(
     return cases
 
 
-def _prepare_for_refit(spec: FitSpec, window: TrainingWindow, last: SeriesFit | None) -> Prepared:
+def _prepare_for_refit(spec: FitSpec, series: SeriesInput, window: TrainingWindow, last: SeriesFit | None) -> Prepared:
     """The calendar's effects change too slowly to be estimated between searches; drivers' may not."""
-    if last is None or last.calendar != spec.regressors.signature:
-        return Prepared(spec.regressors, window, None, refit=True)
-    return Prepared(spec.regressors, window, last.effects, refit=bool(window.known or window.past))
+    if last is not None and last.calendar == spec.regressors.signature:
+        return Prepared(spec.regressors, window, last.effects, refit=bool(window.known or window.past))
+    digest = window.digest()
+    return Prepared(spec.regressors, window, series.fresh_effects.get(digest), refit=digest not in series.fresh_effects)
 
 
 def note_failure(fit: ModelFit, error: Exception) -> None:
@@ -109,7 +110,7 @@ def _begin_refit(
     start = last
     if start and (series.drifting or _search_is_due(spec.frequency, window, start, is_backtest)):
         start = None
-    prepared = _prepare_for_refit(spec, window, start)
+    prepared = _prepare_for_refit(spec, series, window, start)
     if start and _has_changed(prepared, start):
         start = None
     fit = SeriesFit(

@@ -48,7 +48,8 @@ def limits_of(observed: Floats, bounds: Bounds, is_percentage: bool) -> Limits:
 
 def is_small_count(observed: Floats) -> bool:
     """Its quantiles are then whole numbers too."""
-    return bool(0 <= observed.mean() <= MAX_SMALL_COUNT and (observed == np.round(observed)).all())
+    mean = observed.sum() / len(observed)
+    return bool(0 <= mean <= MAX_SMALL_COUNT and (observed == np.rint(observed)).all())
 
 
 def _saturates_at_100(observed: Floats, most: float) -> bool:

@@ -64,19 +64,20 @@ class Draft:
         """Has a model predict, and takes what is sound. Returns each item's prediction, or why it has none."""
         outcomes = for_each(predict_batch, [item.history for item in items], [item.state for item in items])
         checked = [_checked(outcome, item.steps) for item, outcome in zip(items, outcomes, strict=True)]
+        points = self.batch.point(name)
         for item, outcome in zip(items, checked, strict=True):
-            if isinstance(outcome, Prediction):
-                self._take(name, item, outcome)
+            if isinstance(outcome, Exception):
+                continue
+            path = item.inverse.values(outcome.mean)
+            points[item.row, : len(path)] = path
+            if outcome.quantiles is not None:
+                self._add_quantiles(name, item.row, item.inverse.values(outcome.quantiles))
         return checked
 
-    def _take(self, name: str, item: Pending, prediction: Prediction) -> None:
-        path = item.inverse.values(prediction.mean)
-        self.batch.point(name)[item.row, : len(path)] = path
-        if prediction.quantiles is None:
-            return
+    def _add_quantiles(self, name: str, row: int, quantiles: Floats) -> None:
         if name not in self.quantiles:
             self.quantiles[name] = np.full((len(self.batch), len(PROBABILITIES), self.batch.steps), np.nan)
-        self.quantiles[name][item.row, :, : len(path)] = np.sort(item.inverse.values(prediction.quantiles), axis=0)
+        self.quantiles[name][row, :, : quantiles.shape[1]] = np.sort(quantiles, axis=0)
 
 
 def predict(spec: FitSpec, cases: Sequence[Case], cutoff: int, kind: str) -> Draft:
@@ -100,7 +101,7 @@ def predict(spec: FitSpec, cases: Sequence[Case], cutoff: int, kind: str) -> Dra
         for item, outcome in zip(items, draft.add(name, items, model.predict_batch), strict=True):
             if isinstance(outcome, Exception):
                 note_failure(cases[item.row].fit.models[name], outcome)
-            elif outcome.sd is not None and np.isfinite(outcome.sd).all() and name in members[item.row]:
+            elif outcome.sd is not None and name in members[item.row] and _is_finite(outcome.sd):
                 variances[item.row].append(item.inverse.sd(outcome.sd) ** 2)
 
     for row, case in enumerate(cases):
@@ -130,9 +131,14 @@ def _checked(outcome: object, steps: int) -> Prediction | Exception:
     )
     if not is_well_formed:
         return ValueError(f"its forecast is not an array with a number for each of {steps} steps")
-    if np.isfinite(mean).all() and (quantiles is None or np.isfinite(quantiles).all()):
+    if _is_finite(mean) and (quantiles is None or _is_finite(quantiles)):
         return outcome
     return BatchfcError("its forecast is not finite, but NaN or infinite")
+
+
+def _is_finite(values: Floats) -> bool:
+    # On so few values, `all` takes several times as long as counting.
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
 
 
 def _has_shape(values: object, *shape: int) -> bool:

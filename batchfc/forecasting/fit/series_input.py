@@ -1,12 +1,13 @@
 """One series as a worker gets it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from batchfc.domain.cutoffs import Cutoff
 from batchfc.domain.drivers import DriverColumn
-from batchfc.domain.fits import SeriesFit
+from batchfc.domain.fits import EffectsFit, SeriesFit
 from batchfc.domain.launches import Borrowing
 from batchfc.domain.series import is_active
 from batchfc.domain.window import TrainingWindow
@@ -42,6 +43,8 @@ class SeriesInput:
     drifting: bool = False
     last_window: bytes | None = None
     """The packed training window of its last forecast."""
+    fresh_effects: Mapping[bytes, EffectsFit | None] = field(default_factory=dict)
+    """Those that have been estimated already, from no earlier fit, by the digest of their window."""
 
     def window_at(self, cutoff: Cutoff, retire_after: int, max_history: int) -> TrainingWindow | None:
         """All that a model may see at a cutoff. None if the series has no data yet, has retired or is delisted."""

@@ -1,6 +1,5 @@
 """Gives the global models that each cutoff forecasts with. A training is kept until the data that it saw changes."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
@@ -9,7 +8,7 @@ import numpy as np
 
 from batchfc.config.own_models import Regressor
 from batchfc.domain.cutoffs import Cutoff
-from batchfc.domain.fits import KeptTraining
+from batchfc.domain.fits import EffectsFit, KeptTraining
 from batchfc.forecasting.checkpoint import Checkpoint
 from batchfc.forecasting.inputs import load_series
 from batchfc.forecasting.own.regressors import RegressorTrainer
@@ -32,6 +31,8 @@ MIN_SAMPLED_SERIES = 50
 Trainer = GlobalModel | RegressorTrainer
 TrainedModels = Mapping[int, Mapping[str, Trained | Exception]]
 """By the cutoff's period and the model's name: what it learnt, or why it could not."""
+FreshEffects = dict[int, dict[bytes, EffectsFit | None]]
+"""By series' key, as `SeriesInput.fresh_effects`."""
 
 
 @contextmanager
@@ -47,45 +48,37 @@ def trainers(spec: FitSpec) -> Iterator[dict[str, Trainer]]:
         yield by_name
 
 
-def train_global_models(
-    plan: RunPlan, models: Mapping[str, Trainer], checkpoint: Checkpoint, threads: int
-) -> TrainedModels:
-    if not models:
-        return {}
-    trainings = _Trainings(plan, checkpoint, threads)
-    with one_thread(), np.errstate(all="ignore"):
-        return {
-            cutoff.period: {name: trainings.for_cutoff(cutoff, name, model) for name, model in models.items()}
-            for cutoff in plan.spec.cutoffs
-        }
-
-
 class _Sample:
     """What the global models learn from at a cutoff. It owes nothing to earlier runs, nor to later data."""
 
-    def __init__(self, plan: RunPlan, period: int) -> None:
+    def __init__(self, plan: RunPlan, period: int, effects: FreshEffects) -> None:
         self.period = period
         self._spec = spec = plan.spec
         active = active_series(plan.settings, plan.panel, period)
         values = sum(min(period - info.first + 1, spec.max_history) for info in active)
         series = spaced(active, max(MIN_SAMPLED_SERIES, MAX_SAMPLED_VALUES * len(active) // max(values, 1)))
         cutoff = Cutoff(period, spec.live.steps, refit=True)
-        windows = [
-            item.window_at(cutoff, spec.retire_after, spec.max_history) for item in load_series(plan, series, {})
-        ]
-        self._windows = [window for window in windows if window]
+        self._effects = effects
+        self._windows = {
+            item.key: window
+            for item in load_series(plan, series, {})
+            if (window := item.window_at(cutoff, spec.retire_after, spec.max_history))
+        }
 
     @cached_property
     def version(self) -> str:
         """A new plan for the known drivers leaves it as it is."""
-        digest = hashlib.sha256()
-        for window in self._windows:
-            digest.update(window.without_future().pack())
-        return fingerprint(digest.hexdigest(), self.period, self._spec.live.steps, self._spec.regressors.signature)
+        digests = [window.without_future().digest().hex() for window in self._windows.values()]
+        return fingerprint(digests, self.period, self._spec.live.steps, self._spec.regressors.signature)
 
     @cached_property
     def _prepared(self) -> list[Prepared]:
-        return [Prepared(self._spec.regressors, window, None, refit=True) for window in self._windows]
+        by_series = []
+        for key, window in self._windows.items():
+            prepared = Prepared(self._spec.regressors, window, None, refit=True)
+            self._effects.setdefault(key, {})[window.digest()] = prepared.effects_fit
+            by_series.append(prepared)
+        return by_series
 
     def histories(self, name: str) -> list[History]:
         """A member learns from no more series for being a challenger too."""
@@ -97,15 +90,26 @@ class _Sample:
         ]
 
 
-class _Trainings:
+class Trainings:
     def __init__(self, plan: RunPlan, checkpoint: Checkpoint, threads: int) -> None:
+        self.effects: FreshEffects = {}
+        """Those that were estimated on the way, which the series' own fits would estimate again."""
         self._plan = plan
         self._checkpoint = checkpoint
         self._threads = threads
         self._done: dict[tuple[str, int], Trained | Exception] = {}
         self._last_sample: _Sample | None = None
 
-    def for_cutoff(self, cutoff: Cutoff, name: str, model: Trainer) -> Trained | Exception:
+    def of(self, models: Mapping[str, Trainer]) -> TrainedModels:
+        with one_thread(), np.errstate(all="ignore"):
+            trained = {
+                cutoff.period: {name: self._for_cutoff(cutoff, name, model) for name, model in models.items()}
+                for cutoff in self._plan.spec.cutoffs
+            }
+        self._last_sample = None
+        return trained
+
+    def _for_cutoff(self, cutoff: Cutoff, name: str, model: Trainer) -> Trained | Exception:
         plan = self._plan
         is_live = cutoff == plan.spec.live
         # A user's regressor cannot be kept, so it may as well learn from all the data.
@@ -150,7 +154,7 @@ class _Trainings:
     def _sample(self, period: int) -> _Sample:
         """Only one is held at a time."""
         if self._last_sample is None or self._last_sample.period != period:
-            self._last_sample = _Sample(self._plan, period)
+            self._last_sample = _Sample(self._plan, period, self.effects)
         return self._last_sample
 
     def _seed(self, name: str, period: int) -> int:

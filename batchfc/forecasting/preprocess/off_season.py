@@ -37,7 +37,7 @@ def has_off_season(y: Floats, frequency: Frequency) -> bool:
         return False
     year = round(per_year)
     y = y[-(YEARS_COMPARED + 1) * year :]
-    if len(y) < max(MIN_YEARS * per_year, 2 * shortest) or not (y > 0).any():
+    if len(y) < max(MIN_YEARS * per_year, 2 * shortest) or _is_a_slow_mover(y[-year:]):
         return False
     is_quiet = _quiet_periods(y, shortest, year)
     launch = int(is_quiet.argmin())
@@ -51,7 +51,7 @@ def has_off_season(y: Floats, frequency: Frequency) -> bool:
         return False
     # A year or more of zeros only says that it was not on sale yet.
     first = launch if launch >= year else 0
-    if _evidence(y[first:], ~is_quiet[first:], year) < MIN_EVIDENCE or _is_a_slow_mover(y[-year:]):
+    if _evidence(y[first:], ~is_quiet[first:], year) < MIN_EVIDENCE:
         return False
     if np.count_nonzero(~now & ~year_before) >= shortest / 2:
         return True
@@ -102,8 +102,9 @@ def _evidence(y: Floats, is_on: Bools, year: int) -> float:
 
 
 def _is_a_slow_mover(last_year: Floats) -> bool:
+    """One that sold nothing is, too."""
     sales = last_year[last_year > 0]
-    return bool(sales.sum() < MIN_UNITS_A_YEAR and (sales == np.round(sales)).all())
+    return bool(sales.sum() < MIN_UNITS_A_YEAR and (sales == np.rint(sales)).all())
 
 
 def _log_likelihood(outcomes: Bools) -> float:

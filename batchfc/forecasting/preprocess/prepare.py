@@ -92,6 +92,8 @@ class Prepared:
             of_drivers = self._effects.variance[-self._steps :]
             if self._effects.scale != ADDITIVE:
                 of_drivers = of_drivers * level**2
+        if self.profile.unobserved is None:
+            return variance + of_drivers
         return np.where(self.unobserved_steps, 0, variance + of_drivers)
 
     def naive_mae(self) -> float:

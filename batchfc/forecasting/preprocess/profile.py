@@ -66,8 +66,8 @@ def profile_of(y: Floats, clock: Ints, frequency: Frequency) -> Profile:
             return Profile(INTERMITTENT)
         always_zero, when_open = _opening_pattern(y, clock, int(sold[0]), frequency)
         has_sold_enough = len(sold) >= MIN_SALES_TO_BE_REGULAR or _is_a_launch(y[sold[0] :])
-        is_irregular = not has_sold_enough or not when_open.any() or np.mean(when_open == 0) >= MIN_SHARE_OF_ZEROS
-        if is_irregular and np.mean(observed == 0) >= MIN_SHARE_OF_ZEROS:
+        is_irregular = not has_sold_enough or not when_open.any() or _share_of_zeros(when_open) >= MIN_SHARE_OF_ZEROS
+        if is_irregular and _share_of_zeros(observed) >= MIN_SHARE_OF_ZEROS:
             return _intermittent(y[sold][-RECENT_SALES:])
         # Fewer zeros than a day's or a week's may be the hours or days on which it is closed.
         if sold[0] >= (season if frequency.within_a_day else min(season, MIN_ZEROS_BEFORE_A_LAUNCH)):
@@ -76,13 +76,18 @@ def profile_of(y: Floats, clock: Ints, frequency: Frequency) -> Profile:
         if always_zero.any() and not always_zero.all():
             closed = always_zero
 
-    changes = np.abs(np.diff(observed[-RECENT_VALUES:]))
-    moves = changes[changes > 0]
+    recent = observed[-RECENT_VALUES:]
+    changes = recent[1:] - recent[:-1]
+    moves = changes[changes != 0]
     mostly_repeats = len(moves) <= (1 - MIN_SHARE_OF_REPEATS) * len(changes)
     if closed is None and len(changes) >= MIN_CHANGES_TO_BE_STICKY and mostly_repeats:
-        large_move = float(np.quantile(moves, LARGE_MOVE_QUANTILE)) if len(moves) else 0.0
+        large_move = float(np.quantile(np.abs(moves), LARGE_MOVE_QUANTILE)) if len(moves) else 0.0
         return Profile(STICKY, launch, event_size=large_move)
     return Profile(REGULAR, launch, closed)
+
+
+def _share_of_zeros(values: Floats) -> float:
+    return (len(values) - int(np.count_nonzero(values))) / len(values)
 
 
 def _is_a_launch(since_first_sale: Floats) -> bool:
@@ -98,9 +103,10 @@ def _opening_pattern(y: Floats, clock: Ints, first_sale: int, frequency: Frequen
     recent = np.arange(max(first_sale, len(y) - recent_count), len(y))
     recent = recent[~np.isnan(y[recent])]
     is_zero = y[recent] == 0
-    always_zero = np.resize(_always(is_zero, clock[recent] % season, season), cycle)
+    always_zero = _always(is_zero, clock[recent] % season, season)
     positions = clock[recent] % cycle
     if cycle > season:
+        always_zero = np.resize(always_zero, cycle)
         by_day = ~always_zero[positions]
         always_zero |= _never_by_chance(is_zero[by_day], positions[by_day], cycle)
     return always_zero, y[recent][~always_zero[positions]]
@@ -128,7 +134,7 @@ def unobserved_positions(y: Floats, clock: Ints, frequency: Frequency) -> Bools 
     season = frequency.season
     cycle = frequency.long_season or season
     is_gap = np.isnan(y[-CYCLES_WITHOUT_ROWS * cycle :])
-    if frequency.season_is_too_long or not is_gap.any():
+    if frequency.season_is_too_long or not np.count_nonzero(is_gap):
         return None
     clock = clock[-len(is_gap) :]
     unobserved = np.resize(_never_by_chance(is_gap, clock % season, season), cycle)
@@ -139,7 +145,7 @@ def unobserved_positions(y: Floats, clock: Ints, frequency: Frequency) -> Bools 
 
 
 def _intermittent(sales: Floats) -> Profile:
-    mean = float(sales.mean())
+    mean = float(sales.sum()) / len(sales)
     squares = ((sales / mean - 1) ** 2).sum() + IMAGINED_SALES * IMAGINED_VARIATION**2
     variation = float(np.sqrt(squares / (len(sales) + IMAGINED_SALES - 1)))
     return Profile(
@@ -147,5 +153,5 @@ def _intermittent(sales: Floats) -> Profile:
         event_size=mean * (1 + 2 * variation),
         demand_mean=mean,
         demand_variation=variation,
-        whole_numbers=bool((sales == np.round(sales)).all()),
+        whole_numbers=bool((sales == np.rint(sales)).all()),
     )

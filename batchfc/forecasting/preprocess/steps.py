@@ -42,7 +42,7 @@ class Inverse(NamedTuple):
         return (forecast * self.factor + self.offset)[..., self.steps]
 
     def sd(self, sd: Floats) -> Floats:
-        return (sd * self.factor * self.widening)[self.steps]
+        return (sd * (self.factor * self.widening))[self.steps]
 
     def after(self, factor: Floats | float, offset: Floats | float) -> "Inverse":
         """With a later step's inverse to be done first."""

@@ -19,7 +19,7 @@ NO_DIFFERENCES = np.empty(0)
 MAX_SEASON_WITH_GAPS = 12
 # A rough fit stops when an iteration takes less than this off the criterion.
 ROUGH_GAIN = 0.2
-EXACT_TOLERANCE = 1e-9
+EXACT_TOLERANCE = 1e-7
 # Roots next to the unit circle mean a redundant term or the wrong differencing, and erratic forecasts.
 MIN_ROOT = 1.01
 MAX_SD_IN_LOGS = 2
