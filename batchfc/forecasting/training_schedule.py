@@ -6,14 +6,14 @@ import numpy as np
 
 from batchfc.domain.cutoffs import Cutoff
 from batchfc.domain.series import SeriesInfo
-from batchfc.periods.frequency import Frequency
+from batchfc.periods.frequency import DAY, WEEK, Frequency
 from batchfc.util.arrays import Ints
 
 # How far the data may have grown since a training. A backtest only measures errors, which age does little to.
 MAX_GROWTH = 0.05
 MAX_GROWTH_IN_BACKTESTS = 0.35
-# However long the history, a training lasts at most this share of the periods that accuracy is measured over.
-MAX_AGE_IN_WINDOWS = 0.5
+# However long the history, a training lasts a week at most, or this many periods if that is longer.
+MAX_AGE_OF_LONG_PERIODS = 4
 
 
 class TrainingSchedule:
@@ -42,7 +42,8 @@ class TrainingSchedule:
     def _of_live(self, live: Cutoff) -> int:
         if self._last is None:
             return live.period
-        is_old = live.period - self._last >= MAX_AGE_IN_WINDOWS * self._frequency.accuracy_window
+        week = round(WEEK / DAY / self._frequency.average_days)
+        is_old = live.period - self._last >= max(week, MAX_AGE_OF_LONG_PERIODS)
         is_due = is_old or self._has_grown(self._last, live.period, MAX_GROWTH)
         return live.period if is_due and live.refit else self._last
 

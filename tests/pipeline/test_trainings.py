@@ -10,7 +10,7 @@ from batchfc.domain.series import SeriesInfo
 from batchfc.forecasting.training_schedule import TrainingSchedule
 from batchfc.models.boosted import Boosted
 from batchfc.models.pooled import PooledRidge
-from batchfc.periods.frequency import DAILY, MONTHLY
+from batchfc.periods.frequency import DAILY, HOURLY, MONTHLY
 
 DAYS = 400
 HORIZON = 7
@@ -54,10 +54,10 @@ def test_trees_are_trained_again_only_when_enough_is_new(job, trainings):
     trainings.clear()
     first = job.export()
     job.write(sales(DAYS + 1)).run()
-    job.write(sales(DAYS + 13, planned=1)).run()
+    job.write(sales(DAYS + 6, planned=1)).run()
     assert not trainings and job.export().forecast.min() > first.forecast.min() + 20
-    job.write(sales(DAYS + 14)).run()
-    assert trainings == [DAYS + 14]
+    job.write(sales(DAYS + 7)).run()
+    assert trainings == [DAYS + 7]
 
 
 def test_a_correction_reaches_the_kept_trees(project, tmp_path, trainings):
@@ -121,7 +121,9 @@ def schedule(frequency, length, last, backtests=(), live=1000):
         (MONTHLY, 15, 1, True),
         (MONTHLY, 60, 2, False),
         (MONTHLY, 60, 3, True),
-        (MONTHLY, 240, 6, True),
+        (MONTHLY, 240, 4, True),
+        (HOURLY, 9000, 167, False),
+        (HOURLY, 9000, 168, True),
         (DAILY, 60, 3, True),
     ],
 )
