@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from batchfc.errors import BatchfcError
+from batchfc.util.process import tune
 
 from .terminal import log, start_logging
 
@@ -35,6 +36,7 @@ def guarded(command: Callable[[], Any]) -> NoReturn:
 
 
 def main() -> None:
+    tune()
     from .commands import app
 
     guarded(lambda: app(prog_name="batchfc"))

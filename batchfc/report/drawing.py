@@ -1,10 +1,11 @@
 """Runs the chart renderer, in a process of its own: under a limit on memory it aborts, which must not end the run."""
 
 from collections.abc import Sequence
-from functools import cache
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from batchfc.util import isolation
+from batchfc.util.cache import cached
 
 MAX_SECONDS = 120
 
@@ -21,10 +22,13 @@ def images(charts: Sequence[dict[str, Any]], png_count: int) -> Images:
     return isolation.call(_images, charts, png_count, seconds=MAX_SECONDS)
 
 
-@cache
-def vega_bundle() -> str:
+def bundle_name() -> str:
+    return f"vega-{version('vl-convert-python')}.js"
+
+
+def vega_bundle() -> bytes:
     """The script that draws a page's charts."""
-    return isolation.call(_vega_bundle, seconds=MAX_SECONDS)
+    return cached(lambda: isolation.call(_vega_bundle, seconds=MAX_SECONDS), bundle_name())
 
 
 def _images(charts: Sequence[dict[str, Any]], png_count: int) -> Images:
@@ -35,7 +39,7 @@ def _images(charts: Sequence[dict[str, Any]], png_count: int) -> Images:
     return Images(pngs, svgs)
 
 
-def _vega_bundle() -> str:
+def _vega_bundle() -> bytes:
     import vl_convert
 
-    return vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    return vl_convert.javascript_bundle().encode()  # type: ignore[call-arg]

@@ -97,12 +97,12 @@ def _write_assets(folder: Path, previous: Path) -> str:
     """Returns the name of the script that draws the charts."""
     shutil.copytree(FOLDER / "assets", folder, copy_function=shutil.copyfile)
     folder.chmod(folder.parent.stat().st_mode)
-    name = f"vega-{version('vl-convert-python')}.js"
+    name = drawing.bundle_name()
     if (previous / name).exists():
         folders.link_or_copy(previous / name, folder / name)
         return name
     try:
-        folders.write(folder / name, drawing.vega_bundle())
+        (folder / name).write_bytes(drawing.vega_bundle())
     except ChildFailed as error:
         log.warning("The report has no charts, as their renderer %s", error)
     return name

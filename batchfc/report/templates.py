@@ -1,14 +1,18 @@
 """The Jinja2 environment, and the names of pages."""
 
+import marshal
 import re
+import sys
 import unicodedata
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
+from types import CodeType
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+import jinja2
 
 from batchfc.util import shipped, wording
+from batchfc.util.cache import cached
 from batchfc.util.packing import fingerprint
 
 from . import vega
@@ -16,6 +20,7 @@ from . import vega
 FOLDER = shipped.ROOT / "templates"
 MAX_SLUG_LETTERS = 40
 SLUG_HASH_DIGITS = 10
+SYNTAX: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True}
 
 
 def slug(name: str) -> str:
@@ -37,15 +42,24 @@ def _moment(instant: datetime | None) -> str:
     return f"{instant.day} {instant:%b %Y, %H:%M} UTC" if instant else "never"
 
 
+class _CompilingOnce(jinja2.Environment):
+    """Keeps the compiled templates between runs, as compiling takes far longer than rendering a small report.
+
+    Jinja's own bytecode cache fails on a full disk, and does not notice another version of Jinja or other settings.
+    """
+
+    def compile(self, source: Any, name: Any = None, filename: Any = None, *others: Any) -> CodeType:  # type: ignore[override]
+        compile_afresh = partial(super().compile, source, name, filename, *others)
+        versions = [sys.implementation.cache_tag, jinja2.__version__]
+        key = [source, name, filename, others, self.autoescape, SYNTAX, versions]
+        return marshal.loads(cached(lambda: marshal.dumps(compile_afresh()), key))
+
+
 @cache
-def _environment(escaped: bool) -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(FOLDER),
-        autoescape=escaped,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=StrictUndefined,
-        auto_reload=False,
+def _environment(escaped: bool) -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(FOLDER)
+    environment = _CompilingOnce(
+        loader=loader, autoescape=escaped, undefined=jinja2.StrictUndefined, auto_reload=False, **SYNTAX
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {"number": wording.number, "percent": wording.percent, "counted": wording.counted}

@@ -15,8 +15,8 @@ from support.report import diagnostics, shown
 
 from batchfc.commands.report import report
 from batchfc.commands.status import status
-from batchfc.report import drawing
 from batchfc.store.database import open_store
+from batchfc.util import cache
 
 NAIVE = {"models": "naive"}
 HOLDER = """
@@ -180,7 +180,7 @@ def test_a_chart_renderer_that_aborts_costs_only_the_charts(project, inbox, monk
     broken.mkdir()
     (broken / "vl_convert.py").write_text("import os\nos.abort()\n")
     monkeypatch.syspath_prepend(broken)
-    drawing.vega_bundle.cache_clear()
+    monkeypatch.setattr(cache, "cache_home", lambda: broken)
     project.settings["email"] = inbox.settings
     project.dataset(series(seasonal(30)), **NAIVE).run()
     (mail,) = inbox.mails
