@@ -6,6 +6,7 @@ of the local wall clock for everything else. Days and months are counted from 19
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -21,6 +22,10 @@ EPOCH = date(1970, 1, 1)
 EPOCH_WEEKDAY = EPOCH.weekday()
 SATURDAY = WEEKDAYS.index("saturday")
 BUSINESS_DAYS_A_WEEK = 5
+# Within the years that `datetime` has, in any zone.
+FIRST_INSTANT = (date(2, 1, 1) - EPOCH).days * DAY
+LAST_INSTANT = (date(9998, 12, 31) - EPOCH).days * DAY
+MAX_OFFSETS_KEPT = 50_000
 START_OF_MONTH_DAYS = 3
 """How many days the feature "start of month" covers. For whole weeks it is the month's first period."""
 
@@ -48,12 +53,25 @@ def first_day(months: Any) -> Any:
 
 def zone_offsets(instants: Ints, zone: str) -> Ints:
     """By how many seconds the zone's clock is ahead of UTC at each instant."""
-    import pandas as pd
+    flat = np.ravel(instants).clip(FIRST_INSTANT, LAST_INSTANT)
+    days, day_of = np.unique(flat // DAY, return_inverse=True)
+    at_start = _offset_at_each(days * DAY, zone)
+    at_end = _offset_at_each((days + 1) * DAY, zone)
+    offsets = at_start[day_of]
+    # No zone changes its clock and back within a day, so only the instants of a day that ends otherwise can differ.
+    on_day_of_change = (at_start != at_end)[day_of]
+    offsets[on_day_of_change] = _offset_at_each(flat[on_day_of_change], zone)
+    return offsets.reshape(np.shape(instants))[()]
 
-    in_utc = pd.DatetimeIndex(np.ravel(instants).astype("M8[s]"), tz="UTC")
-    local = in_utc.tz_convert(ZoneInfo(zone)).tz_localize(None)
-    wall = local.to_numpy().astype(np.int64)
-    return wall.reshape(np.shape(instants)) - instants
+
+def _offset_at_each(instants: Ints, zone: str) -> Ints:
+    return np.array([_zone_offset(instant, zone) for instant in instants.tolist()], dtype=np.int64)
+
+
+@lru_cache(MAX_OFFSETS_KEPT)
+def _zone_offset(instant: int, zone: str) -> int:
+    offset = datetime.fromtimestamp(instant, ZoneInfo(zone)).utcoffset() or timedelta(0)
+    return int(offset.total_seconds())
 
 
 def _offset_text(seconds: int) -> str:

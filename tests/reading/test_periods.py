@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from batchfc.domain import ids
-from batchfc.periods.calendar import MONTHS, WEEKDAYS, Calendar, day_number
+from batchfc.periods.calendar import MONTHS, WEEKDAYS, Calendar, day_number, zone_offsets
 from batchfc.periods.frequency import BUSINESS_DAILY, DAY, FREQUENCIES, HOURLY, MONTHLY, frequency_named
 
 DAYS = st.dates(date(1800, 1, 1), date(2200, 1, 1))
@@ -61,3 +61,11 @@ def test_a_month_is_finished_on_the_local_clock(zone, finished):
 @given(st.lists(st.none() | st.text("a/%*2F é", min_size=1), min_size=2, max_size=4))
 def test_joined_ids_split_back(parts):
     assert ids.split(ids.join(parts), len(parts)) == parts
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Australia/Lord_Howe", "Africa/Casablanca", "Pacific/Apia"])
+def test_a_zones_offsets_are_those_of_pandas(zone):
+    instants = pd.date_range("2011-01-01", "2013-01-01", freq="30min", tz="UTC", unit="s")
+    expected = instants.tz_convert(zone).tz_localize(None).asi8 - instants.asi8
+    assert np.array_equal(zone_offsets(instants.asi8, zone), expected)
+    assert zone_offsets(np.asarray(instants.asi8[-1]), zone) == expected[-1]
