@@ -64,9 +64,9 @@ def test_files_keep_text_as_text_and_stdout_is_exact(project, command):
     assert pd.read_csv(io.StringIO(printed), dtype=str).unique_id.tolist() == names
 
 
-@pytest.mark.parametrize("arguments", ["export --help", "status", "run"])
+@pytest.mark.parametrize("arguments", ["export --help", "status"])
 def test_light_work_does_not_import_the_heavy_libraries(project, arguments):
-    project.dataset(series(seasonal(30)), stale_after="never").run()
+    project.dataset(series(seasonal(30)), models="naive", stale_after="never").run()
     argv = project.argv(*arguments.split())
     timed = subprocess.run([sys.executable, "-X", "importtime", *argv[1:]], capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in timed.stderr.splitlines()}
@@ -74,8 +74,12 @@ def test_light_work_does_not_import_the_heavy_libraries(project, arguments):
 
 
 def test_a_run_without_news_loads_no_numerical_library_but_numpy(project):
-    project.dataset(series(seasonal(30)), models="naive", stale_after="never").call("run")
+    hours = series(seasonal(60), freq="h")
+    project.dataset(hours, "hourly", models="naive", timezone="Europe/Berlin", stale_after="never").run()
     _, *arguments = project.argv("run")
     done = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert imported & {"numpy", "scipy", "pandas", "numba", "sklearn", "lightgbm", "statsmodels"} == {"numpy"}
+    assert imported & {"numpy", "scipy", "pandas", "numba", "pyarrow", "sklearn", "lightgbm", "statsmodels"} == {
+        "numpy"
+    }
+    assert not imported & {"batchfc.forecasting.pipeline", "batchfc.ingest.parsing.table", "batchfc.monitor.review"}

@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
@@ -11,8 +13,7 @@ from batchfc.config import Config
 from batchfc.domain.alerts import FAILURE
 from batchfc.domain.summary import DatasetOutcome, Summary
 from batchfc.errors import BatchfcError, Locked, SourceError, StoreError
-from batchfc.forecasting.fit.workers import Workers
-from batchfc.forecasting.stage import forecast
+from batchfc.forecasting.versions import is_up_to_date
 from batchfc.ingest.stage import Ingested
 from batchfc.monitor.findings import Finding
 from batchfc.monitor.stage import monitor, record_condition
@@ -27,6 +28,9 @@ from batchfc.views import health
 from .catalogue import follow_config
 from .report import write_report
 
+if TYPE_CHECKING:
+    from batchfc.forecasting.fit.workers import Workers
+
 log = logging.getLogger(__name__)
 
 MAX_TOPIC_LENGTH = 200
@@ -38,13 +42,20 @@ class Job:
     config: Config
     store: Store
     clock: Clock
-    workers: Workers
     summary: Summary
+    _resources: ExitStack
     _failures: dict[str, list[Finding]] = field(default_factory=dict)
 
     @property
     def run_id(self) -> int:
         return self.summary.run_id
+
+    @cached_property
+    def workers(self) -> "Workers":
+        # Only here, as a run without news need not wait for the pipeline.
+        from batchfc.forecasting.fit.workers import Workers
+
+        return self._resources.enter_context(Workers(self.config.compute))
 
     def outcome(self, name: str) -> DatasetOutcome:
         if name not in self._failures:
@@ -125,7 +136,7 @@ class Job:
 @contextmanager
 def job(config: Config, command: str, names: Sequence[str], clock: Clock) -> Iterator[Job]:
     """Takes the lock and records the run from its start to its end. `names` are the datasets that it is about."""
-    with open_store(config) as store, store.locked(), Workers(config.compute) as workers:
+    with open_store(config) as store, store.locked(), ExitStack() as resources:
         with store.writing() as connection:
             run_id = runs.start(connection, command, names, clock())
             were_killed = _last_runs_were_killed(connection, config)
@@ -135,7 +146,7 @@ def job(config: Config, command: str, names: Sequence[str], clock: Clock) -> Ite
         if command == "run" and were_killed:
             message = "The last runs were killed before they finished. The machine may be short of memory."
             direct.failure(config, direct.RUN, message, clock())
-        this = Job(config, store, clock, workers, Summary(run_id=run_id))
+        this = Job(config, store, clock, Summary(run_id=run_id), resources)
         try:
             yield this
         except BaseException as error:
@@ -149,10 +160,19 @@ def job(config: Config, command: str, names: Sequence[str], clock: Clock) -> Ite
 def refresh(this: Job, name: str, progress: Progress, force: bool = False) -> None:
     """Brings a dataset's forecasts, accuracy and alerts up to date with what is stored."""
     with this.surviving(name):
-        count = forecast(this.store, this.config, name, this.run_id, this.clock(), this.workers, progress, force)
-        this.outcome(name).series_forecast = count
+        this.outcome(name).series_forecast = _forecast(this, name, progress, force)
     with this.surviving(name):
         monitor(this.store, this.config, name, this.clock())
+
+
+def _forecast(this: Job, name: str, progress: Progress, force: bool) -> int | None:
+    with this.store.reading() as connection:
+        if not force and is_up_to_date(connection, this.config, name):
+            return None
+    # Only here, as a run without news need not wait for the pipeline.
+    from batchfc.forecasting.stage import forecast
+
+    return forecast(this.store, this.config, name, this.run_id, this.clock(), this.workers, progress, force)
 
 
 def _last_runs_were_killed(connection: Connection, config: Config) -> bool:

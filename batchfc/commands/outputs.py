@@ -10,10 +10,9 @@ from batchfc.config.fields import seconds
 from batchfc.config.output import Output
 from batchfc.config.places import database_key, datasets_of, place_key, real_path
 from batchfc.errors import BatchfcError, Locked, StoreError
-from batchfc.ingest.sources.query import MAX_SECONDS
 from batchfc.notify import direct
 from batchfc.store import outputs, tables, warehouse
-from batchfc.store.database import SQLITE_OPTIONS, STORE_OPTIONS, resolve_url
+from batchfc.store.database import MAX_SECONDS, SQLITE_OPTIONS, STORE_OPTIONS, resolve_url
 from batchfc.util import isolation, secrets
 from batchfc.util.atomic import replace_file
 from batchfc.views.outputs import input_version

@@ -1,4 +1,4 @@
-"""Writes the report: reads the views, has the models explain their forecasts, and hands both to the site."""
+"""Writes the report: reads the views and hands them to the site. What has not changed is taken over from the last."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -9,22 +9,15 @@ from sqlalchemy import Connection
 
 from batchfc.config import Config
 from batchfc.domain.summary import Summary
-from batchfc.domain.window import TrainingWindow
 from batchfc.errors import BatchfcError, UsageError
-from batchfc.forecasting.diagnostics import Diagnoser
-from batchfc.report.cards import dataset_card
 from batchfc.report.dataset_pages import DatasetPages
-from batchfc.report.shards import ShardWriter, in_shard_order
 from batchfc.report.site import index_path, new_site, series_path
-from batchfc.store.bulk import batches
 from batchfc.store.database import Store, open_store
-from batchfc.util.arrays import Floats
-from batchfc.views import accuracy, health, runs
-from batchfc.views.current import CurrentForecast
-from batchfc.views.dataset import dataset_detail, dataset_log, series_version
+from batchfc.views import health, runs
+from batchfc.views.dataset import dataset_log, series_version
 from batchfc.views.outputs import output_views
 from batchfc.views.overview import DatasetView, overview
-from batchfc.views.series import SeriesView, find_series, read_fitted, series_views
+from batchfc.views.series import find_series
 
 
 class Request(NamedTuple):
@@ -81,7 +74,7 @@ def write_report(
             pages = site.pages_of(dataset, series_version(config, dataset))
             if request and request.dataset == dataset.name:
                 pages.ask_for(request.series)
-            _write_dataset(pages, connection, config, dataset, now, afresh=dataset.name in afresh)
+            _renew(pages, connection, config, dataset, now, afresh=dataset.name in afresh)
         if summary:
             site.archive(view, summary)
             site.prune_archive(runs.last_expired_run(connection, config))
@@ -90,53 +83,14 @@ def write_report(
     return index_path(root)
 
 
-def _write_dataset(
+def _renew(
     pages: DatasetPages, connection: Connection, config: Config, view: DatasetView, now: datetime, afresh: bool
 ) -> None:
     log = dataset_log(connection, view, now)
     if pages.is_unchanged(log) and not afresh:
         pages.take_over()
         return
-    if view.vintage is None:
-        pages.begin_data()
-        pages.finish(log, detail=None)
-        return
-    current = CurrentForecast(connection, view, now)
-    diagnoser = Diagnoser(config, current.panel, current.vintage.cutoff)
-    if pages.data_is_unchanged() and not afresh:
-        pages.take_over_data()
-    else:
-        _write_series(pages, current, diagnoser)
-    limit = min(config.report.working_pages, config.report.series_pages)
-    _write_diagnostics(pages, current, diagnoser, limit)
-    pages.finish(log, dataset_detail(current))
+    # Only here, as a run without news need not wait for the models' preprocessing.
+    from .dataset_report import write_dataset
 
-
-def _write_series(pages: DatasetPages, current: CurrentForecast, diagnoser: Diagnoser) -> None:
-    pages.begin_data()
-    shards = ShardWriter(current, pages.data_folder)
-    for chunk in series_views(current, in_shard_order(current.infos.values())):
-        shards.add(chunk, [_contributions(diagnoser, series) for series in chunk])
-    shards.write_listing(current.by_priority)
-    pages.note_data(shards.first_ids, dataset_card(current))
-
-
-def _contributions(diagnoser: Diagnoser, series: SeriesView) -> dict[str, Floats]:
-    if series.fitted is None:
-        return {}
-    fit, packed_window = series.fitted
-    if packed_window is None or not (fit.effects or fit.contributions):
-        return {}
-    return diagnoser.contributions(TrainingWindow.unpack(packed_window), fit, series.forecast.statistical)
-
-
-def _write_diagnostics(pages: DatasetPages, current: CurrentForecast, diagnoser: Diagnoser, limit: int) -> None:
-    """For the first `limit` series and those that were asked for, unless they have them already."""
-    asked_for = set(pages.asked_for)
-    wanted = {*current.by_priority[:limit], *(info.key for info in current.infos.values() if info.name in asked_for)}
-    keys = sorted(key for key in wanted if not pages.has_diagnostics(current.infos[key].name))
-    for some_keys in batches(keys):
-        for key, (fit, packed_window) in read_fitted(current, some_keys).items():
-            by_model = diagnoser.of_models(TrainingWindow.unpack(packed_window), fit) if packed_window else {}
-            scores = accuracy.over_all_steps(current.connection, current.dataset, key)
-            pages.add_diagnostics(current.infos[key].name, by_model, scores)
+    write_dataset(pages, connection, config, view, log, now, afresh)

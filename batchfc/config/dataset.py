@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from batchfc.periods.frequency import DAY, FrequencyName, frequency_named
 
@@ -69,6 +69,9 @@ class Bounds(Section):
 
 class Dataset(Source):
     """A set of series with one frequency. Only `source`, `frequency` and `horizon` are required."""
+
+    # Every command needs its schema, and the whole config's then builds on this one instead of making its own.
+    model_config = ConfigDict(defer_build=False)
 
     frequency: Annotated[FrequencyName, READ, READ_DRIVERS]
     """The length of a period."""

@@ -25,7 +25,7 @@ CRON_WORDS = {
 class Section(BaseModel):
     """A table of the config. The docstring under each field is its entry on the reference page."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 def listed(value: Any) -> Any:

@@ -1,7 +1,9 @@
 """Writes the reference page from the schema: `python -m batchfc.config.reference`."""
 
+import ast
 import inspect
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
@@ -61,14 +63,28 @@ def page() -> str:
     for title, section in SECTIONS.items():
         lines += [f"## {title}\n", f"{inspect.getdoc(section)}\n"]
         listed_elsewhere = Source.model_fields if section in (Dataset, DriverSource, ExternalForecast) else {}
-        rows = [_row(name, field) for name, field in section.model_fields.items() if name not in listed_elsewhere]
+        meanings = _docstrings(section)
+        fields = {name: field for name, field in section.model_fields.items() if name not in listed_elsewhere}
+        rows = [_row(name, field, meanings[name]) for name, field in fields.items()]
         if rows:
             lines += ["| key | default | meaning |", "|---|---|---|", *rows, ""]
     return "\n".join(lines).rstrip()
 
 
-def _row(name: str, field: FieldInfo) -> str:
-    meaning = str(field.description)
+def _docstrings(section: type[BaseModel]) -> dict[str, str]:
+    """By field. pydantic could read them, but would parse the source for it at the start of every command."""
+    docstrings = {}
+    for base in reversed(section.__mro__[: section.__mro__.index(BaseModel)]):
+        (definition,) = ast.parse(inspect.getsource(base)).body
+        assert isinstance(definition, ast.ClassDef)
+        for statements in pairwise(definition.body):
+            match statements:
+                case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    docstrings[name] = inspect.cleandoc(text)
+    return docstrings
+
+
+def _row(name: str, field: FieldInfo, meaning: str) -> str:
     choices = [f"`{choice}`" for choice in _choices(field.annotation)]
     if not all(choice in meaning for choice in choices):
         meaning += f" One of {', '.join(choices)}."

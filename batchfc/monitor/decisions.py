@@ -12,9 +12,7 @@ from batchfc.store.datasets import StoredDataset
 from batchfc.store.vintages import Track
 from batchfc.util.packing import fingerprint
 
-from . import thresholds
 from .findings import settle
-from .orders import OrderBook
 
 
 def decide(connection: Connection, dataset: StoredDataset, settings: Dataset, track: Track, now: datetime) -> None:
@@ -31,6 +29,10 @@ def decide(connection: Connection, dataset: StoredDataset, settings: Dataset, tr
             return
         dataset.watermarks["decisions"] = version
         datasets.save(connection, dataset)
+
+    # Only here, as a run without news need not wait for the distributions.
+    from . import thresholds
+    from .orders import OrderBook
 
     panel = history.panel(history.on(connection), dataset)
     current = vintages.current(connection, track)

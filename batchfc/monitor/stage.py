@@ -18,8 +18,6 @@ from batchfc.util.packing import fingerprint
 from . import condition
 from .decisions import decide
 from .findings import Finding, settle
-from .pruning import prune
-from .review import Review
 
 
 def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: int | None = None) -> None:
@@ -45,6 +43,10 @@ def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: i
             cutoff = replay_at
             dataset.watermarks["replay"] = fingerprint(inputs)
             dataset.backtest_track_id = track.id
+
+        # Only here, as a run without news need not wait for the detectors.
+        from .pruning import prune
+        from .review import Review
 
         track.monitor_state = Review(connection, dataset, config.datasets[name], track, cutoff).run(now)
         vintages.save_track(connection, track)

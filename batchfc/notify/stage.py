@@ -18,12 +18,10 @@ from batchfc.util.clock import Clock
 from batchfc.views import health
 from batchfc.views.overview import Overview, overview
 
-from . import compose, direct, heartbeat, smtp, webhook
+from . import direct, heartbeat, smtp, webhook
 from .addresses import bare
-from .briefing import brief
 from .direct import MAIL
 from .errors import Undelivered
-from .illustrations import illustrate
 from .notices import Notice
 from .payloads import Post
 from .queueing import EVERYTHING, Audience, audiences, queue_news
@@ -88,6 +86,11 @@ def _fail(config: Config, summary: Summary, channel: str, cause: object, now: da
 def _deliver(
     store: Store, config: Config, audience: Audience, message: Any, now: datetime, observer: health.Observer
 ) -> Attempt:
+    # Only here, as most runs have nothing to send.
+    from . import compose
+    from .briefing import brief
+    from .illustrations import illustrate
+
     queued = [Notice(*fields) for fields in message.notices]
     notices = [notice for notice in queued if notice.dataset in audience.datasets]
     # The report shows every dataset, so those who may see only one get no link to it.

@@ -5,7 +5,6 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from batchfc.domain.batch import (
     LINES,
@@ -41,7 +40,7 @@ def path_rows(batch: ForecastBatch, vintage_id: int) -> list[tuple[Any, ...]]:
     shared = np.stack([getattr(batch, name) for name in LINES], axis=1)
     lines = np.concatenate([batch.points, shared, batch.quantiles], axis=1)
     present = ~np.isnan(lines).all(axis=2)
-    heads = np.column_stack([structured_to_unstructured(batch.profiles, float), present])
+    heads = np.column_stack([*(batch.profiles[field] for field in PROFILE.names or ()), present])
     lengths = np.count_nonzero(~np.isnan(batch.combined), axis=1).tolist()
     rows = []
     for row, (key, origin) in enumerate(zip(batch.keys.tolist(), batch.origins.tolist(), strict=True)):

@@ -20,6 +20,8 @@ POSTGRES_OPTIONS = {"connect_timeout": 15, "keepalives_idle": 60, "tcp_user_time
 # Behind a connection pooler, the next transaction may reach a server that has not prepared the statement.
 STORE_OPTIONS = POSTGRES_OPTIONS | {"prepare_threshold": None}
 SQLITE_OPTIONS = {"timeout": 60}
+# Servers and the kernel count a timeout in 32 bits of milliseconds.
+MAX_SECONDS = 2_000_000
 SQLITE_CACHE_KIB = 32_000
 MAX_SQLITE_JOURNAL_BYTES = 64 * 1024 * 1024
 # SQLSTATE classes: data exception, integrity constraint violation, and program limit exceeded.

@@ -16,9 +16,8 @@ from batchfc.commands.export import export
 from batchfc.domain.adjustments import Override
 from batchfc.errors import BatchfcError, SourceError
 from batchfc.export.contents import Choice
-from batchfc.ingest.adjustments.reading import AdjustmentSources
-from batchfc.ingest.adjustments.workbook import Stored
-from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.adjustments.reading import AdjustmentSources, Stored
+from batchfc.ingest.parsing.context import Context
 from batchfc.store import datasets
 from batchfc.store.database import open_store
 

@@ -18,7 +18,7 @@ import xlsxwriter
 from batchfc.api.frames import Given
 from batchfc.config import Dataset, Source
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.numbers import read_numbers
 from batchfc.ingest.parsing.request import Request
 from batchfc.ingest.parsing.table import read_table

@@ -12,7 +12,7 @@ from batchfc.config.external import ExternalForecast
 from batchfc.errors import SourceError
 from batchfc.ingest.external.table import ExternalReader
 from batchfc.ingest.load.calendars import calendar_for
-from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.sources.containers import tables_in
 
 NOW = datetime(2026, 1, 15, tzinfo=UTC)

@@ -15,7 +15,7 @@ from batchfc.errors import SourceError
 from batchfc.ingest import limits
 from batchfc.ingest.inference.infer import infer
 from batchfc.ingest.parsing import series_ids
-from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.request import Request
 from batchfc.ingest.parsing.table import read_table
 from batchfc.ingest.sources import containers

@@ -9,7 +9,7 @@ import pytest
 from batchfc.config import Dataset
 from batchfc.errors import SourceError
 from batchfc.ingest.load.calendars import calendar_for
-from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.request import Request
 from batchfc.ingest.parsing.table import read_table
 from batchfc.ingest.sources.containers import tables_in

@@ -77,7 +77,7 @@ def test_a_report_that_fails_halfway_leaves_the_last_one_whole(project, monkeypa
 
     project.dataset(panel(2, 30), models="naive").run()
     before = files()
-    monkeypatch.setattr("batchfc.commands.report.dataset_detail", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("batchfc.commands.dataset_report.dataset_detail", lambda *arguments: 1 / 0)
     project.write(panel(2, 31)).failure()
     assert files() == before
 

@@ -1,13 +1,8 @@
 """Reads the adjustments that are about whole days: exclusions and events."""
 
-from collections.abc import Collection, Sequence
-
-from batchfc.config import dataset as config
 from batchfc.domain import ids
 from batchfc.domain.adjustments import Exclusion
-from batchfc.errors import SourceError
 from batchfc.ingest.parsing.layouts.spans import read_spans
-from batchfc.periods.calendar import day_number
 from batchfc.periods.holidays import Event
 
 from .table import AdjustmentTable
@@ -25,16 +20,6 @@ def read_exclusions(table: AdjustmentTable) -> list[Exclusion]:
     return exclusions
 
 
-def configured_exclusions(spans: Sequence[config.Span], known: Collection[str] | None) -> list[Exclusion]:
-    exclusions = []
-    for span in spans:
-        name = span.id and ids.tidy(span.id)
-        if span.id and known and name not in known:
-            raise SourceError(f"exclude: there is no series {span.id!r}; correct the config.")
-        exclusions.append(Exclusion(name, day_number(span.first), day_number(span.last)))
-    return exclusions
-
-
 def read_events(table: AdjustmentTable) -> list[Event]:
     days, _ = read_spans(table.body, (table.time_column, table.time_column))
     rows = zip(table.texts("name"), table.texts("before"), table.texts("after"), strict=True)
@@ -46,10 +31,6 @@ def read_events(table: AdjustmentTable) -> list[Event]:
             limits = f"whole days from 0 to {MAX_DAYS_AROUND}"
             table.refuse(i, f"an event needs a name, and `before` and `after` are {limits}")
     return events
-
-
-def configured_events(events: Sequence[config.Event]) -> list[Event]:
-    return [Event(event.name, day_number(day), event.before, event.after) for event in events for day in event.dates]
 
 
 def _is_day_count(text: str) -> bool:

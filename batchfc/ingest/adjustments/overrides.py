@@ -1,15 +1,13 @@
 """Reads planners' overrides: numbers or changes, for one period or for several."""
 
 import re
-from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from batchfc.domain import ids
 from batchfc.domain.adjustments import Override
-from batchfc.domain.series import PeriodSeries
-from batchfc.ingest.parsing.body import PERCENT
+from batchfc.ingest.parsing.context import PERCENT
 from batchfc.ingest.parsing.date_forms import Grain, grain_of
 from batchfc.ingest.parsing.stamps import NO_STAMP, to_stamps
 from batchfc.ingest.sources.cells import matches
@@ -57,24 +55,6 @@ def read_overrides(table: AdjustmentTable) -> list[Override]:
         except _Unclear as unclear:
             table.refuse(i, str(unclear))
     return [chosen[key] for key in sorted(chosen)]
-
-
-def less_actuals(overrides: Sequence[Override], actuals: Mapping[str, PeriodSeries], cutoff: int) -> list[Override]:
-    """A total for periods that are under way becomes what is left of it, for the periods that are left."""
-    return [_what_is_left(override, actuals.get(override.series), cutoff) for override in overrides]
-
-
-def _what_is_left(override: Override, actuals: PeriodSeries | None, cutoff: int) -> Override:
-    if actuals is None or override.is_change:
-        return override
-    known_to = min(actuals.last, cutoff)
-    if not override.first <= known_to < override.last:
-        return override
-    known = actuals.between(override.first, known_to)
-    rest = override.value - float(np.nansum(known * override.shares[: len(known)]))
-    if override.value >= 0:
-        rest = max(rest, 0.0)
-    return override._replace(first=known_to + 1, first_share=1.0, value=rest)
 
 
 class _OverrideRows:

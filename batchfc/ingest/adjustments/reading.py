@@ -1,39 +1,29 @@
 """Fetches and reads a dataset's adjustments, from their files or from the config."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from batchfc.config import Config, Source
+from batchfc.config import dataset as schema
 from batchfc.config.places import is_unwritten_workbook
-from batchfc.domain.adjustments import Adjustments
-from batchfc.domain.workbook import file_digest
+from batchfc.domain import ids
+from batchfc.domain.adjustments import Adjustments, Exclusion, Override
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.body import Context
-from batchfc.ingest.sources.containers import tables_in
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.sources.locations import StillChanging, fetch, locate, time_allowed
+from batchfc.periods.calendar import day_number
+from batchfc.periods.holidays import Event
 
-from . import workbook
-from .days import configured_events, configured_exclusions, read_events, read_exclusions
-from .lifecycle import read_lifecycle
-from .overrides import read_overrides
-from .stock import read_stock
-from .table import TIME, AdjustmentTable, Required
-
-
-class _Format(NamedTuple):
-    required_columns: Sequence[Required]
-    read: Callable[[AdjustmentTable], Adjustments]
-
-
-_FORMATS = {
-    "overrides": _Format([TIME, "forecast"], lambda table: Adjustments(overrides=read_overrides(table))),
-    "exclude": _Format(["from", "to"], lambda table: Adjustments(exclude=read_exclusions(table))),
-    "lifecycle": _Format([("end", "start", "like")], read_lifecycle),
-    "events": _Format(["name", TIME], lambda table: Adjustments(events=read_events(table))),
-    "stock": _Format(["on_hand"], lambda table: Adjustments(stock=read_stock(table))),
-}
-KINDS = tuple(_FORMATS)
+KINDS = ("overrides", "exclude", "lifecycle", "events", "stock")
 """Each is the name of a dataset's setting, and of a field of `Adjustments`."""
+
+
+class Stored(NamedTuple):
+    """What the store has of the dataset."""
+
+    dataset_id: int
+    latest_cutoff: int | None
+    overrides: list[Override]
 
 
 class AdjustmentsRead(NamedTuple):
@@ -67,7 +57,7 @@ class AdjustmentSources:
                 continue
 
     def read(
-        self, kind: str, context: Context, known: Collection[str] | None, stored: workbook.Stored | None = None
+        self, kind: str, context: Context, known: Collection[str] | None, stored: Stored | None = None
     ) -> AdjustmentsRead | None:
         """None if a file is being written. `known` are the dataset's series; with None, any name passes."""
         setting = getattr(self.settings, kind)
@@ -77,34 +67,11 @@ class AdjustmentSources:
             raise self._errors[kind]
         if kind not in self._contents:
             return None
-        source = self._source(setting)
-        required_columns, read_table = _FORMATS[kind]
-        adjustments = Adjustments()
-        rejects = {}
-        owner = workbook.Owner(self._config, self._name, stored)
-        copies = []
-        for file, data in self._contents[kind].items():
-            try:
-                groups = tables_in(data, source)
-                if kind == "overrides" and workbook.is_editable(groups):
-                    copies.append(workbook.read_copy(data, groups, owner, context, known))
-                    rejects[file] = copies[-1].rejects
-                    continue
-                table = AdjustmentTable(groups, required_columns, source, self.settings, context, known)
-                _extend(adjustments, read_table(table))
-            except SourceError as error:
-                raise SourceError(f"{file}: {error}.") from None
-            rejects[file] = sorted(table.body.rejects.items())
-        adjustments.overrides += workbook.overrides_of(copies, beside_tables=len(copies) < len(rejects))
-        digests = [file_digest(data) for file, data in self._contents[kind].items() if not rejects[file]]
-        return AdjustmentsRead(adjustments, rejects, digests)
+        # Only here, as a dataset without such files need not wait for Arrow and the parsers.
+        from .files import read_files
+        from .workbook import Owner
 
-    def _source(self, pattern: str) -> Source:
-        """The files follow the dataset's order of day and month, but not an exact format of its dates."""
-        date_format = self.settings.date_format
-        if date_format and "%" not in date_format:
-            return Source(source=pattern, date_format=date_format)
-        return Source(source=pattern)
+        return read_files(kind, self._contents[kind], Owner(self._config, self._name, stored), context, known)
 
 
 def _fetch_all(pattern: str, config: Config, allowed: float) -> Iterator[tuple[str, bytes]]:
@@ -118,14 +85,19 @@ def _fetch_all(pattern: str, config: Config, allowed: float) -> Iterator[tuple[s
 def _configured(kind: str, items: Sequence[Any] | None, known: Collection[str] | None) -> Adjustments:
     """Those that the config lists itself."""
     if kind == "events":
-        return Adjustments(events=configured_events(items or []))
-    return Adjustments(exclude=configured_exclusions(items or [], known))
+        return Adjustments(events=_configured_events(items or []))
+    return Adjustments(exclude=_configured_exclusions(items or [], known))
 
 
-def _extend(adjustments: Adjustments, more: Adjustments) -> None:
-    adjustments.overrides += more.overrides
-    adjustments.exclude += more.exclude
-    adjustments.lifecycle |= more.lifecycle
-    adjustments.launches |= more.launches
-    adjustments.events += more.events
-    adjustments.stock |= more.stock
+def _configured_exclusions(spans: Sequence[schema.Span], known: Collection[str] | None) -> list[Exclusion]:
+    exclusions = []
+    for span in spans:
+        name = span.id and ids.tidy(span.id)
+        if span.id and known and name not in known:
+            raise SourceError(f"exclude: there is no series {span.id!r}; correct the config.")
+        exclusions.append(Exclusion(name, day_number(span.first), day_number(span.last)))
+    return exclusions
+
+
+def _configured_events(events: Sequence[schema.Event]) -> list[Event]:
+    return [Event(event.name, day_number(day), event.before, event.after) for event in events for day in event.dates]

@@ -6,7 +6,8 @@ from batchfc.config import Dataset, Source
 from batchfc.domain import ids
 from batchfc.domain.workbook import ID_HEADER, REASON_HEADER
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.body import Body, Context
+from batchfc.ingest.parsing.body import Body
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.header import Header, choose_table, find_header
 from batchfc.ingest.sources.cells import Table, fold
 from batchfc.util.wording import excerpt

@@ -1,20 +1,21 @@
 """Brings a dataset's adjustments up to date with their sources, in the order that a run needs them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+import numpy as np
+
 from batchfc.domain import ids
-from batchfc.domain.adjustments import Adjustments, fields_read_from
+from batchfc.domain.adjustments import Adjustments, Override, fields_read_from
 from batchfc.domain.panel import ReadSeries
+from batchfc.domain.series import PeriodSeries
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.parsing.context import Context
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.deliveries import MAIN
 
-from .overrides import less_actuals
-from .reading import AdjustmentSources
-from .workbook import Stored
+from .reading import AdjustmentSources, Stored
 
 
 @dataclass
@@ -46,7 +47,7 @@ class AdjustmentUpdate:
         keys = self.series_keys()
         name_of = {keys[name]: name for name in of_several_periods}
         actuals = {name_of[key]: values for key, values in read_values(list(name_of)).items()}
-        self.adjustments.overrides = less_actuals(overrides, actuals, latest_cutoff)
+        self.adjustments.overrides = _less_actuals(overrides, actuals, latest_cutoff)
 
     def _known_series(self, kind: str) -> set[str]:
         """All but overrides are read before new totals are stored, so for them those follow from the parts."""
@@ -81,3 +82,21 @@ class AdjustmentUpdate:
         for file, rejects in read.rejects.items():
             self.rejects[kind, file] = rejects
         return True
+
+
+def _less_actuals(overrides: Sequence[Override], actuals: Mapping[str, PeriodSeries], cutoff: int) -> list[Override]:
+    """A total for periods that are under way becomes what is left of it, for the periods that are left."""
+    return [_what_is_left(override, actuals.get(override.series), cutoff) for override in overrides]
+
+
+def _what_is_left(override: Override, actuals: PeriodSeries | None, cutoff: int) -> Override:
+    if actuals is None or override.is_change:
+        return override
+    known_to = min(actuals.last, cutoff)
+    if not override.first <= known_to < override.last:
+        return override
+    known = actuals.between(override.first, known_to)
+    rest = override.value - float(np.nansum(known * override.shares[: len(known)]))
+    if override.value >= 0:
+        rest = max(rest, 0.0)
+    return override._replace(first=known_to + 1, first_share=1.0, value=rest)

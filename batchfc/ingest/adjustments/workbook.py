@@ -12,26 +12,19 @@ from batchfc.config.places import is_written_workbook
 from batchfc.domain.adjustments import Override
 from batchfc.domain.workbook import RECORD_SHEET, ShownSheet, WorkbookRecord, by_series, shown_override, unexpired
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.body import PERCENT, Context
+from batchfc.ingest.parsing.context import PERCENT, Context
 from batchfc.ingest.sources import xlsx
 from batchfc.ingest.sources.cells import Grid, Table, cell_texts, fold
 from batchfc.util.wording import excerpt, some
 
 from .edited_cells import EditedCell, SheetEdits, find_edits
 from .overrides import read_overrides
+from .reading import Stored
 from .table import TIME, AdjustmentTable
 
 # A spreadsheet has made a number of whatever it could. In any other text a comma or a word could mean several things.
 NUMBER_OR_CHANGE = re.compile(r"[-+−]?\d+(\.\d+)?(e[-+]?\d+)?|[-+−]?\d+([.,]\d+)?\s?%")
 HEADER_ROW = 1
-
-
-class Stored(NamedTuple):
-    """What the store has of the dataset."""
-
-    dataset_id: int
-    latest_cutoff: int | None
-    overrides: list[Override]
 
 
 class Owner(NamedTuple):

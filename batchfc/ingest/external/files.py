@@ -11,8 +11,8 @@ from batchfc.config.stages import READ, settings_version
 from batchfc.errors import SourceError
 from batchfc.ingest.load.arrivals import Failure, Present, Touched
 from batchfc.ingest.load.calendars import calendar_for, kept_calendar
-from batchfc.ingest.parsing.body import DECIMAL, ORDER, Context
-from batchfc.ingest.parsing.table import Refused
+from batchfc.ingest.parsing.context import DECIMAL, ORDER, Context
+from batchfc.ingest.parsing.refusals import Refused
 from batchfc.ingest.sources.containers import tables_in
 from batchfc.ingest.sources.locations import Located, StillChanging, fetch, locate, time_allowed
 from batchfc.ingest.sources.query import run_query

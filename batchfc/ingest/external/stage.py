@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
@@ -14,8 +15,9 @@ from batchfc.store.database import Store
 from batchfc.store.datasets import StoredDataset
 from batchfc.util.packing import pack
 
-from .files import ExternalArrival, ExternalFiles
-from .table import Paths
+if TYPE_CHECKING:
+    from .files import ExternalArrival
+    from .table import Paths
 
 
 def ingest_external(
@@ -35,6 +37,9 @@ def ingest_external(
     problems = []
     present: set[tuple[str, str]] = set()
     for model in models:
+        # Only here, as a dataset without any need not wait for Arrow and the parsers.
+        from .files import ExternalFiles
+
         source = ExternalFiles(config, dataset, model, keys, now, accept)
         recorder = _Recorder(dataset, model, source.role, run_id, now)
         for found in source.read(known):
@@ -58,7 +63,7 @@ class _Recorder:
     run_id: int
     now: datetime
 
-    def record(self, connection: Connection, found: ExternalArrival | Touched | Failure) -> None:
+    def record(self, connection: Connection, found: "ExternalArrival | Touched | Failure") -> None:
         dataset = self.dataset
         if found.file is None:
             return
@@ -67,14 +72,16 @@ class _Recorder:
             files.invalidate(connection, dataset.id, role=self.role, file=found.file)
             return
         files.remember(connection, dataset.id, self.role, found.file, found.state)
-        if isinstance(found, ExternalArrival):
+        if not isinstance(found, Touched):
             files.save_rejects(connection, dataset.id, self.role, found.file, found.reading.rows.rejects)
             for cutoff, paths in found.reading.by_cutoff.items():
                 self._add_if_new(connection, found, cutoff, paths)
             dataset.facts.hints.setdefault(self.role, {}).update(found.reading.rows.hints)
             datasets.save(connection, dataset)
 
-    def _add_if_new(self, connection: Connection, arrival: ExternalArrival, cutoff: int | None, paths: Paths) -> None:
+    def _add_if_new(
+        self, connection: Connection, arrival: "ExternalArrival", cutoff: int | None, paths: "Paths"
+    ) -> None:
         """A file that is saved again, renamed or copied says nothing new."""
         alike: dict[str, object] = {"dataset_id": self.dataset.id, "model": self.model}
         if cutoff is not None:
@@ -99,7 +106,7 @@ class _Recorder:
         )
 
 
-def _digest(paths: Paths) -> str:
+def _digest(paths: "Paths") -> str:
     digest = hashlib.sha256()
     for key in sorted(paths):
         digest.update(b"%d %d" % (key, paths[key].first) + pack(paths[key].values))

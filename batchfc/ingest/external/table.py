@@ -12,12 +12,14 @@ from batchfc.config.external import ExternalForecast
 from batchfc.domain import ids
 from batchfc.domain.series import PeriodSeries
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.body import MAX_REJECTS_KEPT, ORDER, Context
+from batchfc.ingest.parsing.body import MAX_REJECTS_KEPT
+from batchfc.ingest.parsing.context import ORDER, Context
 from batchfc.ingest.parsing.dates import read_dates
 from batchfc.ingest.parsing.entries import Reading
+from batchfc.ingest.parsing.refusals import Refused
 from batchfc.ingest.parsing.request import Request
 from batchfc.ingest.parsing.stamps import NO_STAMP, to_stamps
-from batchfc.ingest.parsing.table import Refused, read_table
+from batchfc.ingest.parsing.table import read_table
 from batchfc.ingest.periodise.combine import with_periods_replaced
 from batchfc.ingest.sources.cells import Table
 from batchfc.periods.calendar import Calendar

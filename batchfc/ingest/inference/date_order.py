@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.date_choice import MIN_SHARE_OF_BEST, ORDERS
 from batchfc.ingest.parsing.date_forms import DAY_FIRST, YEAR_FIRST
 from batchfc.ingest.parsing.dates import NOT_A_DATE, Dates, read_dates

@@ -6,7 +6,8 @@ from typing import Any
 
 from batchfc.config import Dataset
 from batchfc.errors import SourceError, UsageError
-from batchfc.ingest.parsing.body import Body, Context
+from batchfc.ingest.parsing.body import Body
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.header import choose_table
 from batchfc.ingest.parsing.layouts.long import long_header
 from batchfc.ingest.parsing.layouts.wide import wide_header

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.date_forms import DateReader, Grain
 from batchfc.ingest.parsing.dates import looks_like_a_date
 from batchfc.ingest.parsing.header import Header, Row, cell_at, row_above_data

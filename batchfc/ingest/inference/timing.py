@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.date_forms import Grain
 from batchfc.ingest.parsing.date_words import MONTHS, fold_date
 from batchfc.ingest.parsing.dates import NOT_A_DATE, Dates, looks_like_a_date

@@ -5,21 +5,17 @@ import logging
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from batchfc.config import Config, Dataset, DriverSource, Source
 from batchfc.config.fields import seconds
 from batchfc.config.stages import READ, READ_DRIVERS, settings_version
 from batchfc.domain.stock_outs import OUT_OF_STOCK
 from batchfc.errors import SourceError
-from batchfc.ingest.parsing.body import Context
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.entries import Reading
-from batchfc.ingest.parsing.request import Request
-from batchfc.ingest.parsing.table import CutShort, Refused, read_table
-from batchfc.ingest.sources.cells import Table
-from batchfc.ingest.sources.containers import tables_in
+from batchfc.ingest.parsing.refusals import CutShort, Refused
 from batchfc.ingest.sources.locations import Located, StillChanging, fetch, locate, time_allowed
-from batchfc.ingest.sources.query import run_query
 from batchfc.periods.calendar import EPOCH, Calendar
 from batchfc.periods.frequency import DAY
 from batchfc.store.datasets import Facts
@@ -29,6 +25,10 @@ from batchfc.util import secrets
 from batchfc.util.packing import fingerprint
 
 from .calendars import calendar_for, kept_calendar
+
+if TYPE_CHECKING:
+    from batchfc.ingest.parsing.request import Request
+    from batchfc.ingest.sources.cells import Table
 
 log = logging.getLogger(__name__)
 
@@ -143,7 +143,7 @@ class SourceReader:
     known: Mapping[tuple[str, str], FileState] = field(default_factory=dict)
     newest_stamps: Mapping[str, int] = field(default_factory=dict)
     accept: bool = False
-    tables: Mapping[str, Table] = field(default_factory=dict)
+    tables: Mapping[str, "Table"] = field(default_factory=dict)
     """Each stands in for the source of that name."""
 
     def __post_init__(self) -> None:
@@ -187,6 +187,12 @@ class SourceReader:
         same_settings = before.settings == version
         if same_settings and file.signature and file.signature == before.signature:
             return None
+        # Only here, as a run without news need not wait for Arrow and the parsers.
+        from batchfc.ingest.parsing.request import Request
+        from batchfc.ingest.parsing.table import read_table
+        from batchfc.ingest.sources.containers import tables_in
+        from batchfc.ingest.sources.query import run_query
+
         since = self._since(role, source) if same_settings else None
         digest = ""
         if source.source in self.tables:
@@ -253,7 +259,7 @@ class SourceReader:
         assert self.calendar
         return EPOCH + timedelta(int(self.calendar.days(self.calendar.period(stamp))))
 
-    def _drop_margin(self, reading: Reading, request: Request, since: int) -> None:
+    def _drop_margin(self, reading: Reading, request: "Request", since: int) -> None:
         """The first period that a query returns may lack rows, so more is asked for than is used."""
         is_older = reading.stamps < self._start_of(self._asked_from(since) - ZONE_MARGIN)
         if request.adds and is_older.any():

@@ -4,8 +4,6 @@ import copy
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -14,43 +12,18 @@ from batchfc.config import Source
 from batchfc.domain.names import PERCENTAGES
 from batchfc.errors import SourceError
 from batchfc.ingest.sources.cells import Texts, distinct, fold, matches
-from batchfc.periods.calendar import Calendar
 from batchfc.util.arrays import Bools, Ints
 from batchfc.util.wording import excerpt
 
-from .date_forms import DateReader
+from .context import DECIMAL, ORDER, PERCENT, Context
 from .dates import Dates, read_dates
 from .header import NO_HEADER, Header
 from .number_forms import REMARK
 from .numbers import Numbers, read_numbers
 
-# Hints are what a file showed of how its source writes. They are stored, and help with the source's next file.
-ORDER = "order"
-"""The hint that gives the order of day and month."""
-DECIMAL = "decimal"
-"""The hint that gives the decimal mark."""
-PERCENT = "percent"
-"""The hint that a source's values are written with a percent sign."""
-
 PERCENT_IN_HEADER = re.compile(r"%|(?<![a-z])(pct|per ?cent|percentages?)(?![a-z])", re.IGNORECASE)
 MAX_REJECTS_KEPT = 10_000
 """Of one kind. Further bad rows are only counted."""
-
-
-@dataclass
-class Context:
-    """What reading needs to know besides the source's own settings."""
-
-    calendar: Calendar
-    now: datetime
-    first_load: bool = True
-    hints: dict[str, str] = field(default_factory=dict)
-    accept: bool = False
-    """A person has said that a file which looks cut short is whole."""
-
-    @property
-    def date_reader(self) -> DateReader:
-        return DateReader(self.now.year, self.calendar.year_start)
 
 
 class Body:

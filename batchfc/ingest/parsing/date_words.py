@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 
-from batchfc.ingest.sources.cells import SUPERSCRIPTS
+from batchfc.ingest.sources.cell_text import SUPERSCRIPTS
 
 # English, German, French, Spanish, Italian, Dutch and Portuguese. Any unambiguous beginning of three letters will do.
 MONTH_NAMES = (

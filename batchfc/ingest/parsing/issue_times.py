@@ -13,7 +13,8 @@ from batchfc.util.arrays import Bools, Ints
 from batchfc.util.wording import excerpt
 
 from .blocks import Block
-from .body import ORDER, Body
+from .body import Body
+from .context import ORDER
 from .dates import Dates, read_dates
 from .request import Request
 

@@ -8,7 +8,7 @@ from batchfc.periods.calendar import is_weekend
 from batchfc.periods.frequency import BUSINESS_DAILY, DAY, YEARLY
 from batchfc.util.arrays import Bools, Ints
 
-from .body import Context
+from .context import Context
 from .stamps import NO_STAMP
 
 YEAR = int(365.25 * DAY)

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from batchfc.ingest.sources.cells import SUPERSCRIPTS
+from batchfc.ingest.sources.cell_text import SUPERSCRIPTS
 
 MAX_NUMBER_LENGTH = 59
 PLAIN_SIGNS = str.maketrans("−–—’", "---'")

@@ -14,7 +14,8 @@ from batchfc.util.arrays import Ints
 from batchfc.util.wording import counted
 
 from .blocks import Block
-from .body import Body, Context
+from .body import Body
+from .context import Context
 from .cut_short import ENDING, ending_hint, looks_cut_short
 from .entries import Reading
 from .header import Header, choose_table
@@ -24,24 +25,13 @@ from .layouts.spans import has_spans, span_blocks, spans_header, spread_over_per
 from .layouts.wide import wide_blocks, wide_header
 from .layouts.year_rows import has_year_rows, year_rows_blocks, year_rows_header
 from .merging import to_entries
+from .refusals import CutShort, Refused
 from .request import Request
 from .stock import with_stock_outs
 
 MAX_BAD_SHARE = 0.05
 """With more bad rows than this, the table has probably been misunderstood, and none of it is loaded."""
 SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
-
-
-class Refused(SourceError):
-    """The whole table is turned away, for the bad rows that this lists."""
-
-    def __init__(self, message: str, rejects: list[tuple[int, str]]) -> None:
-        super().__init__(message)
-        self.rejects = rejects
-
-
-class CutShort(Refused):
-    """The file seems to stop in mid-row, and waits for a person."""
 
 
 class Layout(NamedTuple):

@@ -1,12 +1,15 @@
 """A typed value as the text that a CSV would hold. Child processes import this, so it needs no large library."""
 
 import math
+import re
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
 MAX_WHOLE_FLOAT = 1e17
 """Below this, a whole float is written in full, as it may be an id."""
+# Footnote marks, which Unicode normalisation would turn into digits.
+SUPERSCRIPTS = re.compile("[⁰¹²³⁴-⁹⁾⁽]")
 
 
 def cell_text(value: Any) -> str:

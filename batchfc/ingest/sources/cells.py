@@ -18,8 +18,6 @@ from .cell_text import cell_text
 
 HEAD_ROWS = 300
 """How far down a table its header is looked for."""
-# Footnote marks, which Unicode normalisation would turn into digits.
-SUPERSCRIPTS = re.compile("[⁰¹²³⁴-⁹⁾⁽]")
 UNCALCULATED = "is a formula with no stored value"
 """Such a cell of a workbook holds its name and then this."""
 Texts = Any

@@ -9,7 +9,7 @@ from sqlalchemy import URL
 
 from batchfc.config import Source
 from batchfc.errors import SourceError, UsageError
-from batchfc.store.database import POSTGRES_OPTIONS, resolve_url
+from batchfc.store.database import MAX_SECONDS, POSTGRES_OPTIONS, resolve_url
 from batchfc.util import isolation
 
 from .cells import Grid, Table, cell_texts
@@ -18,8 +18,6 @@ from .sql import Query, QueryResult, fetch_result
 BEGINNING = date(1800, 1, 1)
 """What `:since` is when every row is wanted."""
 DEFAULT_SECONDS = 900
-# Servers and the kernel count a timeout in 32 bits of milliseconds.
-MAX_SECONDS = 2_000_000
 
 
 def run_query(source: Source, folder: Path, since: date | None, seconds: float = DEFAULT_SECONDS) -> Table:

@@ -8,7 +8,8 @@ from batchfc.domain import ids
 from batchfc.domain.series import VALUE
 from batchfc.errors import SourceError
 from batchfc.ingest.parsing.blocks import Block
-from batchfc.ingest.parsing.body import Body, Context
+from batchfc.ingest.parsing.body import Body
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.dates import looks_like_a_date
 from batchfc.ingest.parsing.header import NO_HEADER, Column, Header, Row, find_header, row_above_data
 from batchfc.ingest.parsing.issue_times import by_issue

@@ -10,7 +10,8 @@ from batchfc.errors import SourceError
 from batchfc.ingest.issues import sums_as_known
 from batchfc.ingest.limits import MAX_PERIODS
 from batchfc.ingest.parsing.blocks import Block
-from batchfc.ingest.parsing.body import Body, Context
+from batchfc.ingest.parsing.body import Body
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.entries import Reading, UnreadableCell
 from batchfc.ingest.parsing.header import Header, find_header
 from batchfc.ingest.parsing.request import Request

@@ -9,7 +9,8 @@ import pyarrow as pa
 from batchfc.domain.series import VALUE
 from batchfc.errors import SourceError
 from batchfc.ingest.parsing.blocks import Block
-from batchfc.ingest.parsing.body import Body, Context
+from batchfc.ingest.parsing.body import Body
+from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.parsing.date_forms import DateReader, Grain, grain_of
 from batchfc.ingest.parsing.date_words import MONTHS, fold_date
 from batchfc.ingest.parsing.header import Header, find_header
