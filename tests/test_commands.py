@@ -79,7 +79,6 @@ def test_a_run_without_news_loads_no_numerical_library_but_numpy(project):
     _, *arguments = project.argv("run")
     done = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert imported & {"numpy", "scipy", "pandas", "numba", "pyarrow", "sklearn", "lightgbm", "statsmodels"} == {
-        "numpy"
-    }
+    libraries = {"numpy", "scipy", "pandas", "numba", "pyarrow", "sklearn", "lightgbm", "statsmodels"}
+    assert imported & libraries == {"numpy"}
     assert not imported & {"batchfc.forecasting.pipeline", "batchfc.ingest.parsing.table", "batchfc.monitor.review"}

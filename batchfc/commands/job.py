@@ -122,7 +122,8 @@ class Job:
         with self.store.writing() as connection:
             runs.note(connection, self.run_id, self.summary)
         try:
-            self.summary.report = str(write_report(self.store, self.config, self.clock(), self.summary))
+            page = write_report(self.store, self.config, self.clock(), self.summary, workers=lambda: self.workers)
+            self.summary.report = str(page)
         except StoreError:
             raise
         except Exception as error:

@@ -1,23 +1,24 @@
 """Writes the report: reads the views and hands them to the site. What has not changed is taken over from the last."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
-
-from sqlalchemy import Connection
+from typing import TYPE_CHECKING, NamedTuple
 
 from batchfc.config import Config
 from batchfc.domain.summary import Summary
 from batchfc.errors import BatchfcError, UsageError
-from batchfc.report.dataset_pages import DatasetPages
 from batchfc.report.site import index_path, new_site, series_path
 from batchfc.store.database import Store, open_store
 from batchfc.views import health, runs
+from batchfc.views.current import CurrentForecast
 from batchfc.views.dataset import dataset_log, series_version
 from batchfc.views.outputs import output_views
-from batchfc.views.overview import DatasetView, overview
+from batchfc.views.overview import overview
 from batchfc.views.series import find_series
+
+if TYPE_CHECKING:
+    from batchfc.forecasting.fit.workers import Workers
 
 
 class Request(NamedTuple):
@@ -59,10 +60,11 @@ def write_report(
     summary: Summary | None = None,
     afresh: Collection[str] = (),
     request: Request | None = None,
+    workers: "Callable[[], Workers] | None" = None,
 ) -> Path:
     """Writes the whole site from one snapshot of the store, and returns its first page.
 
-    `summary` is of the run that calls it. The datasets in `afresh` are written even if nothing has changed.
+    `summary` and `workers` are of the run that calls it. The datasets in `afresh` are written even if unchanged.
     """
     root = config.path(config.report.directory)
     names = list(config.datasets)
@@ -74,23 +76,21 @@ def write_report(
             pages = site.pages_of(dataset, series_version(config, dataset))
             if request and request.dataset == dataset.name:
                 pages.ask_for(request.series)
-            _renew(pages, connection, config, dataset, now, afresh=dataset.name in afresh)
+            log = dataset_log(connection, dataset, now)
+            if pages.is_unchanged(log) and dataset.name not in afresh:
+                pages.take_over()
+            elif dataset.vintage is None:
+                pages.begin_data()
+                pages.finish(log, detail=None)
+            else:
+                # Only here, as a run without news need not wait for the models' preprocessing.
+                from .dataset_report import write_dataset
+
+                current = CurrentForecast(connection, dataset, now)
+                write_dataset(pages, current, config, log, dataset.name in afresh, workers() if workers else None)
         if summary:
             site.archive(view, summary)
             site.prune_archive(runs.last_expired_run(connection, config))
         site.write_overview(view, summary)
         site.write_runs(runs.recent_runs(connection, config, now, summary), output_views(connection, config))
     return index_path(root)
-
-
-def _renew(
-    pages: DatasetPages, connection: Connection, config: Config, view: DatasetView, now: datetime, afresh: bool
-) -> None:
-    log = dataset_log(connection, view, now)
-    if pages.is_unchanged(log) and not afresh:
-        pages.take_over()
-        return
-    # Only here, as a run without news need not wait for the models' preprocessing.
-    from .dataset_report import write_dataset
-
-    write_dataset(pages, connection, config, view, log, now, afresh)

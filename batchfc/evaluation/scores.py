@@ -1,11 +1,11 @@
 """The rolling accuracy of every forecaster: for each series, and for the whole dataset by step and over time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from batchfc.domain.batch import ForecastBatch
+from batchfc.domain.batch import ForecastBatch, tail_probabilities
 from batchfc.domain.external import ExternalBatch
 from batchfc.domain.names import LIVE
 from batchfc.domain.panel import Actuals
@@ -112,32 +112,36 @@ def _match_ours(batches: Sequence[ForecastBatch], actuals: Actuals) -> Iterator[
         actual = actuals.beside(batch)
         if np.isnan(actual).all():
             continue
-        rows_among_actuals = actuals.rows(batch)
+        rows, columns = np.indices(actual.shape)
+        places = _Places(actuals.rows(batch)[rows], step=columns + 1, period=batch.targets)
+        naive_mae = batch.profiles["naive_mae"][rows]
         for model in batch.forecasters:
             forecast = batch.point(model)
-            at = np.nonzero(np.isfinite(actual - forecast))
-            rows, columns = at
-            if not len(rows):
+            at = np.flatnonzero(np.isfinite(actual - forecast))
+            if not len(at):
                 continue
-            steps = columns + 1
-            places = _Places(rows_among_actuals[rows], steps, period=batch.origins[rows] + steps)
-            interval_80 = batch.interval(model, 80)
-            interval_95 = batch.interval(model, 95)
-            losses = [
-                pinball_loss(actual[at], batch.quantile(model, probability)[at], probability)
-                for probability in batch.bands.probabilities
-            ]
-            outcomes = Outcomes(
-                actual=actual[at],
-                forecast=forecast[at],
-                low_80=interval_80.low[at],
-                high_80=interval_80.high[at],
-                low_95=interval_95.low[at],
-                high_95=interval_95.high[at],
-                naive_mae=batch.profiles["naive_mae"][rows],
-                pinball=np.mean(losses, axis=0),
-            )
-            yield Forecaster(model, batch.kind), _Matched(places, outcomes)
+            quantiles = {
+                probability: batch.quantile(model, probability).take(at) for probability in batch.bands.probabilities
+            }
+            outcomes = _outcomes(actual.take(at), forecast.take(at), quantiles, naive_mae.take(at))
+            yield Forecaster(model, batch.kind), _Matched(_Places(*(place.take(at) for place in places)), outcomes)
+
+
+def _outcomes(actual: Floats, forecast: Floats, quantiles: Mapping[float, Floats], naive_mae: Floats) -> Outcomes:
+    """`quantiles` are by probability. The intervals are those that are published, which hold the forecast."""
+    low_80, high_80 = tail_probabilities(80)
+    low_95, high_95 = tail_probabilities(95)
+    losses = [pinball_loss(actual, quantile, probability) for probability, quantile in quantiles.items()]
+    return Outcomes(
+        actual=actual,
+        forecast=forecast,
+        low_80=np.minimum(quantiles[low_80], forecast),
+        high_80=np.maximum(quantiles[high_80], forecast),
+        low_95=np.minimum(quantiles[low_95], forecast),
+        high_95=np.maximum(quantiles[high_95], forecast),
+        naive_mae=naive_mae,
+        pinball=np.add.reduce(losses) / len(losses),
+    )
 
 
 def _match_external(

@@ -132,7 +132,8 @@ class DatasetPages:
     def _dataset_figures(self, detail: DatasetDetail) -> dict[str, Any]:
         """Those that the same scripts show for a series."""
         rivals = rivals_data(detail.rivals, self._view.settings.external_forecasts)
-        return {"scores": scores_data(detail.leaderboard), "rivals": rivals}
+        (scores,) = scores_data([detail.leaderboard])
+        return {"scores": scores, "rivals": rivals}
 
     def _series_settings(self, detail: DatasetDetail) -> dict[str, Any]:
         assert self._view.vintage

@@ -5,6 +5,7 @@ series.html. One that every series has comes as numbers, as HTML for each would 
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,14 @@ class SeriesData:
         self._dataset = dataset
         self._sections = macros("report/sections.html", dataset=dataset, links=SiteLinks([dataset], root="../"))
 
-    def of(self, series: SeriesView, contributions: Mapping[str, Floats]) -> dict[str, Any]:
-        """`contributions` are what each driver, holiday or event adds to each step."""
+    def of(self, chunk: Sequence[SeriesView], contributions: Sequence[Mapping[str, Floats]]) -> list[dict[str, Any]]:
+        """`contributions` are, for each series, what each driver, holiday or event adds to each step."""
+        scores = scores_data([series.accuracy for series in chunk])
+        return [self._record(*of_series) for of_series in zip(chunk, contributions, scores, strict=True)]
+
+    def _record(
+        self, series: SeriesView, contributions: Mapping[str, Floats], scores: dict[str, Any]
+    ) -> dict[str, Any]:
         forecast = series.forecast
         rounded = Rounding(forecast)
         tables = forecast_tables(forecast, rounded)
@@ -53,7 +60,7 @@ class SeriesData:
             "tables": tables,
             "outlook": [year._asdict() for year in _years_shown(forecast.outlook)],
             "change": series.change and series.change._asdict(),
-            "scores": scores_data(series.accuracy),
+            "scores": scores,
             "order": series.order and _order_data(series.order),
             "rivals": series.rivals and rivals_data(series.rivals, self._dataset.settings.external_forecasts),
             "notes": method_notes.notes(self._dataset.settings, series),
@@ -92,21 +99,27 @@ def rivals_data(rivals: Rivals, external: Collection[str]) -> dict[str, Any]:
     return {"ladders": ladders, "gaps": [gap._asdict() for gap in rivals.gaps]}
 
 
-def scores_data(scorecard: Scorecard) -> dict[str, Any]:
+def scores_data(scorecards: Sequence[Scorecard]) -> list[dict[str, Any]]:
     """For accuracy.js. A metric that is not defined is None."""
-    at_steps = [_table_data(table) | {"step": step} for step, table in scorecard.at_steps.items()]
-    return _table_data(scorecard.overall) | {"at_steps": at_steps}
+    tables = [table for card in scorecards for table in (card.overall, *card.at_steps.values())]
+    rows = iter(_rounded_scores(np.concatenate([table.values for table in tables])))
+
+    def table_data(table: ScoreTable) -> dict[str, Any]:
+        return {"forecasters": table.forecasters, "values": list(islice(rows, len(table.values)))}
+
+    data = []
+    for card in scorecards:
+        overall = table_data(card.overall)
+        at_steps = [table_data(table) | {"step": step} for step, table in card.at_steps.items()]
+        data.append(overall | {"at_steps": at_steps})
+    return data
 
 
-def _table_data(table: ScoreTable) -> dict[str, Any]:
-    values = table.values
+def _rounded_scores(values: Floats) -> list[list[float | None]]:
     magnitudes = np.floor(np.log10(np.abs(values), out=np.zeros_like(values), where=np.abs(values) > 0))
     factors = 10.0 ** (SCORE_DIGITS - 1 - magnitudes).clip(0, MAX_SCORE_DECIMALS)
     rounded = np.round(values * factors) / factors
-    return {
-        "forecasters": table.forecasters,
-        "values": np.where(np.isfinite(rounded), rounded, np.array(None)).tolist(),
-    }
+    return np.where(np.isfinite(rounded), rounded, np.array(None)).tolist()
 
 
 def _years_shown(years: Sequence[Outlook]) -> list[Outlook]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from batchfc.util.arrays import Floats
+from batchfc.util.arrays import Bools, Floats
 from batchfc.util.wording import number
 from batchfc.views.forecast import Override, SeriesForecast
 from batchfc.views.track_record import TrackRecord
@@ -36,15 +36,16 @@ class Rounding:
 def forecast_tables(forecast: SeriesForecast, rounded: Rounding) -> Tables:
     history = forecast.history
     tables: Tables = {}
-    if np.isfinite(history.values).any():
+    is_gap = np.isnan(history.values)
+    if not is_gap.all():
         tables["history"] = [{"first": history.first, "columns": {"y": history.values.tolist()}}]
-    if alone := _between_gaps(history.values):
+    if alone := _between_gaps(is_gap):
         tables["alone"] = [_actuals_at(forecast, [history.first + position for position in alone])]
     if forecast.excluded:
         tables["excluded"] = [{"periods": list(forecast.excluded), "columns": {}}]
     if forecast.columns:
         # The line and the bands start from the last actual, so that they join the history.
-        start = {name: history.values[-1:].tolist() for name in forecast.columns} | {"is_actual": [True]}
+        start = dict.fromkeys(forecast.columns, history.values[-1:].tolist()) | {"is_actual": [True]}
         columns = {name: rounded(values) for name, values in forecast.columns.items()}
         tables["forecast"] = [
             {"first": history.last, "columns": start},
@@ -119,10 +120,12 @@ def contribution_tables(forecast: SeriesForecast, contributions: Mapping[str, Fl
     return {"contributions": pieces} if pieces else {}
 
 
-def _between_gaps(values: Floats) -> list[int]:
+def _between_gaps(is_gap: Bools) -> list[int]:
     """The positions of the values that are part of no line."""
-    is_gap = np.concatenate([[True], np.isnan(values), [True]])
-    return np.flatnonzero(is_gap[:-2] & ~is_gap[1:-1] & is_gap[2:]).tolist()
+    is_alone = ~is_gap
+    is_alone[1:] &= is_gap[:-1]
+    is_alone[:-1] &= is_gap[1:]
+    return is_alone.nonzero()[0].tolist()
 
 
 def _actuals_at(forecast: SeriesForecast, periods: list[int]) -> Piece:

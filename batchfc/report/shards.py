@@ -53,6 +53,10 @@ def write_data(path: Path, name: str, value: Any) -> None:
     folders.write(path, f"loaded.{name} = {to_json(value)};\n")
 
 
+def write_listing(folder: Path, rows: Sequence[Listed]) -> None:
+    write_data(folder / LISTING, "listing", {"fields": Listed._fields, "rows": rows})
+
+
 class ShardWriter:
     def __init__(self, current: CurrentForecast, folder: Path) -> None:
         self._dataset = current.view
@@ -60,21 +64,15 @@ class ShardWriter:
         self._cutoff = current.vintage.cutoff
         self._folder = folder
         self._data = SeriesData(current.view)
-        self._listed: dict[int, Listed] = {}
-        self.first_ids: list[str] = []
 
-    def add(self, chunk: Sequence[SeriesView], contributions: Sequence[Mapping[str, Floats]]) -> None:
-        """The next shard. `contributions` has an entry for each series."""
-        records = [self._data.of(series, of_series) for series, of_series in zip(chunk, contributions, strict=True)]
+    def add(
+        self, number: int, chunk: Sequence[SeriesView], contributions: Sequence[Mapping[str, Floats]]
+    ) -> dict[int, Listed]:
+        """Writes a shard, and returns its rows of the list, by key. `contributions` has an entry for each series."""
+        records = self._data.of(chunk, contributions)
         shard = {"periods": self._periods(records), "series": records}
-        write_data(self._folder / f"{len(self.first_ids)}.js", "shard", shard)
-        self.first_ids.append(chunk[0].forecast.name)
-        self._listed |= {series.forecast.key: self._listed_row(series) for series in chunk}
-
-    def write_listing(self, by_priority: Sequence[int]) -> None:
-        """The series without a forecast come last."""
-        rows = [self._listed[key] for key in dict.fromkeys([*by_priority, *self._listed])]
-        write_data(self._folder / LISTING, "listing", {"fields": Listed._fields, "rows": rows})
+        write_data(self._folder / f"{number}.js", "shard", shard)
+        return {series.forecast.key: self._listed_row(series) for series in chunk}
 
     def _periods(self, records: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
         """Each that the records speak of, with its place on the time axis and its names."""

@@ -1,7 +1,7 @@
 """A batch of forecasts to and from rows. These layouts are part of the schema: a change needs a migration."""
 
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import compress, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from batchfc.domain.batch import (
     quantile_name,
     tail_probabilities,
 )
-from batchfc.util.arrays import Floats
+from batchfc.util.arrays import Floats, Ints
 from batchfc.util.packing import from_json, pack, to_json, unpack
 
 from .bulk import Record
@@ -41,12 +41,19 @@ def path_rows(batch: ForecastBatch, vintage_id: int) -> list[tuple[Any, ...]]:
     lines = np.concatenate([batch.points, shared, batch.quantiles], axis=1)
     present = ~np.isnan(lines).all(axis=2)
     heads = np.column_stack([*(batch.profiles[field] for field in PROFILE.names or ()), present])
-    lengths = np.count_nonzero(~np.isnan(batch.combined), axis=1).tolist()
-    rows = []
-    for row, (key, origin) in enumerate(zip(batch.keys.tolist(), batch.origins.tolist(), strict=True)):
-        if lengths[row]:
-            rows.append((vintage_id, key, origin, pack(heads[row]), pack(lines[row, present[row], : lengths[row]])))
-    return rows
+    lengths = np.count_nonzero(~np.isnan(batch.combined), axis=1)
+    is_stored = present[:, :, None] & (np.arange(batch.steps) < lengths[:, None, None])
+    packed_heads = _packed_runs(heads, np.full(len(heads), heads.shape[1]))
+    packed_lines = _packed_runs(lines[is_stored], present.sum(axis=1) * lengths)
+    rows = zip(repeat(vintage_id), batch.keys.tolist(), batch.origins.tolist(), packed_heads, packed_lines)
+    return list(compress(rows, lengths.tolist()))
+
+
+def _packed_runs(values: Floats, lengths: Ints) -> list[bytes]:
+    """The values, cut into runs of these lengths."""
+    packed = pack(values)
+    ends = (BYTES_PER_NUMBER * np.cumsum(lengths)).tolist()
+    return [packed[start:end] for start, end in pairwise([0, *ends])]
 
 
 def batch_from_paths(vintage: Vintage, rows: Sequence[Record]) -> ForecastBatch:
@@ -64,7 +71,8 @@ def batch_from_paths(vintage: Vintage, rows: Sequence[Record]) -> ForecastBatch:
     present = heads[:, -line_count:] > 0
     lengths = np.array([len(packed) for packed in packed_lines]) // (BYTES_PER_NUMBER * present.sum(axis=1))
     steps = int(lengths.max())
-    lines = np.full((*present.shape, steps), np.nan)
+    # Each line lies in one piece for all the series, as arithmetic on rows of a few steps is several times slower.
+    lines = np.full((line_count, len(rows), steps), np.nan).swapaxes(0, 1)
     lines[present[:, :, None] & (np.arange(steps) < lengths[:, None, None])] = unpack(b"".join(packed_lines))
 
     batch = ForecastBatch.empty(
@@ -75,6 +83,7 @@ def batch_from_paths(vintage: Vintage, rows: Sequence[Record]) -> ForecastBatch:
     batch.points = lines[:, :model_count]
     for i, name in enumerate(names):
         setattr(batch, name, lines[:, model_count + i])
+    batch.quantiles = np.full((len(bands.probabilities), len(rows), steps), np.nan).swapaxes(0, 1)
     # Where no median was stored, the forecast stood for it.
     batch.quantiles[:, bands.probabilities.index(MEDIAN)] = batch.combined
     positions = [bands.probabilities.index(probability) for probability in probabilities]

@@ -1,7 +1,7 @@
 """A series' published forecast, with the history that leads up to it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -117,16 +117,31 @@ def series_forecasts(current: CurrentForecast, keys: Sequence[int]) -> list[Seri
     limits = series_limits(current.settings, (current.infos[key].name for key in keys))
     first_ahead = current.vintage.cutoff + 1
     theirs = _external_paths(current, keys, range(first_ahead, first_ahead + current.vintage.steps))
-    return [
-        replace(
-            _series_forecast(current, key, actuals.get(key), paths.get(key), stock_outs.get(key)),
+    found = []
+    for key in keys:
+        info = current.infos[key]
+        origin, steps, columns = paths.get(key) or _Path(info.last, np.empty(0, dtype=int), {})
+        sales = _history(current, actuals.get(key) or PeriodSeries(info.first, np.empty(0)), origin)
+        is_excluded = current.panel.excluded.mask(info.name, sales.first, len(sales.values))
+        forecast = SeriesForecast(
+            dataset=current.view.name,
+            key=key,
+            name=info.name,
+            label=current.view.label(info.name),
+            calendar=current.calendar,
+            history=sales,
+            periods=origin + steps,
+            columns=columns,
             overrides=overrides.get(key, []),
-            outlook=years[key],
-            limits=limits[current.infos[key].name],
+            excluded=[] if is_excluded is None else (sales.first + np.flatnonzero(is_excluded)).tolist(),
+            out_of_stock=_demand_by_period(sales, stock_outs[key]) if key in stock_outs else {},
+            limits=limits[info.name],
             external=theirs[key],
+            outlook=years[key],
+            alerts=current.alerts.get(key, []),
         )
-        for key in keys
-    ]
+        found.append(forecast)
+    return found
 
 
 def leading_forecasts(currents: Sequence[CurrentForecast]) -> list[SeriesForecast]:
@@ -174,29 +189,9 @@ def _paths(rows: Sequence[Any]) -> dict[int, _Path]:
     return paths
 
 
-def _series_forecast(
-    current: CurrentForecast, key: int, actuals: PeriodSeries | None, path: _Path | None, stock_outs: StockOuts | None
-) -> SeriesForecast:
-    info = current.infos[key]
-    origin, steps, columns = path or _Path(info.last, np.empty(0, dtype=int), {})
-    if actuals is None:
-        actuals = PeriodSeries(info.first, np.empty(0))
+def _history(current: CurrentForecast, actuals: PeriodSeries, origin: int) -> PeriodSeries:
     first = min(max(actuals.first, origin - history_length(current) + 1), origin)
-    sales = PeriodSeries(first, actuals.between(first, origin))
-    is_excluded = current.panel.excluded.mask(info.name, first, origin - first + 1)
-    return SeriesForecast(
-        dataset=current.view.name,
-        key=info.key,
-        name=info.name,
-        label=current.view.label(info.name),
-        calendar=current.calendar,
-        history=sales,
-        periods=origin + steps,
-        columns=columns,
-        excluded=[] if is_excluded is None else (first + np.flatnonzero(is_excluded)).tolist(),
-        out_of_stock={} if stock_outs is None else _demand_by_period(sales, stock_outs),
-        alerts=current.alerts.get(info.key, []),
-    )
+    return PeriodSeries(first, actuals.between(first, origin))
 
 
 def _demand_by_period(sales: PeriodSeries, stock_outs: StockOuts) -> dict[int, float]:

@@ -1,6 +1,7 @@
 """The outlook on a series' page: each year's actuals so far together with its forecast."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from batchfc.domain.series import PeriodSeries
@@ -44,10 +45,10 @@ def outlooks(
     names = {key: current.infos[key].name for key in keys}
     ends = {key: current.panel.ends[name] for key, name in names.items() if name in current.panel.ends}
     over_time = OverTime(current.calendar, "year", how, vintage.cutoff + vintage.steps, ends)
-    years = coarser(current.calendar, "year")
+    name_of_year = cache(coarser(current.calendar, "year").name)
     for batch in history.batches(current.connection, [vintage], keys):
         for total in over_time.totals(batch, actuals):
-            by_key[total.key].append(_outlook(years.name(total.period), total, how))
+            by_key[total.key].append(_outlook(name_of_year(total.period), total, how))
     return by_key
 
 

@@ -1,6 +1,6 @@
 """All that is known of a series: its forecast, how earlier ones fared, and why it changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -79,15 +79,19 @@ def read_fitted(current: CurrentForecast, keys: Sequence[int]) -> dict[int, Fitt
     return {key: Fitted(fit, windows.get(key)) for key, fit in fits.items()}
 
 
-def series_views(current: CurrentForecast, keys: Sequence[int]) -> Iterator[list[SeriesView]]:
-    """In the order of `keys`, a chunk at a time."""
+def in_chunks(current: CurrentForecast, keys: Sequence[int]) -> list[Sequence[int]]:
+    by_memory = MAX_STEPS_PER_CHUNK // (TrackRecords(current).steps_per_series + current.vintage.steps)
+    return list(batches(keys, max(1, min(by_memory, MAX_SERIES_PER_CHUNK))))
+
+
+def series_views(current: CurrentForecast, chunks: Iterable[Sequence[int]]) -> Iterator[list[SeriesView]]:
+    """For each chunk of keys, in their order."""
     records = TrackRecords(current)
     hierarchy = Hierarchy(current)
     past_alerts = _past_alerts(current)
     orders = series_orders(current.connection, current.dataset)
     rivals = series_rivals(current.connection, current.dataset, current.settings.external_forecasts)
-    by_memory = MAX_STEPS_PER_CHUNK // (records.steps_per_series + current.vintage.steps)
-    for chunk in batches(keys, max(1, min(by_memory, MAX_SERIES_PER_CHUNK))):
+    for chunk in chunks:
         scores = accuracy.scorecards(current.connection, current.dataset, chunk, current.settings.accuracy_steps)
         fitted = read_fitted(current, chunk)
         yield [

@@ -112,7 +112,7 @@ def _save_series(
             if _are_equal(old, new):
                 continue
             changed[key] = new
-            revision = _revision(key, old, new) if key in parts else None
+            revision = _revision(key, old, new) if key in parts and len(old.values) else None
             if revision:
                 revisions.append(revision)
         series.save_complete(connection, changed)
@@ -129,7 +129,7 @@ def _are_equal(old: PeriodSeries, new: PeriodSeries) -> bool:
 def _revision(key: int, old: PeriodSeries, new: PeriodSeries) -> _Revision | None:
     """None if periods have only come or gone."""
     revised = new.between(old.first, old.last)
-    moves = np.nan_to_num(np.abs(revised - old.values))
+    moves = np.fmax(np.abs(revised - old.values), 0)
     if not moves.any():
         return None
     largest = int(moves.argmax())
