@@ -5,15 +5,15 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from batchfc.config import Config
 from batchfc.domain.window import TrainingWindow
 from batchfc.forecasting.diagnostics import Diagnoser
-from batchfc.forecasting.fit.workers import Workers
 from batchfc.report.cards import dataset_card
 from batchfc.report.dataset_pages import DatasetPages
 from batchfc.report.shards import Listed, ShardWriter, in_shard_order, write_listing
 from batchfc.store.bulk import batches
-from batchfc.store.database import open_store
 from batchfc.util.arrays import Floats
 from batchfc.views import accuracy
 from batchfc.views.current import CurrentForecast
@@ -21,68 +21,45 @@ from batchfc.views.dataset import DatasetLog, dataset_detail
 from batchfc.views.overview import DatasetView
 from batchfc.views.series import SeriesView, in_chunks, read_fitted, series_views
 
-# Fewer would take less time than a worker does to load the report's code and read what all series share.
-MIN_SERIES_PER_WORKER = 2000
-# Each takes one of the database's connections.
-MAX_WORKERS = 8
+from .readers import Readers
 
 Shards = Mapping[int, Sequence[int]]
 """The keys of each shard's series, by its number."""
 
 
 def write_dataset(
-    pages: DatasetPages,
-    current: CurrentForecast,
-    config: Config,
-    log: DatasetLog,
-    afresh: bool,
-    workers: Workers | None,
+    pages: DatasetPages, current: CurrentForecast, config: Config, log: DatasetLog, afresh: bool, readers: Readers
 ) -> None:
-    """With `workers`, the caller must hold the database's lock."""
     if pages.data_is_unchanged() and not afresh:
         pages.take_over_data()
     else:
-        _write_series(pages, current, config, workers)
+        _write_series(pages, current, config, readers)
     limit = min(config.report.working_pages, config.report.series_pages)
     _write_diagnostics(pages, current, Diagnoser(config, current.panel, current.vintage.cutoff), limit)
     pages.finish(log, dataset_detail(current))
 
 
-def _write_series(pages: DatasetPages, current: CurrentForecast, config: Config, workers: Workers | None) -> None:
+def _write_series(pages: DatasetPages, current: CurrentForecast, config: Config, readers: Readers) -> None:
     pages.begin_data()
     keys = in_shard_order(current.infos.values())
-    shards = dict(enumerate(in_chunks(current, keys)))
-    count = _workers_to_use(config, workers, len(keys))
+    shards = in_chunks(current, keys)
+    # One job for each process, as a job first reads what all the series have in common.
+    count = readers.count_for(len(keys))
+    shares = [{number: shards[number] for number in range(first, len(shards), count)} for first in range(count)]
+    jobs = [partial(_write_shards, config, current.view, current.now, pages.data_folder, share) for share in shares]
     listed: dict[int, Listed] = {}
-    if workers and count > 1:
-        shares = [{number: shards[number] for number in range(first, len(shards), count)} for first in range(count)]
-        write = partial(_write_shards_elsewhere, config, current.view, current.now, pages.data_folder)
-        for of_share in workers.each(partial(write, share) for share in shares):
-            listed |= of_share
-    else:
-        listed = _write_shards(config, current, pages.data_folder, shards)
+    for of_share in readers.share(current.connection, jobs, len(keys)):
+        listed |= of_share
     # The series without a forecast come last.
     write_listing(pages.data_folder, [listed[key] for key in dict.fromkeys([*current.by_priority, *keys])])
-    pages.note_data([current.infos[shard[0]].name for shard in shards.values()], dataset_card(current))
+    pages.note_data([current.infos[shard[0]].name for shard in shards], dataset_card(current))
 
 
-def _workers_to_use(config: Config, workers: Workers | None, series_count: int) -> int:
-    worthwhile = min(series_count // MIN_SERIES_PER_WORKER, MAX_WORKERS)
-    # A Dask worker can reach neither the report's folder nor a SQLite file.
-    if worthwhile < 2 or workers is None or config.compute.dask:
-        return 1
-    return min(worthwhile, workers.count)
-
-
-def _write_shards_elsewhere(
-    config: Config, view: DatasetView, now: datetime, folder: Path, shards: Shards
+def _write_shards(
+    config: Config, view: DatasetView, now: datetime, folder: Path, shards: Shards, connection: Connection
 ) -> dict[int, Listed]:
-    """In a worker. It sees what the run does, as that holds the lock and writes nothing meanwhile."""
-    with open_store(config) as store, store.reading() as connection:
-        return _write_shards(config, CurrentForecast(connection, view, now), folder, shards)
-
-
-def _write_shards(config: Config, current: CurrentForecast, folder: Path, shards: Shards) -> dict[int, Listed]:
+    """Returns their rows of the list of series, by key."""
+    current = CurrentForecast(connection, view, now)
     writer = ShardWriter(current, folder)
     diagnoser = Diagnoser(config, current.panel, current.vintage.cutoff)
     listed: dict[int, Listed] = {}

@@ -26,6 +26,7 @@ from batchfc.util.progress import Progress
 from batchfc.views import health
 
 from .catalogue import follow_config
+from .readers import Readers
 from .report import write_report
 
 if TYPE_CHECKING:
@@ -56,6 +57,10 @@ class Job:
         from batchfc.forecasting.fit.workers import Workers
 
         return self._resources.enter_context(Workers(self.config.compute))
+
+    @property
+    def readers(self) -> Readers:
+        return Readers(self.config, lambda: self.workers)
 
     def outcome(self, name: str) -> DatasetOutcome:
         if name not in self._failures:
@@ -122,7 +127,7 @@ class Job:
         with self.store.writing() as connection:
             runs.note(connection, self.run_id, self.summary)
         try:
-            page = write_report(self.store, self.config, self.clock(), self.summary, workers=lambda: self.workers)
+            page = write_report(self.store, self.config, self.clock(), self.summary, readers=self.readers)
             self.summary.report = str(page)
         except StoreError:
             raise
@@ -163,7 +168,7 @@ def refresh(this: Job, name: str, progress: Progress, force: bool = False) -> No
     with this.surviving(name):
         this.outcome(name).series_forecast = _forecast(this, name, progress, force)
     with this.surviving(name):
-        monitor(this.store, this.config, name, this.clock())
+        monitor(this.store, this.config, name, this.clock(), this.readers.share)
 
 
 def _forecast(this: Job, name: str, progress: Progress, force: bool) -> int | None:

@@ -1,9 +1,9 @@
 """Writes the report: reads the views and hands them to the site. What has not changed is taken over from the last."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from batchfc.config import Config
 from batchfc.domain.summary import Summary
@@ -17,8 +17,7 @@ from batchfc.views.outputs import output_views
 from batchfc.views.overview import overview
 from batchfc.views.series import find_series
 
-if TYPE_CHECKING:
-    from batchfc.forecasting.fit.workers import Workers
+from .readers import Readers
 
 
 class Request(NamedTuple):
@@ -60,11 +59,11 @@ def write_report(
     summary: Summary | None = None,
     afresh: Collection[str] = (),
     request: Request | None = None,
-    workers: "Callable[[], Workers] | None" = None,
+    readers: Readers | None = None,
 ) -> Path:
     """Writes the whole site from one snapshot of the store, and returns its first page.
 
-    `summary` and `workers` are of the run that calls it. The datasets in `afresh` are written even if unchanged.
+    `summary` and `readers` are of the run that calls it. The datasets in `afresh` are written even if unchanged.
     """
     root = config.path(config.report.directory)
     names = list(config.datasets)
@@ -87,7 +86,7 @@ def write_report(
                 from .dataset_report import write_dataset
 
                 current = CurrentForecast(connection, dataset, now)
-                write_dataset(pages, current, config, log, dataset.name in afresh, workers() if workers else None)
+                write_dataset(pages, current, config, log, dataset.name in afresh, readers or Readers(config))
         if summary:
             site.archive(view, summary)
             site.prune_archive(runs.last_expired_run(connection, config))

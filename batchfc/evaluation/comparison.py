@@ -80,6 +80,12 @@ class Comparer:
             self._accumulate(rival, lowest, _DatasetSums(by_step, by_period))
         return comparisons
 
+    def add(self, other: "Comparer") -> None:
+        """Takes in the dataset's sums over the chunks that another has compared."""
+        for rival, by_height in other._by_height.items():
+            for level, sums in by_height.items():
+                self._accumulate(rival, level, sums)
+
     def dataset_comparisons(self) -> Iterator[Comparisons]:
         """For all steps and for each, over the chunks so far."""
         for rival, sums in self._of_lowest_level().items():

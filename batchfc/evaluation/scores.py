@@ -1,11 +1,12 @@
 """The rolling accuracy of every forecaster: for each series, and for the whole dataset by step and over time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from batchfc.domain.batch import ForecastBatch, tail_probabilities
+from batchfc.domain.batch import SERIES_FIELDS, STEP_FIELDS, ForecastBatch, stacked, tail_probabilities
 from batchfc.domain.external import ExternalBatch
 from batchfc.domain.names import LIVE
 from batchfc.domain.panel import Actuals
@@ -29,6 +30,15 @@ class _Places(NamedTuple):
     """That of its series among the actuals."""
     step: Ints
     period: Ints
+
+
+class _Due(NamedTuple):
+    """The forecasts that have an actual."""
+
+    forecasts: ForecastBatch
+    """A row of one step for each, with its own widths."""
+    places: _Places
+    actual: Floats
 
 
 class _Matched(NamedTuple):
@@ -75,6 +85,12 @@ class Scorer:
             _accumulate(self._by_period, forecaster, by_period)
         return scores
 
+    def add(self, other: "Scorer") -> None:
+        """Takes in the dataset's sums over the chunks that another has scored."""
+        for forecaster, by_step in other._by_step.items():
+            _accumulate(self._by_step, forecaster, by_step)
+            _accumulate(self._by_period, forecaster, other._by_period[forecaster])
+
     def dataset_scores(self) -> list[Scores]:
         """For each step and for all steps, over the chunks so far."""
         return list(self._by_every_step(WHOLE_DATASET))
@@ -108,23 +124,45 @@ def _match(
 
 
 def _match_ours(batches: Sequence[ForecastBatch], actuals: Actuals) -> Iterator[tuple[Forecaster, _Matched]]:
+    """The forecasts of all vintages that are alike are taken together, as there may be hundreds of small ones."""
+    alike: dict[tuple[object, ...], list[_Due]] = {}
     for batch in batches:
-        actual = actuals.beside(batch)
-        if np.isnan(actual).all():
-            continue
-        rows, columns = np.indices(actual.shape)
-        places = _Places(actuals.rows(batch)[rows], step=columns + 1, period=batch.targets)
-        naive_mae = batch.profiles["naive_mae"][rows]
-        for model in batch.forecasters:
-            forecast = batch.point(model)
+        if due := _due(batch, actuals):
+            make_up = (batch.kind, batch.widths is None, *batch.models, *batch.bands.probabilities)
+            alike.setdefault(make_up, []).append(due)
+    for parts in alike.values():
+        forecasts, places, actual = _joined_due(parts)
+        for model in forecasts.forecasters:
+            forecast = forecasts.point(model)[:, 0]
             at = np.flatnonzero(np.isfinite(actual - forecast))
             if not len(at):
                 continue
-            quantiles = {
-                probability: batch.quantile(model, probability).take(at) for probability in batch.bands.probabilities
-            }
-            outcomes = _outcomes(actual.take(at), forecast.take(at), quantiles, naive_mae.take(at))
-            yield Forecaster(model, batch.kind), _Matched(_Places(*(place.take(at) for place in places)), outcomes)
+            probabilities = forecasts.bands.probabilities
+            quantiles = {probability: forecasts.quantile(model, probability).take(at) for probability in probabilities}
+            outcomes = _outcomes(actual[at], forecast[at], quantiles, forecasts.profiles["naive_mae"][at])
+            yield Forecaster(model, forecasts.kind), _Matched(_Places(*(place[at] for place in places)), outcomes)
+
+
+def _due(batch: ForecastBatch, actuals: Actuals) -> _Due | None:
+    actual = actuals.beside(batch)
+    rows, columns = np.nonzero(~np.isnan(actual))
+    if not len(rows):
+        return None
+    arrays: dict[str, Any] = {name: getattr(batch, name).take(rows) for name in SERIES_FIELDS}
+    for name in STEP_FIELDS:
+        arrays[name] = getattr(batch, name)[rows, ..., columns][..., None]
+    if batch.widths is not None:
+        arrays["widths"] = batch.widths.T.take(columns, axis=0, mode="clip")[..., None]
+    places = _Places(actuals.rows(batch)[rows], step=columns + 1, period=batch.targets[rows, columns])
+    return _Due(replace(batch, **arrays), places, actual[rows, columns])
+
+
+def _joined_due(parts: Sequence[_Due]) -> _Due:
+    forecasts = stacked([part.forecasts for part in parts])
+    if forecasts.widths is not None:
+        forecasts.widths = np.concatenate([np.asarray(part.forecasts.widths) for part in parts])
+    places = zip(*(part.places for part in parts), strict=True)
+    return _Due(forecasts, _Places(*map(np.concatenate, places)), np.concatenate([part.actual for part in parts]))
 
 
 def _outcomes(actual: Floats, forecast: Floats, quantiles: Mapping[float, Floats], naive_mae: Floats) -> Outcomes:
@@ -183,6 +221,8 @@ def _naive_mae(batches: Sequence[ForecastBatch], actuals: Actuals, otherwise: Fl
 
 
 def _concatenated(parts: Sequence[_Matched]) -> _Matched:
+    if len(parts) == 1:
+        return parts[0]
     places = zip(*(part.places for part in parts), strict=True)
     outcomes = zip(*(part.outcomes for part in parts), strict=True)
     return _Matched(_Places(*map(np.concatenate, places)), Outcomes(*map(np.concatenate, outcomes)))

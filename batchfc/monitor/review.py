@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import partial
 
 from sqlalchemy import Connection
 
 from batchfc.config import Dataset
 from batchfc.domain.alerts import MIN_WATCHED_PERIODS
-from batchfc.domain.batch import without_superseded
 from batchfc.domain.cutoffs import MAX_CHECKS
 from batchfc.domain.labels import series_label
 from batchfc.domain.names import BACKTEST, LIVE
 from batchfc.domain.states import MonitorState, ValueAdded
-from batchfc.evaluation.one_step import OneStep
-from batchfc.evaluation.scores import Scorer
-from batchfc.evaluation.value_added import value_added
 from batchfc.store import accuracy, alerts, comparisons, forecasts, history, series, shocks, vintages
 from batchfc.store.bulk import batches
 from batchfc.store.comparisons import Lead
@@ -27,6 +24,7 @@ from .findings import Finding, settle
 from .outlook_gaps import OutlookGaps
 from .quality import RECENT_PERIODS, QualityWatch
 from .rivals import Rivals
+from .scoring import Scoring, Share, external_versions
 
 RULES = (
     *alerts.DRIFT_RULES,
@@ -71,18 +69,27 @@ class Review:
         self.first_new = min(self.checked_to + 1, cutoff)
         self.first = max(self.first_new, cutoff - MAX_CHECKS) - periods_reviewed(settings) + 1
 
-        self.scorer = Scorer(self.first, cutoff, settings.window, settings.scored_steps)
-        self.rivals = Rivals(connection, settings, track, self.first, cutoff)
+        self.scoring = Scoring(
+            dataset,
+            settings,
+            self.first,
+            cutoff,
+            vintages=vintages.reaching(connection, track, self.first, made_before=cutoff),
+            external=external_versions(connection, dataset.id, settings, self.first, cutoff),
+            challengers={name: record.first_cutoff for name, record in track.forecast_state.challengers.items()},
+        )
+        self.scorer = self.scoring.new_scorer()
+        self.rivals = Rivals(connection, self.scoring, track)
         self.drift = DriftWatch(dataset.calendar, settings, self.first, cutoff)
         self.quality = QualityWatch(dataset.calendar, cutoff)
         self.zero_runs = zero_runs.ZeroRunWatch(self.panel, settings, cutoff, state.checked_to)
         self.value_added: dict[str, ValueAdded] = {}
 
-    def run(self, now: datetime) -> MonitorState:
+    def run(self, now: datetime, share: Share) -> MonitorState:
         """Stores the accuracy and settles the alerts. Returns what the next review needs to know."""
         accuracy.clear(self.connection, self.track.id)
         comparisons.clear(self.connection, self.track)
-        self._go_over_series()
+        self._go_over_series(share)
         self._save_dataset_accuracy()
         self._save_outlook_gaps()
         if self.track.kind == LIVE:
@@ -92,23 +99,19 @@ class Review:
         behind = [(info.key, info.last) for info in self.series if self.first <= info.last < self.cutoff]
         return MonitorState(began=self.began, checked_to=self.cutoff, behind=behind, value_added=self.value_added)
 
-    def _go_over_series(self) -> None:
+    def _go_over_series(self, share: Share) -> None:
         """Stores each series' accuracy and comparisons, and shows its errors to the detectors."""
-        scored = vintages.reaching(self.connection, self.track, self.first, made_before=self.cutoff)
         with_actuals = [info for info in self.series if info.last >= self.first]
-        steps_per_series = sum(vintage.steps for vintage in scored) + self.rivals.external_steps
-        for chunk in batches(with_actuals, _series_per_chunk(steps_per_series)):
-            actuals = self.panel.actuals(chunk, self.first, self.cutoff)
-            keys = [info.key for info in chunk]
-            counting = without_superseded(history.batches(self.connection, scored, keys))
-            external = self.rivals.external_batches(keys)
-            accuracy.add(self.connection, self.track.id, self.scorer.score(counting, actuals, external))
-            self.rivals.compare(counting, external, actuals)
-            errors = OneStep(counting, actuals)
-            self.drift.look(errors)
-            self.quality.look(errors)
-            self.zero_runs.look(actuals)
-            self.value_added |= value_added(counting, actuals)
+        chunks = batches(with_actuals, _series_per_chunk(self.scoring.steps_per_series))
+        jobs = [partial(self.scoring.score, chunk) for chunk in chunks]
+        for scored in share(self.connection, jobs, len(with_actuals)):
+            accuracy.add(self.connection, self.track.id, scored.scores)
+            self.scorer.add(scored.scorer)
+            self.rivals.add(scored)
+            self.drift.look(scored.errors)
+            self.quality.look(scored.errors)
+            self.zero_runs.look(scored.actuals)
+            self.value_added |= scored.value_added
 
     def _save_dataset_accuracy(self) -> None:
         track_id = self.track.id

@@ -1,62 +1,35 @@
 """The part of a review that is about challengers and external forecasts."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from operator import attrgetter
+from collections.abc import Iterator
 
 import numpy as np
 from sqlalchemy import Connection
 
-from batchfc.config import Dataset
-from batchfc.domain.batch import ForecastBatch
-from batchfc.domain.external import ExternalBatch
-from batchfc.domain.panel import Actuals
-from batchfc.evaluation.comparison import Comparer
 from batchfc.evaluation.scores import Forecaster
 from batchfc.evaluation.significance import gain
-from batchfc.store import comparisons, external
+from batchfc.store import comparisons
 from batchfc.store.comparisons import Lead, Losses
-from batchfc.store.external import Version
 from batchfc.store.vintages import Track
 from batchfc.util.arrays import Floats, window
 
 from .challengers import record_length
+from .scoring import ScoredChunk, Scoring
 
 
 class Rivals:
-    def __init__(self, connection: Connection, settings: Dataset, track: Track, first: int, cutoff: int) -> None:
-        """The actuals run from period `first` to `cutoff`."""
+    def __init__(self, connection: Connection, scoring: Scoring, track: Track) -> None:
         self._connection = connection
-        self._settings = settings
+        self._settings = scoring.settings
         self._track = track
-        self._first = first
-        self._cutoff = cutoff
-        self._first_cutoffs = {name: one.first_cutoff for name, one in track.forecast_state.challengers.items()}
-        self._comparer = Comparer(first, cutoff, settings.window, self._first_cutoffs, settings.scored_steps)
-        self._external: list[list[Version]] = []
-        """The versions of each external forecast and cutoff."""
-        for model in settings.external_forecasts:
-            versions = external.made_between(connection, track.dataset_id, model, first - settings.horizon, cutoff - 1)
-            self._external += [list(group) for _, group in groupby(versions, key=attrgetter("cutoff"))]
+        self._first = scoring.first
+        self._cutoff = scoring.cutoff
+        self._first_cutoffs = scoring.challengers
+        self._comparer = scoring.new_comparer()
 
-    @property
-    def external_steps(self) -> int:
-        """How many forecasts `external_batches` gives for each series."""
-        return len(self._external) * self._settings.horizon
-
-    def external_batches(self, keys: Sequence[int]) -> list[ExternalBatch]:
-        """As far ahead as the dataset's horizon, so that their accuracy over all steps can be set beside ours."""
-        batches = []
-        for versions in self._external:
-            cutoff = versions[0].cutoff
-            periods = range(cutoff + 1, cutoff + self._settings.horizon + 1)
-            forecast = external.table(self._connection, versions, keys, periods)
-            batches.append(ExternalBatch(versions[0].model, cutoff, forecast))
-        return batches
-
-    def compare(self, batches: Sequence[ForecastBatch], theirs: Sequence[ExternalBatch], actuals: Actuals) -> None:
-        """Stores the comparisons of a chunk's series."""
-        comparisons.add(self._connection, self._track, self._comparer.compare(batches, theirs, actuals))
+    def add(self, chunk: ScoredChunk) -> None:
+        """Stores the comparisons of its series."""
+        comparisons.add(self._connection, self._track, chunk.comparisons)
+        self._comparer.add(chunk.comparer)
 
     def finish(self, is_first_review: bool) -> list[Lead]:
         """Stores the dataset's comparisons, and each rival's record."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
@@ -19,8 +20,13 @@ from . import condition
 from .decisions import decide
 from .findings import Finding, settle
 
+if TYPE_CHECKING:
+    from .scoring import Share
 
-def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: int | None = None) -> None:
+
+def monitor(
+    store: Store, config: Config, name: str, now: datetime, share: "Share", replay_at: int | None = None
+) -> None:
     """Of the live track; or, given a cutoff to replay at, of the replay's."""
     with store.writing() as connection:
         dataset = datasets.get(connection, name)
@@ -48,7 +54,7 @@ def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: i
         from .pruning import prune
         from .review import Review
 
-        track.monitor_state = Review(connection, dataset, config.datasets[name], track, cutoff).run(now)
+        track.monitor_state = Review(connection, dataset, config.datasets[name], track, cutoff).run(now, share)
         vintages.save_track(connection, track)
         datasets.save(connection, dataset)
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from batchfc.domain.batch import ForecastBatch
 from batchfc.domain.drivers import Driver, Earlier, as_issued
 from batchfc.domain.panel import Panel
-from batchfc.domain.series import PeriodSeries
+from batchfc.domain.series import PeriodSeries, SeriesInfo
 from batchfc.domain.stock_outs import StockOuts
 
 from . import datasets, earlier_drivers, forecasts, series
@@ -27,7 +27,11 @@ def on(connection: Connection) -> Reading:
     return lambda: nullcontext(connection)
 
 
-def panel(reading: Reading, dataset: StoredDataset, drivers: Sequence[str] = ()) -> Panel:
+def panel(
+    reading: Reading, dataset: StoredDataset, drivers: Sequence[str] = (), infos: Sequence[SeriesInfo] | None = None
+) -> Panel:
+    """Of all the dataset's series, or of `infos`."""
+
     def read_values(keys: Sequence[int], since: int | None = None) -> dict[int, PeriodSeries]:
         with reading() as connection:
             return series.complete(connection, keys, since)
@@ -49,7 +53,7 @@ def panel(reading: Reading, dataset: StoredDataset, drivers: Sequence[str] = ())
         return Panel(
             name=dataset.name,
             calendar=dataset.calendar,
-            series=series.infos(connection, dataset.id),
+            series=series.infos(connection, dataset.id) if infos is None else infos,
             drivers=described(drivers, dataset.facts, partial(series.keys, connection, dataset.id)),
             adjustments=adjustments,
             shortfalls=dataset.facts.shortfalls,

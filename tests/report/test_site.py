@@ -92,17 +92,3 @@ def test_the_attachment_links_inside_and_shows_what_an_override_replaced(project
     before = float(re.search(r"Fair. Before override: ([\d.]+)", html)[1])
     assert before == pytest.approx(project.export(model="combined").forecast[1], abs=0.06)
     assert html.count("<img") == 2
-
-
-def test_workers_write_the_same_shards_as_one_process(job, monkeypatch):
-    monkeypatch.setattr("batchfc.views.series.MAX_SERIES_PER_CHUNK", 2)
-    monkeypatch.setattr("batchfc.commands.dataset_report.MIN_SERIES_PER_WORKER", 2)
-    job.settings["compute"] = {"workers": 2}
-    with monkeypatch.context() as patch:
-        # In this process only, so a shard that is written here fails the run.
-        patch.delattr(ShardWriter, "add")
-        job.dataset(panel(5, 30), models="naive").run()
-    by_workers = {path.name: path.read_bytes() for path in (folder(job) / "data").iterdir()}
-    report(job.config, job.now)
-    assert sorted(by_workers) == ["0.js", "1.js", "2.js", "listing.js"]
-    assert by_workers == {path.name: path.read_bytes() for path in (folder(job) / "data").iterdir()}

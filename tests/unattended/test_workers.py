@@ -11,6 +11,7 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 from support.project import Project, panel
+from support.report import all_shown
 
 import batchfc
 from batchfc.errors import BatchfcError
@@ -129,3 +130,20 @@ def test_one_datasets_failure_does_not_stop_the_next(project, monkeypatch):
     )
     assert "ZeroDivisionError" in project.dataset(panel(1, 30)).dataset(panel(1, 30), name="next").failure()
     assert set(project.export().dataset) == {"next"} and "dataset_failed" in set(project.open_alerts().rule)
+
+
+def test_workers_score_and_report_as_one_process_does(job, project, monkeypatch):
+    monkeypatch.setattr("batchfc.views.series.MAX_SERIES_PER_CHUNK", 5)
+    monkeypatch.setattr("batchfc.monitor.review.MAX_SERIES_PER_CHUNK", 10)
+    monkeypatch.setattr("batchfc.commands.readers.MIN_SERIES_PER_WORKER", 2)
+    for each in (job, project):
+        each.dataset(panel(12, 30), models="naive", challengers="drift")
+    project.run()
+    job.settings["compute"] = {"workers": 2}
+    # They are gone in this process only, so work that is done here fails the run.
+    monkeypatch.delattr("batchfc.report.shards.ShardWriter.add")
+    monkeypatch.delattr("batchfc.evaluation.scores.Scorer.score")
+    job.run()
+    for table in ("accuracy", "comparison"):
+        pd.testing.assert_frame_equal(job.export(table), project.export(table), check_exact=True)
+    assert len(all_shown(job)) == 12 and all_shown(job) == all_shown(project)
