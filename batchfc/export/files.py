@@ -19,8 +19,14 @@ from .workbook import Book, add_long_sheet
 def csv_bytes(frame: pd.DataFrame) -> bytes:
     """For a spreadsheet to open, so no text in it passes for a formula."""
     text_columns = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
-    texts = {name: frame[name].map(spreadsheet_text) for name in text_columns}
+    texts = {name: _as_spreadsheet_text(frame[name]) for name in text_columns}
     return frame.assign(**texts).rename(columns=spreadsheet_text).to_csv(index=False).encode()
+
+
+def _as_spreadsheet_text(column: pd.Series) -> pd.Series:
+    """Each different cell is looked at once."""
+    escaped = {cell: text for cell in column.unique() if (text := spreadsheet_text(cell)) is not cell}
+    return column.mask(column.isin(escaped), column.map(escaped)) if escaped else column
 
 
 def is_workbook(path: Path | None) -> bool:

@@ -49,7 +49,8 @@ def with_dataset(frame: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _framed(part: ModelRows) -> pd.DataFrame:
-    frame = pd.DataFrame(part.rows, columns=ROW_COLUMNS).assign(model=part.model)
+    # pandas takes several times as long over rows that only behave like tuples.
+    frame = pd.DataFrame(list(map(tuple, part.rows)), columns=ROW_COLUMNS).assign(model=part.model)
     other_levels = frame.pop("other_levels")
     if other_levels.isna().all():
         return frame

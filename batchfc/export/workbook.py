@@ -136,8 +136,11 @@ def _write_as_they_are(book: Book, sheet: Any, position: int, values: Sequence[A
 def _write_numbers(book: Book, sheet: Any, position: int, values: Floats, decimals: Ints) -> int:
     """Each is shown with its number of decimals. Returns the width that they need."""
     styles = [book.style(num_format=f"#,##0.{'0' * count}".rstrip(".")) for count in range(MAX_DECIMALS + 1)]
-    longest = ""
     for row, (value, count) in enumerate(zip(values.tolist(), decimals.tolist(), strict=True), start=1):
         write_cell(sheet, row, position, value, styles[count])
-        longest = max(longest, f"{value:,.{count}f}", key=len)
-    return width_for([longest])
+    # Of those with as many decimals, the longest is the largest or the smallest.
+    texts = []
+    for count in np.unique(decimals).tolist():
+        alike = values[decimals == count]
+        texts += [f"{extreme.reduce(alike):,.{count}f}" for extreme in (np.fmin, np.fmax)]
+    return width_for(texts)

@@ -86,11 +86,10 @@ def observation_columns(connection: Connection, dataset: StoredDataset) -> dict[
 def accuracy_rows(connection: Connection, dataset: StoredDataset) -> list[tuple[Any, ...]]:
     """Of ACCURACY_COLUMNS. The dataset's own have no id."""
     names = series.names(connection, dataset.id)
-    metrics_of = attrgetter(*METRICS)
     rows = []
-    for score in accuracy.current(connection, dataset):
-        step = step_label(score.step)
-        rows.append((names.get(score.series_id), score.model, score.kind, step, score.n, *metrics_of(score)))
+    # By position, as there may be millions, and a row is slow to give a column by name.
+    for _, key, model, kind, step, *figures in accuracy.current(connection, dataset):
+        rows.append((names.get(key), model, kind, step_label(step), *figures))
     return rows
 
 
