@@ -2,6 +2,7 @@
 
 import logging
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ from batchfc.store import outputs, tables, warehouse
 from batchfc.store.database import MAX_SECONDS, SQLITE_OPTIONS, STORE_OPTIONS, resolve_url
 from batchfc.util import isolation, secrets
 from batchfc.util.atomic import replace_file
+from batchfc.util.deadline import NoAnswer, within
+from batchfc.util.wording import duration
 from batchfc.views.outputs import input_version
 
 from .edits import replace_workbook, was_saved_and_read
@@ -90,10 +93,14 @@ def _is_intact(this: Job, output: Output) -> bool:
         return path.is_file() and not was_saved_and_read(this.store, config, path)
     target = _target(config, output)
     try:
-        return isolation.call(warehouse.is_there, target, seconds=target.seconds)
+        # On a thread, as starting a process would cost as much as all the rest of a run without news.
+        return within(target.seconds, partial(warehouse.is_there, target))
+    except NoAnswer:
+        cause = f"the database did not answer within {duration(target.seconds)}"
     except BatchfcError as error:
-        log.warning("The output %s needs no update, but could not be looked at: %s.", output.place, cause_of(error))
-        return True
+        cause = secrets.scrub(cause_of(error))
+    log.warning("The output %s needs no update, but could not be looked at: %s.", output.place, cause)
+    return True
 
 
 def _contents(this: Job, output: Output) -> "Contents":

@@ -5,7 +5,8 @@ import gc
 import os
 
 # Imports and runs make many objects and few cycles. At Python's usual threshold, collecting is a fifth of a short run.
-ALLOCATIONS_A_COLLECTION = 500_000
+# All the libraries together stay below this.
+ALLOCATIONS_A_COLLECTION = 1_000_000
 # OpenBLAS starts a thread a core, and each spins for 2 to this power of cycles before it sleeps. Its default is 28.
 IDLE_CYCLES_EXPONENT = "16"
 

@@ -17,7 +17,7 @@ from batchfc.util.packing import fingerprint
 
 from .table_rows import chosen_datasets
 
-LARGE_TABLES = ("forecasts", "observations", "accuracy", "fits")
+STAGES_TABLES = ("forecasts", "observations", "accuracy", "fits", "comparison", "gaps", "orders", "service_levels")
 """These change only when a stage does some work, so a run without news need not read them."""
 
 
@@ -45,7 +45,7 @@ def output_views(connection: Connection, config: Config) -> list[OutputView]:
 
 def input_version(connection: Connection, config: Config, output: Output) -> str:
     """Changes whenever the output's content may. Empty if only reading its table can tell."""
-    if output.table not in LARGE_TABLES:
+    if output.table not in STAGES_TABLES:
         return ""
     parts: list[object] = [output.model_dump(exclude={"file", "url", "into", "timeout"})]
     for dataset in chosen_datasets(connection, config, datasets_of(config, output)):

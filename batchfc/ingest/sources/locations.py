@@ -3,9 +3,7 @@
 import glob
 import os
 import re
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -16,6 +14,7 @@ from batchfc.config.fields import seconds
 from batchfc.errors import SourceError
 from batchfc.ingest.limits import MAX_BYTES, TOO_BIG
 from batchfc.util import secrets
+from batchfc.util.deadline import NoAnswer, within
 from batchfc.util.wording import duration
 
 Result = TypeVar("Result")
@@ -133,20 +132,8 @@ def _read(path: Path) -> bytes:
 
 
 def _within(allowed: float, work: Callable[[], Result]) -> Result:
-    """Gives up on the work after `allowed` seconds.
-
-    A network drive that has gone away blocks for good, so the work is left behind on a thread of its own.
-    """
-    outcome: Future[Result] = Future()
-
-    def attempt() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=attempt, daemon=True).start()
-    waited = wait([outcome], timeout=min(allowed, threading.TIMEOUT_MAX))
-    if not waited.done:
-        raise SourceError(f"its drive did not answer in {duration(allowed)}; check the drive, or raise `timeout`")
-    return outcome.result()
+    try:
+        return within(allowed, work)
+    except NoAnswer:
+        message = f"its drive did not answer in {duration(allowed)}; check the drive, or raise `timeout`"
+        raise SourceError(message) from None
