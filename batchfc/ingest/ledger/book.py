@@ -5,6 +5,7 @@ before it for the same series and stamps, and any version can be put together ag
 delivery counts is decided elsewhere.
 """
 
+from array import array
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,7 +29,14 @@ class Ledger:
         self, dataset: StoredDataset, deliveries: Sequence[Delivery] = (), streams: Sequence[Stream] = ()
     ) -> None:
         self.dataset = dataset
-        self.deliveries = list(deliveries)
+        self.deliveries: list[Delivery] = []
+        # A load may bring thousands of files, so none of them must cost a pass over all the deliveries.
+        self.by_id: dict[int, Delivery] = {}
+        self._by_file: dict[str, list[Delivery]] = {}
+        self._low_stamps = array("q")
+        self._high_stamps = array("q")
+        for delivery in deliveries:
+            self._append(delivery)
         self.withdrawn_series: Sequence[Record] = ()
         self.names = Names(streams)
         self._rows_by_delivery: dict[int, Rows] = {}
@@ -37,6 +45,14 @@ class Ledger:
     @property
     def standing(self) -> list[Delivery]:
         return [delivery for delivery in self.deliveries if delivery.retraction_id is None]
+
+    def versions_of(self, role: str, file: str) -> list[Delivery]:
+        """Oldest first."""
+        return [delivery for delivery in self._by_file.get(file, []) if delivery.role == role]
+
+    def overlapping(self, first: int, last: int) -> list[Delivery]:
+        overlaps = (np.asarray(self._low_stamps) <= last) & (first <= np.asarray(self._high_stamps))
+        return [self.deliveries[position] for position in np.flatnonzero(overlaps).tolist()]
 
     def follow_renames(self) -> None:
         self.names.link(self.standing, self.dataset.facts.renames)
@@ -56,9 +72,7 @@ class Ledger:
 
     def stored_rows(self, first: int, last: int, keys: Ints | None = None) -> Rows:
         """By address and then by delivery. With keys, only the rows of those series. None has an issue time."""
-        chosen = [
-            delivery for delivery in self.deliveries if delivery.overlaps(first, last) and not delivery.details.issues
-        ]
+        chosen = [delivery for delivery in self.overlapping(first, last) if not delivery.details.issues]
         if keys is not None:
             chosen = [delivery for delivery in chosen if _share_any(delivery.keys, keys)]
         rows = self._read_rows([delivery.id for delivery in chosen], first, last, ROW)
@@ -83,7 +97,14 @@ class Ledger:
     def add_changes(self, delivery: Delivery, rows: Rows) -> None:
         """`rows` are stored as they are."""
         self._write_rows(delivery, rows)
+        self._append(delivery)
+
+    def _append(self, delivery: Delivery) -> None:
         self.deliveries.append(delivery)
+        self.by_id[delivery.id] = delivery
+        self._by_file.setdefault(delivery.file, []).append(delivery)
+        self._low_stamps.append(delivery.low_stamp)
+        self._high_stamps.append(delivery.high_stamp)
 
     def end_withdrawals(self, delivery: Delivery, rows: Rows) -> None:
         """Called before a delivery is added. Only a stored ledger has series that are withdrawn."""

@@ -93,14 +93,12 @@ class NewVersion:
     def _earlier_versions(self) -> Iterator[Delivery]:
         """This file's, newest first. One that only copied a file which is still there has none of its own."""
         new = self.delivery
-        by_id = {delivery.id: delivery for delivery in self.ledger.deliveries}
-        for old in reversed(self.ledger.deliveries):
-            if (old.role, old.file) == (new.role, new.file):
-                original = by_id[old.chain]
-                is_copy = original.file != new.file and original.gone_in is None
-                if is_copy or not old.content:
-                    return
-                yield old
+        for old in reversed(self.ledger.versions_of(new.role, new.file)):
+            original = self.ledger.by_id[old.chain]
+            is_copy = original.file != new.file and original.gone_in is None
+            if is_copy or not old.content:
+                return
+            yield old
 
     def _added_before(self) -> Delivery | None:
         """Rows that would count twice: those of a copy, of a file that was moved, or of an older version."""

@@ -14,7 +14,6 @@ from batchfc.ingest.limits import MAX_PERIODS, MAX_SERIES
 from batchfc.ingest.load.arrivals import Arrival, Failure, issued_roles
 from batchfc.ingest.load.calendars import id_columns
 from batchfc.ingest.parsing.entries import Reading
-from batchfc.ingest.sources.locations import natural
 from batchfc.store import deliveries
 from batchfc.store.deliveries import MAIN, Delivery, Details, Mode, Rows, Stray
 from batchfc.util.arrays import Ints
@@ -24,6 +23,7 @@ from . import rows as ops
 from .book import Ledger
 from .contributions import contributions
 from .corrections import NewVersion, numbered, sample_of
+from .file_order import FileOrder
 from .observations import observe
 from .renames import find_renames, known_spellings
 from .spans import Span, span_of_file
@@ -72,6 +72,22 @@ class _Recorder:
     """The files whose new versions are yet to be recorded."""
     doubtful: list[str]
 
+    def __post_init__(self) -> None:
+        self._order = FileOrder()
+        self._lowest_stamp = ops.NEVER
+        self._highest_stamp = -ops.NEVER
+        """Of the deliveries that stand."""
+        self._noted = 0
+        self._take_note_of_added()
+
+    def _take_note_of_added(self) -> None:
+        for delivery in self.ledger.deliveries[self._noted :]:
+            self._order.add(delivery)
+            if delivery.retraction_id is None:
+                self._lowest_stamp = min(self._lowest_stamp, delivery.low_stamp)
+                self._highest_stamp = max(self._highest_stamp, delivery.high_stamp)
+        self._noted = len(self.ledger.deliveries)
+
     def record(self, arrival: Arrival) -> Delivery | None:
         """None if the file says what it said last time."""
         ledger = self.ledger
@@ -86,7 +102,7 @@ class _Recorder:
         else:
             rows = self._with_unreadable(arrival, ops.make_rows(reading.stamps, keys, reading.values, reading.counts))
         content = ops.content_of(rows)
-        last = self._last_version(arrival)
+        last = next(reversed(ledger.versions_of(arrival.role, arrival.file)), None)
         if last and (last.content, last.settings) == (content, arrival.state.settings):
             return None
 
@@ -97,8 +113,9 @@ class _Recorder:
         if has_issues:
             issues.add(ledger, delivery, rows, last, arrival, self.now)
         else:
-            delivery.position = self._position(delivery, last)
+            delivery.position = self._order.position_for(delivery, last)
             self._add(delivery, rows, arrival)
+        self._take_note_of_added()
         return delivery
 
     def _add(self, delivery: Delivery, rows: Rows, arrival: Arrival) -> None:
@@ -114,13 +131,8 @@ class _Recorder:
         if version.doubtful:
             self.doubtful.append(delivery.file)
         ledger.add(delivery, rows)
-        ledger.follow_renames()
-
-    def _last_version(self, arrival: Arrival) -> Delivery | None:
-        for delivery in reversed(self.ledger.deliveries):
-            if delivery.role == arrival.role and delivery.file == arrival.file:
-                return delivery
-        return None
+        if self._may_change_names(delivery):
+            ledger.follow_renames()
 
     def _check_limits(self, reading: Reading, streams: list[tuple[str, str]]) -> None:
         known = self.ledger.names.key_of
@@ -128,9 +140,8 @@ class _Recorder:
         if new and sum(driver == VALUE for driver, _ in [*known, *new]) > MAX_SERIES:
             raise SourceError(f"with it the dataset would have over {MAX_SERIES:,} series, which is the limit")
         if len(reading.stamps):
-            standing = self.ledger.standing
-            low = min([int(reading.stamps[0]), *(other.low_stamp for other in standing)])
-            high = max([int(reading.stamps[-1]), *(other.high_stamp for other in standing)])
+            low = min(int(reading.stamps[0]), self._lowest_stamp)
+            high = max(int(reading.stamps[-1]), self._highest_stamp)
             calendar = self.ledger.dataset.calendar
             if calendar.period(high) - calendar.period(low) >= MAX_PERIODS:
                 raise SourceError(f"with it the dataset would span over {MAX_PERIODS:,} periods, which is the limit")
@@ -205,20 +216,12 @@ class _Recorder:
             span.covers = [(arrival.since, span.covers[-1][1])]
         return span
 
-    def _position(self, delivery: Delivery, last: Delivery | None) -> int:
-        """Files apply in name order. A new one also beats all that were archived before it came."""
-        of_its_source = [other for other in self.ledger.deliveries if other.role == delivery.role]
-        present = {natural(other.file): other.position for other in of_its_source if other.gone_in is None}
-        name = natural(delivery.file)
-        if last:
-            of_earlier_names = [position for other, position in present.items() if other < name]
-            return max([last.position, *of_earlier_names])
-        top = max((other.position for other in of_its_source), default=0) + 1
-        of_later_names = [position for other, position in present.items() if other > name]
-        return min([top, *of_later_names])
-
     def _follow_renames(self, delivery: Delivery, rows: Rows) -> None:
         """Before anything compares the delivery with others, its ids must stand for the right series."""
         ledger = self.ledger
         delivery.details.renames = [*delivery.details.renames, *find_renames(ledger, delivery, rows, self.waiting)]
-        ledger.names.link([*ledger.standing, delivery], ledger.dataset.facts.renames)
+        if self._may_change_names(delivery):
+            ledger.names.link([*ledger.standing, delivery], ledger.dataset.facts.renames)
+
+    def _may_change_names(self, delivery: Delivery) -> bool:
+        return bool(delivery.details.renames or self.ledger.names.renamed)

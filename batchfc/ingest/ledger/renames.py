@@ -43,7 +43,7 @@ def find_renames(ledger: Ledger, delivery: Delivery, rows: Rows, outdated: Colle
     """(old id, new id) for a delivery that is about to be added. `outdated` are the files with a version to come."""
     first = delivery.first_stamp
     last = delivery.last_stamp
-    earlier = [other for other in ledger.standing if other.role == MAIN and other.overlaps(first, last)]
+    earlier = [other for other in ledger.overlapping(first, last) if other.role == MAIN and other.retraction_id is None]
     if not earlier:
         return []
     names = ledger.names
