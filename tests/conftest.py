@@ -24,6 +24,8 @@ from batchfc.util import isolation, secrets, web
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 threadpool_limits(1)
+# Lower than a command's, as the tests leave far more cycles behind.
+gc.set_threshold(100_000)
 
 
 def pytest_sessionstart():
@@ -95,6 +97,7 @@ def command(project, capsys, monkeypatch):
     """As `project.call`, but in this process, which saves an interpreter's start. Gives what it printed."""
     for name in ("handlers", "propagate"):
         monkeypatch.setattr(terminal.log, name, getattr(terminal.log, name))
+    monkeypatch.setattr(cli, "tune", lambda: None)
     level = terminal.log.level
     on_sigterm = signal.getsignal(signal.SIGTERM)
 

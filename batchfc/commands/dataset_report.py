@@ -30,23 +30,24 @@ Shards = Mapping[int, Sequence[int]]
 def write_dataset(
     pages: DatasetPages, current: CurrentForecast, config: Config, log: DatasetLog, afresh: bool, readers: Readers
 ) -> None:
+    diagnoser = Diagnoser(config, current.panel, current.vintage.cutoff)
     if pages.data_is_unchanged() and not afresh:
         pages.take_over_data()
     else:
-        _write_series(pages, current, config, readers)
+        _write_series(pages, current, diagnoser, readers)
     limit = min(config.report.working_pages, config.report.series_pages)
-    _write_diagnostics(pages, current, Diagnoser(config, current.panel, current.vintage.cutoff), limit)
+    _write_diagnostics(pages, current, diagnoser, limit)
     pages.finish(log, dataset_detail(current))
 
 
-def _write_series(pages: DatasetPages, current: CurrentForecast, config: Config, readers: Readers) -> None:
+def _write_series(pages: DatasetPages, current: CurrentForecast, diagnoser: Diagnoser, readers: Readers) -> None:
     pages.begin_data()
     keys = in_shard_order(current.infos.values())
     shards = in_chunks(current, keys)
     # One job for each process, as a job first reads what all the series have in common.
     count = readers.count_for(len(keys))
     shares = [{number: shards[number] for number in range(first, len(shards), count)} for first in range(count)]
-    jobs = [partial(_write_shards, config, current.view, current.now, pages.data_folder, share) for share in shares]
+    jobs = [partial(_write_shards, current.view, current.now, diagnoser, pages.data_folder, share) for share in shares]
     listed: dict[int, Listed] = {}
     for of_share in readers.share(current.connection, jobs, len(keys)):
         listed |= of_share
@@ -56,12 +57,11 @@ def _write_series(pages: DatasetPages, current: CurrentForecast, config: Config,
 
 
 def _write_shards(
-    config: Config, view: DatasetView, now: datetime, folder: Path, shards: Shards, connection: Connection
+    view: DatasetView, now: datetime, diagnoser: Diagnoser, folder: Path, shards: Shards, connection: Connection
 ) -> dict[int, Listed]:
     """Returns their rows of the list of series, by key."""
     current = CurrentForecast(connection, view, now)
     writer = ShardWriter(current, folder)
-    diagnoser = Diagnoser(config, current.panel, current.vintage.cutoff)
     listed: dict[int, Listed] = {}
     for number, chunk in zip(shards, series_views(current, shards.values()), strict=True):
         listed |= writer.add(number, chunk, [_contributions(diagnoser, series) for series in chunk])

@@ -5,14 +5,14 @@ from itertools import repeat
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, delete, func, select
+from sqlalchemy import Connection, Select, delete, select
 
 from batchfc.domain.names import BACKTEST, LIVE
 from batchfc.util.arrays import Floats, Ints
 
-from .bulk import Record, batches, delete_rows, insert_rows, nullable
+from .bulk import Record, delete_rows, insert_rows, nullable
 from .datasets import StoredDataset
-from .tables import METRICS, accuracy, accuracy_history, tracks
+from .tables import METRICS, accuracy, accuracy_history, periods, tracks
 
 WHOLE_DATASET = 0
 """The `series_id` of the figures that pool the series."""
@@ -84,14 +84,9 @@ def live_and_backtest(connection: Connection, dataset: StoredDataset, query: Sel
     return [*live, *backtests]
 
 
-def history(connection: Connection, track_id: int, since: int, **match: Any) -> list[Record]:
-    period = accuracy_history.c.period
-    last = connection.scalar(select(func.max(period)).filter_by(track_id=track_id))
-    if last is None:
-        return []
-    query = select(accuracy_history).filter_by(track_id=track_id, **match).order_by(*accuracy_history.primary_key)
-    rows: list[Record] = []
-    # Each period is named, so that its rows are looked up. A range would go through every model's and step's.
-    for periods in batches(range(since, last + 1)):
-        rows += connection.execute(query.where(period.in_(list(periods)))).all()
-    return rows
+def history(connection: Connection, track_id: int, since: int, **match: Any) -> Sequence[Record]:
+    # With a list of periods, their rows are looked up. With a range, every model's and step's would be gone through.
+    dataset_id = select(tracks.c.dataset_id).filter_by(id=track_id).scalar_subquery()
+    wanted = select(periods.c.period).where(periods.c.dataset_id == dataset_id, periods.c.period >= since)
+    query = select(accuracy_history).filter_by(track_id=track_id, **match).where(accuracy_history.c.period.in_(wanted))
+    return connection.execute(query.order_by(*accuracy_history.primary_key)).all()
