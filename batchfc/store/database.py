@@ -23,6 +23,8 @@ SQLITE_OPTIONS = {"timeout": 60}
 # Servers and the kernel count a timeout in 32 bits of milliseconds.
 MAX_SECONDS = 2_000_000
 SQLITE_CACHE_KIB = 32_000
+# Of a new file. Larger than usual, as forecasts are written in bulk, which then takes a quarter less time.
+SQLITE_PAGE_BYTES = 16_384
 MAX_SQLITE_JOURNAL_BYTES = 64 * 1024 * 1024
 # SQLSTATE classes: data exception, integrity constraint violation, and program limit exceeded.
 FAULTS_OF_THE_DATA = ("22", "23", "54")
@@ -179,6 +181,7 @@ def _is_fault_of_the_data(error: Exception) -> bool:
 def _configure_sqlite(connection: sqlite3.Connection, record: Any) -> None:
     # The driver would not begin a transaction before DDL, so `_begin_sqlite` does.
     connection.isolation_level = None
+    connection.execute(f"PRAGMA page_size = {SQLITE_PAGE_BYTES}")
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute(f"PRAGMA cache_size = -{SQLITE_CACHE_KIB}")
     connection.execute(f"PRAGMA journal_size_limit = {MAX_SQLITE_JOURNAL_BYTES}")
