@@ -81,4 +81,5 @@ def test_a_run_without_news_loads_no_numerical_library_but_numpy(project):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     libraries = {"numpy", "scipy", "pandas", "numba", "pyarrow", "sklearn", "lightgbm", "statsmodels"}
     assert imported & libraries == {"numpy"}
-    assert not imported & {"batchfc.forecasting.pipeline", "batchfc.ingest.parsing.table", "batchfc.monitor.review"}
+    work = ["ingest.parsing.table", "ingest.ledger.book", "forecasting.pipeline", "monitor.review", "views.series"]
+    assert not imported & {f"batchfc.{module}" for module in work}

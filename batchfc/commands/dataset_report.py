@@ -7,17 +7,18 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from batchfc.config import Config
 from batchfc.domain.window import TrainingWindow
 from batchfc.forecasting.diagnostics import Diagnoser
 from batchfc.report.cards import dataset_card
+from batchfc.report.dataset_html import add_diagnostics, write_pages
 from batchfc.report.dataset_pages import DatasetPages
 from batchfc.report.shards import Listed, ShardWriter, in_shard_order, write_listing
 from batchfc.store.bulk import batches
 from batchfc.util.arrays import Floats
 from batchfc.views import accuracy
 from batchfc.views.current import CurrentForecast
-from batchfc.views.dataset import DatasetLog, dataset_detail
+from batchfc.views.dataset import dataset_detail
+from batchfc.views.dataset_log import DatasetLog
 from batchfc.views.overview import DatasetView
 from batchfc.views.series import SeriesView, in_chunks, read_fitted, series_views
 
@@ -28,8 +29,14 @@ Shards = Mapping[int, Sequence[int]]
 
 
 def write_dataset(
-    pages: DatasetPages, current: CurrentForecast, config: Config, log: DatasetLog, afresh: bool, readers: Readers
+    pages: DatasetPages, connection: Connection, now: datetime, log: DatasetLog, afresh: bool, readers: Readers
 ) -> None:
+    if pages.view.vintage is None:
+        pages.begin_data()
+        write_pages(pages, log, detail=None)
+        return
+    config = readers.config
+    current = CurrentForecast(connection, pages.view, now)
     diagnoser = Diagnoser(config, current.panel, current.vintage.cutoff)
     if pages.data_is_unchanged() and not afresh:
         pages.take_over_data()
@@ -37,7 +44,7 @@ def write_dataset(
         _write_series(pages, current, diagnoser, readers)
     limit = min(config.report.working_pages, config.report.series_pages)
     _write_diagnostics(pages, current, diagnoser, limit)
-    pages.finish(log, dataset_detail(current))
+    write_pages(pages, log, dataset_detail(current))
 
 
 def _write_series(pages: DatasetPages, current: CurrentForecast, diagnoser: Diagnoser, readers: Readers) -> None:
@@ -86,4 +93,4 @@ def _write_diagnostics(pages: DatasetPages, current: CurrentForecast, diagnoser:
         for key, (fit, packed_window) in read_fitted(current, some_keys).items():
             by_model = diagnoser.of_models(TrainingWindow.unpack(packed_window), fit) if packed_window else {}
             scores = accuracy.over_all_steps(current.connection, current.dataset, key)
-            pages.add_diagnostics(current.infos[key].name, by_model, scores)
+            add_diagnostics(pages, current.infos[key].name, by_model, scores)

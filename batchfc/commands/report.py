@@ -11,11 +11,9 @@ from batchfc.errors import BatchfcError, UsageError
 from batchfc.report.site import index_path, new_site, series_path
 from batchfc.store.database import Store, open_store
 from batchfc.views import health, runs
-from batchfc.views.current import CurrentForecast
-from batchfc.views.dataset import dataset_log, series_version
+from batchfc.views.dataset_log import dataset_log, series_version
 from batchfc.views.outputs import output_views
 from batchfc.views.overview import overview
-from batchfc.views.series import find_series
 
 from .readers import Readers
 
@@ -43,6 +41,8 @@ def report(config: Config, now: datetime, dataset: str | None = None, series: st
 
 
 def _add_diagnostics(store: Store, config: Config, now: datetime, dataset: str, typed_name: str) -> Path:
+    from batchfc.views.series import find_series
+
     with store.reading() as connection:
         name = find_series(connection, dataset, typed_name)
     write_report(store, config, now, request=Request(dataset, name))
@@ -78,15 +78,11 @@ def write_report(
             log = dataset_log(connection, dataset, now)
             if pages.is_unchanged(log) and dataset.name not in afresh:
                 pages.take_over()
-            elif dataset.vintage is None:
-                pages.begin_data()
-                pages.finish(log, detail=None)
             else:
-                # Only here, as a run without news need not wait for the models' preprocessing.
+                # Only here, as a run without news need not wait for the series' views and the models' preprocessing.
                 from .dataset_report import write_dataset
 
-                current = CurrentForecast(connection, dataset, now)
-                write_dataset(pages, current, config, log, dataset.name in afresh, readers or Readers(config))
+                write_dataset(pages, connection, now, log, dataset.name in afresh, readers or Readers(config))
         if summary:
             site.archive(view, summary)
             site.prune_archive(runs.last_expired_run(connection, config))

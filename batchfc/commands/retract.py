@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from batchfc.config import Config
 from batchfc.domain.summary import Summary
 from batchfc.errors import UsageError
-from batchfc.ingest.stage import derive_again
+from batchfc.ingest.rederive import derive_again
 from batchfc.store import datasets, deliveries, retractions, series, vintages
 from batchfc.store.database import open_store
 from batchfc.store.deliveries import Delivery

@@ -9,15 +9,14 @@ import numpy as np
 from batchfc.domain.batch import Bands, ForecastBatch, quantile_name, tail_probabilities
 from batchfc.domain.names import PUBLISHED
 from batchfc.domain.series import PeriodSeries
-from batchfc.periods.calendar import Calendar
-from batchfc.periods.frequency import DAY, frequency_named
+from batchfc.periods.calendar import Calendar, coarser
+from batchfc.periods.frequency import DAY
 from batchfc.periods.months import early_shares
 from batchfc.util.arrays import Bools, Floats, Ints, ratio
 
 from .distribution import Steps
 from .sums import Sum, peak_draws
 
-UNITS = {"month": "monthly", "quarter": "quarterly", "year": "yearly"}
 MAX_DAYS_IN_A_YEAR = 366
 EXTREMES = {"max": np.fmax, "min": np.fmin}
 # A peak or a last value cannot be divided, so a week counts in the month that has this share of its days.
@@ -73,10 +72,6 @@ class _Covered(NamedTuple):
     step_shares: Floats
     forecast_shares: Floats
     """By series and step: the share of the forecast, which an override can make differ from that of the days."""
-
-
-def coarser(calendar: Calendar, unit: str) -> Calendar:
-    return Calendar(frequency_named(UNITS[unit]), year_start=calendar.year_start)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from batchfc.errors import UsageError
-from batchfc.evaluation.over_time import OverTime, Total, coarser
+from batchfc.evaluation.over_time import OverTime, Total
+from batchfc.periods.calendar import coarser
 from batchfc.util.packing import from_json
 from batchfc.views.forecast_rows import BOUND_COLUMNS, ROW_COLUMNS, ForecastRows, ModelRows
 from batchfc.views.table_rows import iso_time

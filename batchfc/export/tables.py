@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from batchfc.config import Config
 from batchfc.domain.names import COMBINED, PUBLISHED
 from batchfc.errors import UsageError
-from batchfc.evaluation.over_time import UNITS
+from batchfc.periods.calendar import UNITS
 from batchfc.views import comparison, external_rows, forecast_rows, ledger, orders, table_rows
 from batchfc.views.forecast_rows import ALL_MODELS
 

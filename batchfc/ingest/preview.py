@@ -14,8 +14,8 @@ from batchfc.store.deliveries import MAIN
 from batchfc.util.arrays import Ints, starts_of
 
 from .adjustments.reading import KINDS, AdjustmentSources
-from .load.afresh import needs_accept, what_it_takes
 from .load.arrivals import Arrival, Failure, SourceReader, absent_drivers
+from .load.calendars import needs_accept, what_it_takes
 from .parsing.body import Context
 
 FIRST_ROWS_SHOWN = 3

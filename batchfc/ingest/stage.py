@@ -7,9 +7,8 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from batchfc.config import Config, Dataset
+from batchfc.config import Config
 from batchfc.domain.adjustments import Adjustments
-from batchfc.errors import UsageError
 from batchfc.store import datasets, deliveries, files, series
 from batchfc.store.database import Store
 from batchfc.store.datasets import Facts, StoredDataset
@@ -17,13 +16,10 @@ from batchfc.store.deliveries import MAIN
 
 from .adjustments.reading import AdjustmentSources
 from .adjustments.update import AdjustmentUpdate
-from .ledger.stored import StoredLedger
-from .load.afresh import needs_accept, start_afresh, what_it_takes
 from .load.arrivals import Arrival, Failure, Found, Present, Problems, SourceReader, Touched
-from .load.cache import StoredCache, refresh
-from .load.calendars import changed_meaning
+from .load.calendars import changed_meaning, needs_accept, what_it_takes
 from .load.load_times import keep_what_was_known
-from .load.loading import Loader
+from .load.loaded import Loaded, needs_load
 from .load.strays import stray_rejects
 from .periodise.release import check_clock, release
 
@@ -71,10 +67,17 @@ def ingest(
     with store.writing() as connection:
         dataset = datasets.ensure(connection, name)
         if starts_afresh:
+            from .load.afresh import start_afresh
+
             dataset = start_afresh(connection, dataset, settings, arrivals[0].calendar, run_id)
         presence = [item for item in found if isinstance(item, Present)]
         old_cutoff = dataset.facts.latest_cutoff
-        loaded = Loader(connection, dataset, settings, run_id, now, accept).load(arrivals, presence)
+        loaded = Loaded()
+        if needs_load(dataset, settings, arrivals, presence):
+            # Only here, as a run without news need not wait for the ledger.
+            from .load.loading import Loader
+
+            loaded = Loader(connection, dataset, settings, run_id, now, accept).load(arrivals, presence)
         result.new = loaded.new
         result.revised = loaded.revised
         result.add([*failures, *loaded.failures])
@@ -91,21 +94,6 @@ def ingest(
         files.forget_absent(connection, dataset.id, present)
         datasets.save(connection, dataset)
     return result
-
-
-def derive_again(connection: Connection, dataset: StoredDataset, settings: Dataset, run_id: int, now: datetime) -> int:
-    """Updates the observations after a person has changed what counts in the ledger. Returns how many changed."""
-    if changed_meaning(settings, dataset.facts):
-        raise UsageError(what_it_takes(dataset.name, settings, dataset.facts))
-    check_clock(dataset, now)
-    impact = refresh(StoredCache(connection, dataset.id), StoredLedger(connection, dataset), settings)
-    release(connection, dataset, settings, run_id, now)
-    # Going back to earlier values is nothing to raise an alert about, and what was said of the load is moot.
-    series.save_revisions(connection, dataset.id, run_id, [])
-    dataset.facts.tell(run_id, [])
-    dataset.facts.released += 1
-    datasets.save(connection, dataset)
-    return impact.new + impact.revised
 
 
 def _note_files(connection: Connection, dataset: StoredDataset, found: Sequence[Found]) -> set[tuple[str, str]]:

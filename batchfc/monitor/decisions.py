@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from batchfc.config import Dataset
 from batchfc.config.stages import DECIDE, MONITOR, settings_version
 from batchfc.domain.names import LIVE
-from batchfc.store import datasets, history, orders, vintages
+from batchfc.store import datasets, orders, vintages
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.vintages import Track
 from batchfc.util.packing import fingerprint
@@ -31,6 +31,8 @@ def decide(connection: Connection, dataset: StoredDataset, settings: Dataset, tr
         datasets.save(connection, dataset)
 
     # Only here, as a run without news need not wait for the distributions.
+    from batchfc.store import history
+
     from . import thresholds
     from .orders import OrderBook
 

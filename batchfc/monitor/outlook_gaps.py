@@ -11,8 +11,7 @@ from batchfc.config import Dataset
 from batchfc.domain.panel import Panel
 from batchfc.domain.series import SeriesInfo
 from batchfc.evaluation.comparison import height
-from batchfc.evaluation.over_time import coarser
-from batchfc.periods.calendar import Calendar
+from batchfc.periods.calendar import Calendar, coarser
 from batchfc.store import external, forecasts
 from batchfc.store.accuracy import WHOLE_DATASET
 from batchfc.store.bulk import batches, nullable

@@ -15,10 +15,11 @@ from batchfc.views import trend
 from batchfc.views.comparison import Comparison, OutlookGap, Rivals, dataset_rivals
 from batchfc.views.current import CurrentForecast
 from batchfc.views.forecast import SeriesForecast, series_forecasts
+from batchfc.views.headline import Headline
 from batchfc.views.names import period_labels
 from batchfc.views.orders import orders_view
 from batchfc.views.overview import DatasetView, Score
-from batchfc.views.total import Headline, dataset_line, headline
+from batchfc.views.total import dataset_line, headline
 
 MAX_ROWS = 5
 MAX_MOVERS = 3

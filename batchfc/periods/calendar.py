@@ -14,7 +14,7 @@ import numpy as np
 
 from batchfc.util.arrays import Floats, Ints
 
-from .frequency import BUSINESS_DAILY, DAILY, DAY, HOUR, MONTHLY, YEARLY, Frequency
+from .frequency import BUSINESS_DAILY, DAILY, DAY, HOUR, MONTHLY, YEARLY, Frequency, frequency_named
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -22,6 +22,8 @@ EPOCH = date(1970, 1, 1)
 EPOCH_WEEKDAY = EPOCH.weekday()
 SATURDAY = WEEKDAYS.index("saturday")
 BUSINESS_DAYS_A_WEEK = 5
+UNITS = {"month": "monthly", "quarter": "quarterly", "year": "yearly"}
+"""The frequency of each unit that forecasts are totalled over."""
 # Within the years that `datetime` has, in any zone.
 FIRST_INSTANT = (date(2, 1, 1) - EPOCH).days * DAY
 LAST_INSTANT = (date(9998, 12, 31) - EPOCH).days * DAY
@@ -256,3 +258,7 @@ class Calendar:
             _, first_offset = self.offsets[0]
             return first_offset % self.frequency.seconds
         return 0
+
+
+def coarser(calendar: Calendar, unit: str) -> Calendar:
+    return Calendar(frequency_named(UNITS[unit]), year_start=calendar.year_start)

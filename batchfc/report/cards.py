@@ -1,28 +1,17 @@
-"""What the overview shows of a dataset's forecast."""
+"""Makes each dataset's card."""
 
 from collections.abc import Iterable
 
-from pydantic import BaseModel
-
-from batchfc.views.comparison import Rivals, dataset_rivals
+from batchfc.views.comparison import dataset_rivals
 from batchfc.views.current import CurrentForecast
-from batchfc.views.orders import OrdersView, orders_view
-from batchfc.views.total import Headline, dataset_line, headline
+from batchfc.views.orders import orders_view
+from batchfc.views.total import dataset_line, headline
 
+from .card import Card
 from .series_charts import forecast_chart
-from .vega import Spec
 
 CHART_HEIGHT = 210
 MAX_NAMED_ORDERS = 3
-
-
-class Card(BaseModel):
-    """It is kept with the dataset's pages, as making it takes a reading of every series."""
-
-    headline: Headline
-    chart: Spec
-    orders: OrdersView | None
-    rivals: Rivals
 
 
 def dataset_card(current: CurrentForecast) -> Card | None:

@@ -1,12 +1,15 @@
 """Where a dataset's or a series' name leads."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from batchfc.views.forecast import SeriesForecast
 from batchfc.views.overview import DatasetView
 
 from .templates import slug
+
+if TYPE_CHECKING:
+    from batchfc.views.forecast import SeriesForecast
 
 SERIES_PAGE = "series.html"
 SHOCKS_PAGE = "shocks.html"
@@ -52,7 +55,7 @@ class SiteLinks(Links):
 class InnerLinks(Links):
     """Within one file, which shows only some series."""
 
-    def __init__(self, datasets: Iterable[DatasetView], forecasts: Sequence[SeriesForecast]) -> None:
+    def __init__(self, datasets: Iterable[DatasetView], forecasts: Sequence["SeriesForecast"]) -> None:
         super().__init__(datasets)
         self._anchors = {(shown.dataset, shown.name): f"#series-{number}" for number, shown in enumerate(forecasts)}
 

@@ -3,20 +3,23 @@
 import base64
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from batchfc.domain.summary import Summary
-from batchfc.views.forecast import SeriesForecast
 from batchfc.views.overview import Overview
 
-from .cards import Card
+from .card import Card
 from .links import InnerLinks
 from .templates import render
+
+if TYPE_CHECKING:
+    from batchfc.views.forecast import SeriesForecast
 
 
 def self_contained(
     view: Overview,
     cards: Mapping[str, Card],
-    forecasts: Sequence[SeriesForecast] = (),
+    forecasts: Sequence["SeriesForecast"] = (),
     svgs: Sequence[str] = (),
     summary: Summary | None = None,
 ) -> str:

@@ -17,7 +17,7 @@ from batchfc.views.overview import DatasetView, Overview
 from batchfc.views.runs import RunView
 
 from . import drawing, folders
-from .cards import Card
+from .card import Card
 from .dataset_pages import DatasetPages, asked_for_page
 from .links import SiteLinks
 from .single_file import self_contained

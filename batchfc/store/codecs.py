@@ -18,7 +18,7 @@ from batchfc.domain.batch import (
     tail_probabilities,
 )
 from batchfc.util.arrays import Floats, Ints
-from batchfc.util.packing import from_json, pack, to_json, unpack
+from batchfc.util.packing import BYTES_PER_NUMBER, from_json, pack, to_json, unpack
 
 from .bulk import Record
 from .vintages import Vintage
@@ -26,7 +26,6 @@ from .vintages import Vintage
 PATHS_FORMAT = 2
 """Format 1 has fewer fields in the profile, fewer lines, and the two bounds of each level as its quantiles."""
 FORMAT_1_LINES = ("combined", "published", "statistical", "spread")
-BYTES_PER_NUMBER = 8
 CORRELATION_SHAPE = (2, 2, -1)
 """By field, kind of series and length."""
 

@@ -10,10 +10,9 @@ from sqlalchemy import Connection, Select, func, select, update
 
 from batchfc.domain.series import PeriodSeries
 from batchfc.util.arrays import Floats, Ints
-from batchfc.util.packing import pack, unpack
+from batchfc.util.packing import BYTES_PER_NUMBER, pack, unpack
 
 from .bulk import Record, batches, insert_one, insert_rows
-from .codecs import BYTES_PER_NUMBER
 from .tables import external_paths, external_versions
 
 # The latest forecast of each series is sought among so many cutoffs. That is two years of monthly versions, and it

@@ -8,6 +8,7 @@ import pydantic_core
 
 from .arrays import Floats
 
+BYTES_PER_NUMBER = 8
 SIZE_BYTES = 8
 FINGERPRINT_DIGITS = 24
 SEED_DIGITS = 7

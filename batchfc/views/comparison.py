@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from batchfc.domain.names import BASELINE, LIVE
-from batchfc.evaluation.over_time import coarser
+from batchfc.periods.calendar import coarser
 from batchfc.store import comparisons, series
 from batchfc.store.accuracy import ALL_STEPS, WHOLE_DATASET
 from batchfc.store.datasets import StoredDataset

@@ -1,52 +1,24 @@
 """A dataset as a whole: its accuracy, and the quality of its data."""
 
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
-from batchfc.config import Config
-from batchfc.config.stages import DECIDE, MONITOR, PUBLISH, REPORT, settings_version
-from batchfc.domain.names import BACKTEST, LIVE
 from batchfc.domain.states import ValueAdded
 from batchfc.periods.calendar import Calendar
-from batchfc.store import files, series
-from batchfc.util.packing import fingerprint
+from batchfc.store import series
 
 from . import accuracy, comparison
 from .accuracy import Accuracy, PastAccuracy, Scorecard
-from .alerts import AlertView, newest_alerts
 from .comparison import Comparison, Rivals
 from .current import CurrentForecast, Scoring
 from .launches import Launch, coming_launches, has_history
 from .orders import OrdersView, orders_view
-from .overview import DatasetView
 from .shocks import ShockView, recent_shocks
-from .table_rows import Reject
 
 MAX_RETIRED_SERIES = 100
 MAX_OVERRIDDEN_SERIES = 100
-MAX_ALERTS_READ = 300
-MAX_PAST_ALERTS = 100
-MAX_REJECTS = 20
 MAX_DUE_ORDERS = 200
 MAX_HISTORY_PERIODS = 400
-UNSEEN_STAGES = ("sources", "load", "cache", "release", "notify")
-"""Their watermarks can change while the series stay the same, as when a file goes missing or a day passes."""
-SHOWN_STAGES = (PUBLISH, MONITOR, DECIDE, REPORT)
-"""The pages show some of their settings, such as challengers and thresholds, as the config has them."""
-
-
-@dataclass(frozen=True)
-class DatasetLog:
-    """What has gone wrong with a dataset. This much is there even when nothing could be forecast."""
-
-    rejects: list[Reject] = field(default_factory=list)
-    reject_count: int = 0
-    past_alerts: list[AlertView] = field(default_factory=list)
-    """Resolved or muted."""
-    replay_alerts: list[AlertView] = field(default_factory=list)
 
 
 class RetiredSeries(NamedTuple):
@@ -84,33 +56,6 @@ class DatasetDetail:
     orders: OrdersView | None
     launches: list[Launch]
     """Those without any history."""
-
-
-def dataset_log(connection: Connection, view: DatasetView, now: datetime) -> DatasetLog:
-    dataset = view.stored
-    if dataset is None:
-        return DatasetLog()
-    live_alerts = newest_alerts(connection, dataset, now, MAX_ALERTS_READ, kind=LIVE)
-    past_alerts = [alert for alert in live_alerts if alert.is_quiet]
-    return DatasetLog(
-        rejects=[Reject(row.file, row.row, row.reason) for row in files.rejected(connection, dataset.id, MAX_REJECTS)],
-        reject_count=files.count_rejected(connection, dataset.id),
-        past_alerts=past_alerts[:MAX_PAST_ALERTS],
-        replay_alerts=newest_alerts(connection, dataset, now, MAX_ALERTS_READ, kind=BACKTEST),
-    )
-
-
-def series_version(config: Config, view: DatasetView) -> str:
-    """A fingerprint that changes when what is shown of a dataset's series does. It takes no reading of them."""
-    watermarks = view.stored.watermarks if view.stored else {}
-    return fingerprint(
-        {stage: watermark for stage, watermark in watermarks.items() if stage not in UNSEEN_STAGES},
-        view.stored.facts.released if view.stored else None,
-        [view.vintage.id, view.vintage.digest] if view.vintage else None,
-        [alert for alert in view.alerts if alert.series is not None],
-        [settings_version(view.settings, stage) for stage in SHOWN_STAGES],
-        settings_version(config.report, REPORT),
-    )
 
 
 def dataset_detail(current: CurrentForecast) -> DatasetDetail:

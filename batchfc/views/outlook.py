@@ -5,7 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 from batchfc.domain.series import PeriodSeries
-from batchfc.evaluation.over_time import OverTime, Total, coarser
+from batchfc.evaluation.over_time import OverTime, Total
+from batchfc.periods.calendar import coarser
 from batchfc.periods.frequency import YEARLY
 from batchfc.store import history
 from batchfc.store.tables import BANDS

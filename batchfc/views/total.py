@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,40 +18,11 @@ from batchfc.util.wording import counted
 
 from .current import CurrentForecast
 from .forecast import SeriesForecast, history_length, series_forecasts
+from .headline import Headline, Move
 from .names import period_labels
 from .overview import percent_change
 
 SERIES_PER_READ = 2000
-
-
-class Move(NamedTuple):
-    """Of the sum of a dataset's forecasts, over the periods that they share with the ones before."""
-
-    share: float | None
-    """In percent."""
-    cause: str
-
-
-class Headline(NamedTuple):
-    """The figures that go with a dataset's line."""
-
-    label: str
-    series: str | None
-    """The id of the line's series, if it is one."""
-    is_largest: bool
-    """Whether it only stands for series that cannot be combined."""
-    cutoff: str
-    last_actual: float | None
-    next_period: str
-    next_forecast: float
-    horizon: str
-    """Such as "12 months"."""
-    how: str
-    over_horizon: float
-    growth: float | None
-    """In percent, on the same periods `growth_since` earlier. None if one of those has no actual."""
-    growth_since: str
-    move: Move | None
 
 
 def dataset_line(current: CurrentForecast) -> SeriesForecast | None:

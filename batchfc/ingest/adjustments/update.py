@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from batchfc.domain import ids
 from batchfc.domain.adjustments import Adjustments, Override, fields_read_from
-from batchfc.domain.panel import ReadSeries
 from batchfc.domain.series import PeriodSeries
 from batchfc.errors import SourceError
 from batchfc.ingest.parsing.context import Context
@@ -16,6 +16,9 @@ from batchfc.store.datasets import StoredDataset
 from batchfc.store.deliveries import MAIN
 
 from .reading import AdjustmentSources, Stored
+
+if TYPE_CHECKING:
+    from batchfc.domain.panel import ReadSeries
 
 
 @dataclass
@@ -37,7 +40,7 @@ class AdjustmentUpdate:
         for kind in ("lifecycle", "exclude", "events", "stock"):
             self._read(kind)
 
-    def read_overrides(self, read_values: ReadSeries, latest_cutoff: int | None) -> None:
+    def read_overrides(self, read_values: "ReadSeries", latest_cutoff: int | None) -> None:
         """These come last, as they may be about totals, and about periods of which some are complete."""
         was_read = self._read("overrides")
         overrides = self.adjustments.overrides

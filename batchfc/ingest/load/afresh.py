@@ -10,39 +10,13 @@ from batchfc.ingest.ledger import rows as ops
 from batchfc.ingest.ledger.contributions import contributions
 from batchfc.ingest.ledger.stored import StoredLedger
 from batchfc.periods.calendar import Calendar
-from batchfc.periods.frequency import frequency_named
 from batchfc.store import datasets, deliveries, files, retractions
-from batchfc.store.datasets import Facts, Note, StoredDataset
+from batchfc.store.datasets import Note, StoredDataset
 from batchfc.store.deliveries import MAIN, Delivery, Issues, Rows, Stray
 from batchfc.util.arrays import Ints
 
 from .arrivals import sources_by_role
-from .calendars import changed_meaning
-
-
-def can_carry_over(settings: Dataset, facts: Facts) -> bool:
-    """Whether the stored rows still mean the same: they are finer than any period, or only the zone has changed."""
-    changed = changed_meaning(settings, facts)
-    if changed.keys() == {"timezone"}:
-        return True
-    if facts.calendar is None or "id" in changed or not facts.finer_rows:
-        return False
-    # Periods shorter than a day have stamps of another kind.
-    return not (facts.calendar.frequency.sub_daily or frequency_named(settings.frequency).sub_daily)
-
-
-def needs_accept(settings: Dataset, facts: Facts) -> bool:
-    """Whether the settings start the dataset afresh in a way that a person must agree to. A new zone does not."""
-    return bool(changed_meaning(settings, facts).keys() - {"timezone"})
-
-
-def what_it_takes(name: str, settings: Dataset, facts: Facts) -> str:
-    were = ", ".join(f"{key} = {old!r}" for key, old in changed_meaning(settings, facts).items())
-    lost = "" if can_carry_over(settings, facts) else " and the rows of files that are gone"
-    return (
-        f"The settings: {name} was stored with {were}. Change them back, or run `batchfc run --accept` to start it "
-        f"afresh. Its forecasts so far{lost} then stay stored under another name."
-    )
+from .calendars import can_carry_over, changed_meaning
 
 
 def start_afresh(

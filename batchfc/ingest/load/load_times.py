@@ -15,7 +15,7 @@ from batchfc.store.datasets import StoredDataset
 from batchfc.util.arrays import Bools
 
 from .impact import DriverChange
-from .loading import Loaded
+from .loaded import Loaded
 
 
 def keep_what_was_known(

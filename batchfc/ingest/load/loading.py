@@ -1,7 +1,7 @@
 """Enters arrivals into the ledger and brings the observations into line, as far as the guard allows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -17,23 +17,14 @@ from batchfc.util import secrets
 from batchfc.util.packing import fingerprint
 from batchfc.util.wording import counted, quoted, some
 
-from .arrivals import Arrival, Failure, Present, issued_roles, sources_by_role
+from .arrivals import Arrival, Failure, Present, sources_by_role
 from .cache import StoredCache, counting_in, refresh
 from .guard import Hold, hold_for
-from .impact import DriverChange, Impact
+from .impact import Impact
+from .loaded import Loaded, cached_under, load_version
 
 # A series that loses fewer values than this has had a slip corrected.
 MIN_REMOVED_TO_TELL = 3
-
-
-@dataclass
-class Loaded:
-    new: int = 0
-    revised: int = 0
-    failures: list[Failure] = field(default_factory=list)
-    driver_changes: list[DriverChange] = field(default_factory=list)
-    by_a_setting: bool = False
-    """Whether files were read under other settings than before, or from other sources."""
 
 
 @dataclass
@@ -47,8 +38,6 @@ class Loader:
 
     def load(self, arrivals: Sequence[Arrival], presence: Sequence[Present]) -> Loaded:
         """If the load is held, the files that have no part in that are loaded without the others."""
-        if self._is_idle(arrivals, presence):
-            return Loaded()
         loaded, hold = self._attempt(arrivals, presence)
         if hold is None:
             return loaded
@@ -60,33 +49,15 @@ class Loader:
         loaded.failures.append(Failure(MAIN, None, hold.message, [], awaits_accept=True))
         return loaded
 
-    def _is_idle(self, arrivals: Sequence[Arrival], presence: Sequence[Present]) -> bool:
-        if arrivals:
-            return False
-        if self.dataset.facts.calendar is None:
-            return True
-        return self.dataset.watermarks.get("load") == self._version(presence)
-
-    def _version(self, presence: Sequence[Present]) -> str:
-        present = [(role, sorted(names)) for role, names in presence]
-        return fingerprint(present, *self._cached_under)
-
     @property
     def _roles(self) -> list[str]:
         return list(sources_by_role(self.settings))
-
-    @property
-    def _cached_under(self) -> list[object]:
-        """The settings that the cache follows from. It has earlier issues as far as the horizon reaches."""
-        settings = self.settings
-        of_issues = [(role, settings.horizon) for role in issued_roles(settings)]
-        return [settings.aggregate, settings.fills_zeros, self._roles, *of_issues]
 
     def _basis(self, ledger: Ledger) -> str:
         """Whatever else than the contributions the cache follows from."""
         withdrawn = [(withdrawal.series_id, withdrawal.lapsed_at) for withdrawal in ledger.withdrawn_series]
         links = [sorted(ledger.names.shared_key.items()), sorted(ledger.names.renamed.items())]
-        return fingerprint(*self._cached_under, withdrawn, links)
+        return fingerprint(*cached_under(self.settings), withdrawn, links)
 
     def _attempt(self, arrivals: Sequence[Arrival], presence: Sequence[Present]) -> tuple[Loaded, Hold | None]:
         """Loads these files, and undoes all of that if the guard holds them."""
@@ -111,7 +82,7 @@ class Loader:
         savepoint.commit()
         sources = fingerprint(secrets.public_url(self.settings.source), self._roles)
         by_a_setting = read_anew or dataset.watermarks.get("sources", sources) != sources
-        dataset.watermarks |= {"cache": basis, "load": self._version(presence), "sources": sources}
+        dataset.watermarks |= {"cache": basis, "load": load_version(self.settings, presence), "sources": sources}
         if impact.drivers_changed or not only_deliveries_changed:
             dataset.facts.released += 1
         is_restated = hold is not None or (by_a_setting and impact.changes_anything)
