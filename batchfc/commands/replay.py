@@ -57,7 +57,7 @@ def _step_through(this: Job, name: str, since: date, until: date | None, step: i
     with progress(f"{name}: replaying", len(cutoffs)) as advance:
         for cutoff in cutoffs:
             forecast(this.store, this.config, name, this.run_id, this.clock(), this.workers, silent, replay_at=cutoff)
-            monitor(this.store, this.config, name, this.clock(), replay_at=cutoff)
+            monitor(this.store, this.config, name, this.clock(), this.readers.share, replay_at=cutoff)
             advance(1)
     with this.store.writing() as connection:
         if last_cutoff < dataset.latest_cutoff:

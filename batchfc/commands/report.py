@@ -1,30 +1,21 @@
-"""Writes the report: reads the views, has the models explain their forecasts, and hands both to the site."""
+"""Writes the report: reads the views and hands them to the site. What has not changed is taken over from the last."""
 
 from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
 from batchfc.config import Config
 from batchfc.domain.summary import Summary
-from batchfc.domain.window import TrainingWindow
 from batchfc.errors import BatchfcError, UsageError
-from batchfc.forecasting.diagnostics import Diagnoser
-from batchfc.report.cards import dataset_card
-from batchfc.report.dataset_pages import DatasetPages
-from batchfc.report.shards import ShardWriter, in_shard_order
 from batchfc.report.site import index_path, new_site, series_path
-from batchfc.store.bulk import batches
 from batchfc.store.database import Store, open_store
-from batchfc.util.arrays import Floats
-from batchfc.views import accuracy, health, runs
-from batchfc.views.current import CurrentForecast
-from batchfc.views.dataset import dataset_detail, dataset_log, series_version
+from batchfc.views import health, runs
+from batchfc.views.dataset_log import dataset_log, series_version
 from batchfc.views.outputs import output_views
-from batchfc.views.overview import DatasetView, overview
-from batchfc.views.series import SeriesView, find_series, read_fitted, series_views
+from batchfc.views.overview import overview
+
+from .readers import Readers
 
 
 class Request(NamedTuple):
@@ -50,6 +41,8 @@ def report(config: Config, now: datetime, dataset: str | None = None, series: st
 
 
 def _add_diagnostics(store: Store, config: Config, now: datetime, dataset: str, typed_name: str) -> Path:
+    from batchfc.views.series import find_series
+
     with store.reading() as connection:
         name = find_series(connection, dataset, typed_name)
     write_report(store, config, now, request=Request(dataset, name))
@@ -66,10 +59,11 @@ def write_report(
     summary: Summary | None = None,
     afresh: Collection[str] = (),
     request: Request | None = None,
+    readers: Readers | None = None,
 ) -> Path:
     """Writes the whole site from one snapshot of the store, and returns its first page.
 
-    `summary` is of the run that calls it. The datasets in `afresh` are written even if nothing has changed.
+    `summary` and `readers` are of the run that calls it. The datasets in `afresh` are written even if unchanged.
     """
     root = config.path(config.report.directory)
     names = list(config.datasets)
@@ -81,62 +75,17 @@ def write_report(
             pages = site.pages_of(dataset, series_version(config, dataset))
             if request and request.dataset == dataset.name:
                 pages.ask_for(request.series)
-            _write_dataset(pages, connection, config, dataset, now, afresh=dataset.name in afresh)
+            log = dataset_log(connection, dataset, now)
+            if pages.is_unchanged(log) and dataset.name not in afresh:
+                pages.take_over()
+            else:
+                # Only here, as a run without news need not wait for the series' views and the models' preprocessing.
+                from .dataset_report import write_dataset
+
+                write_dataset(pages, connection, now, log, dataset.name in afresh, readers or Readers(config))
         if summary:
             site.archive(view, summary)
             site.prune_archive(runs.last_expired_run(connection, config))
         site.write_overview(view, summary)
         site.write_runs(runs.recent_runs(connection, config, now, summary), output_views(connection, config))
     return index_path(root)
-
-
-def _write_dataset(
-    pages: DatasetPages, connection: Connection, config: Config, view: DatasetView, now: datetime, afresh: bool
-) -> None:
-    log = dataset_log(connection, view, now)
-    if pages.is_unchanged(log) and not afresh:
-        pages.take_over()
-        return
-    if view.vintage is None:
-        pages.begin_data()
-        pages.finish(log, detail=None)
-        return
-    current = CurrentForecast(connection, view, now)
-    diagnoser = Diagnoser(config, current.panel, current.vintage.cutoff)
-    if pages.data_is_unchanged() and not afresh:
-        pages.take_over_data()
-    else:
-        _write_series(pages, current, diagnoser)
-    limit = min(config.report.working_pages, config.report.series_pages)
-    _write_diagnostics(pages, current, diagnoser, limit)
-    pages.finish(log, dataset_detail(current))
-
-
-def _write_series(pages: DatasetPages, current: CurrentForecast, diagnoser: Diagnoser) -> None:
-    pages.begin_data()
-    shards = ShardWriter(current, pages.data_folder)
-    for chunk in series_views(current, in_shard_order(current.infos.values())):
-        shards.add(chunk, [_contributions(diagnoser, series) for series in chunk])
-    shards.write_listing(current.by_priority)
-    pages.note_data(shards.first_ids, dataset_card(current))
-
-
-def _contributions(diagnoser: Diagnoser, series: SeriesView) -> dict[str, Floats]:
-    if series.fitted is None:
-        return {}
-    fit, packed_window = series.fitted
-    if packed_window is None or not (fit.effects or fit.contributions):
-        return {}
-    return diagnoser.contributions(TrainingWindow.unpack(packed_window), fit, series.forecast.statistical)
-
-
-def _write_diagnostics(pages: DatasetPages, current: CurrentForecast, diagnoser: Diagnoser, limit: int) -> None:
-    """For the first `limit` series and those that were asked for, unless they have them already."""
-    asked_for = set(pages.asked_for)
-    wanted = {*current.by_priority[:limit], *(info.key for info in current.infos.values() if info.name in asked_for)}
-    keys = sorted(key for key in wanted if not pages.has_diagnostics(current.infos[key].name))
-    for some_keys in batches(keys):
-        for key, (fit, packed_window) in read_fitted(current, some_keys).items():
-            by_model = diagnoser.of_models(TrainingWindow.unpack(packed_window), fit) if packed_window else {}
-            scores = accuracy.over_all_steps(current.connection, current.dataset, key)
-            pages.add_diagnostics(current.infos[key].name, by_model, scores)

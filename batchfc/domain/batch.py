@@ -123,7 +123,7 @@ class ForecastBatch:
     quantiles: Floats
     """Of `combined`, by series, probability and step."""
     widths: Floats | None = None
-    """By forecaster and step: how wide its intervals are beside `combined`'s."""
+    """By forecaster and step: how wide its intervals are beside `combined`'s. It may also be by series first."""
     correlation: Floats | None = None
     """How far the steps' errors move together, as `evaluation.sums.Correlation` describes it."""
 
@@ -188,8 +188,8 @@ class ForecastBatch:
         of_combined = self.quantiles[:, self.bands.probabilities.index(probability)]
         if forecaster == COMBINED or self.widths is None:
             return of_combined
-        steps = np.minimum(np.arange(self.steps), self.widths.shape[1] - 1)
-        width = self.widths[self.forecasters.index(forecaster), steps]
+        steps = np.minimum(np.arange(self.steps), self.widths.shape[-1] - 1)
+        width = self.widths[..., self.forecasters.index(forecaster), steps]
         point = self.point(forecaster)
         scaled = point + width * (of_combined - self.combined)
         # Moving a quantile by nothing would still cost a whole number its exactness.

@@ -1,6 +1,7 @@
 """What was estimated for a series. It is stored, so that the next run can start from it."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter
@@ -69,11 +70,11 @@ class SeriesFit:
         return replace(self, models={name: replace(fit) for name, fit in self.models.items()})
 
     def to_json(self) -> str:
-        return _AS_JSON.dump_json(self, by_alias=True, exclude_none=True).decode()
+        return _as_json().dump_json(self, by_alias=True, exclude_none=True).decode()
 
     @staticmethod
     def from_json(text: str) -> "SeriesFit":
-        return _AS_JSON.validate_json(text)
+        return _as_json().validate_json(text)
 
 
 class KeptTraining(NamedTuple):
@@ -85,7 +86,10 @@ class KeptTraining(NamedTuple):
     reason: str | None = None
 
 
-_AS_JSON = TypeAdapter(SeriesFit)
+@cache
+def _as_json() -> TypeAdapter[SeriesFit]:
+    """Built on first use, as a run without news has none."""
+    return TypeAdapter(SeriesFit)
 
 
 def failure_reason(error: Exception) -> str:

@@ -1,11 +1,12 @@
 """The rolling accuracy of every forecaster: for each series, and for the whole dataset by step and over time."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from batchfc.domain.batch import ForecastBatch
+from batchfc.domain.batch import SERIES_FIELDS, STEP_FIELDS, ForecastBatch, stacked, tail_probabilities
 from batchfc.domain.external import ExternalBatch
 from batchfc.domain.names import LIVE
 from batchfc.domain.panel import Actuals
@@ -29,6 +30,15 @@ class _Places(NamedTuple):
     """That of its series among the actuals."""
     step: Ints
     period: Ints
+
+
+class _Due(NamedTuple):
+    """The forecasts that have an actual."""
+
+    forecasts: ForecastBatch
+    """A row of one step for each, with its own widths."""
+    places: _Places
+    actual: Floats
 
 
 class _Matched(NamedTuple):
@@ -75,6 +85,12 @@ class Scorer:
             _accumulate(self._by_period, forecaster, by_period)
         return scores
 
+    def add(self, other: "Scorer") -> None:
+        """Takes in the dataset's sums over the chunks that another has scored."""
+        for forecaster, by_step in other._by_step.items():
+            _accumulate(self._by_step, forecaster, by_step)
+            _accumulate(self._by_period, forecaster, other._by_period[forecaster])
+
     def dataset_scores(self) -> list[Scores]:
         """For each step and for all steps, over the chunks so far."""
         return list(self._by_every_step(WHOLE_DATASET))
@@ -108,36 +124,62 @@ def _match(
 
 
 def _match_ours(batches: Sequence[ForecastBatch], actuals: Actuals) -> Iterator[tuple[Forecaster, _Matched]]:
+    """The forecasts of all vintages that are alike are taken together, as there may be hundreds of small ones."""
+    alike: dict[tuple[object, ...], list[_Due]] = {}
     for batch in batches:
-        actual = actuals.beside(batch)
-        if np.isnan(actual).all():
-            continue
-        rows_among_actuals = actuals.rows(batch)
-        for model in batch.forecasters:
-            forecast = batch.point(model)
-            at = np.nonzero(np.isfinite(actual - forecast))
-            rows, columns = at
-            if not len(rows):
+        if due := _due(batch, actuals):
+            make_up = (batch.kind, batch.widths is None, *batch.models, *batch.bands.probabilities)
+            alike.setdefault(make_up, []).append(due)
+    for parts in alike.values():
+        forecasts, places, actual = _joined_due(parts)
+        for model in forecasts.forecasters:
+            forecast = forecasts.point(model)[:, 0]
+            at = np.flatnonzero(np.isfinite(actual - forecast))
+            if not len(at):
                 continue
-            steps = columns + 1
-            places = _Places(rows_among_actuals[rows], steps, period=batch.origins[rows] + steps)
-            interval_80 = batch.interval(model, 80)
-            interval_95 = batch.interval(model, 95)
-            losses = [
-                pinball_loss(actual[at], batch.quantile(model, probability)[at], probability)
-                for probability in batch.bands.probabilities
-            ]
-            outcomes = Outcomes(
-                actual=actual[at],
-                forecast=forecast[at],
-                low_80=interval_80.low[at],
-                high_80=interval_80.high[at],
-                low_95=interval_95.low[at],
-                high_95=interval_95.high[at],
-                naive_mae=batch.profiles["naive_mae"][rows],
-                pinball=np.mean(losses, axis=0),
-            )
-            yield Forecaster(model, batch.kind), _Matched(places, outcomes)
+            probabilities = forecasts.bands.probabilities
+            quantiles = {probability: forecasts.quantile(model, probability).take(at) for probability in probabilities}
+            outcomes = _outcomes(actual[at], forecast[at], quantiles, forecasts.profiles["naive_mae"][at])
+            yield Forecaster(model, forecasts.kind), _Matched(_Places(*(place[at] for place in places)), outcomes)
+
+
+def _due(batch: ForecastBatch, actuals: Actuals) -> _Due | None:
+    actual = actuals.beside(batch)
+    rows, columns = np.nonzero(~np.isnan(actual))
+    if not len(rows):
+        return None
+    arrays: dict[str, Any] = {name: getattr(batch, name).take(rows) for name in SERIES_FIELDS}
+    for name in STEP_FIELDS:
+        arrays[name] = getattr(batch, name)[rows, ..., columns][..., None]
+    if batch.widths is not None:
+        arrays["widths"] = batch.widths.T.take(columns, axis=0, mode="clip")[..., None]
+    places = _Places(actuals.rows(batch)[rows], step=columns + 1, period=batch.targets[rows, columns])
+    return _Due(replace(batch, **arrays), places, actual[rows, columns])
+
+
+def _joined_due(parts: Sequence[_Due]) -> _Due:
+    forecasts = stacked([part.forecasts for part in parts])
+    if forecasts.widths is not None:
+        forecasts.widths = np.concatenate([np.asarray(part.forecasts.widths) for part in parts])
+    places = zip(*(part.places for part in parts), strict=True)
+    return _Due(forecasts, _Places(*map(np.concatenate, places)), np.concatenate([part.actual for part in parts]))
+
+
+def _outcomes(actual: Floats, forecast: Floats, quantiles: Mapping[float, Floats], naive_mae: Floats) -> Outcomes:
+    """`quantiles` are by probability. The intervals are those that are published, which hold the forecast."""
+    low_80, high_80 = tail_probabilities(80)
+    low_95, high_95 = tail_probabilities(95)
+    losses = [pinball_loss(actual, quantile, probability) for probability, quantile in quantiles.items()]
+    return Outcomes(
+        actual=actual,
+        forecast=forecast,
+        low_80=np.minimum(quantiles[low_80], forecast),
+        high_80=np.maximum(quantiles[high_80], forecast),
+        low_95=np.minimum(quantiles[low_95], forecast),
+        high_95=np.maximum(quantiles[high_95], forecast),
+        naive_mae=naive_mae,
+        pinball=np.add.reduce(losses) / len(losses),
+    )
 
 
 def _match_external(
@@ -179,6 +221,8 @@ def _naive_mae(batches: Sequence[ForecastBatch], actuals: Actuals, otherwise: Fl
 
 
 def _concatenated(parts: Sequence[_Matched]) -> _Matched:
+    if len(parts) == 1:
+        return parts[0]
     places = zip(*(part.places for part in parts), strict=True)
     outcomes = zip(*(part.outcomes for part in parts), strict=True)
     return _Matched(_Places(*map(np.concatenate, places)), Outcomes(*map(np.concatenate, outcomes)))

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from batchfc.errors import UsageError
-from batchfc.evaluation.over_time import OverTime, Total, coarser
+from batchfc.evaluation.over_time import OverTime, Total
+from batchfc.periods.calendar import coarser
 from batchfc.util.packing import from_json
 from batchfc.views.forecast_rows import BOUND_COLUMNS, ROW_COLUMNS, ForecastRows, ModelRows
 from batchfc.views.table_rows import iso_time
@@ -49,7 +50,8 @@ def with_dataset(frame: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _framed(part: ModelRows) -> pd.DataFrame:
-    frame = pd.DataFrame(part.rows, columns=ROW_COLUMNS).assign(model=part.model)
+    # pandas takes several times as long over rows that only behave like tuples.
+    frame = pd.DataFrame(list(map(tuple, part.rows)), columns=ROW_COLUMNS).assign(model=part.model)
     other_levels = frame.pop("other_levels")
     if other_levels.isna().all():
         return frame

@@ -1,18 +1,14 @@
-"""The forecast stage: decides whether a dataset needs a new forecast, runs the pipeline, and stores the result."""
+"""The forecast stage: for a dataset that needs a new forecast, runs the pipeline and stores the result."""
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from batchfc.config import Config
-from batchfc.config.stages import PUBLISH, settings_version
-from batchfc.domain.adjustments import Adjustments
 from batchfc.domain.names import BACKTEST, LIVE
 from batchfc.domain.panel import Panel
 from batchfc.domain.states import Drifting, fit_version
-from batchfc.domain.workbook import unexpired
 from batchfc.models.base import MODELS_VERSION
 from batchfc.store import alerts, datasets, forecasts, history, vintages
 from batchfc.store.database import Store
@@ -32,14 +28,7 @@ from .publish import publish, republish
 from .republish import overridden_anew
 from .spec import contributors, ensemble_members
 from .stored import StoredCheckpoint, StoredPast
-
-
-class _Versions(NamedTuple):
-    """Fingerprints of what a forecast follows from."""
-
-    of_fit: str
-    """Of all but the overrides."""
-    of_everything: str
+from .versions import Versions, versions_at
 
 
 def forecast(
@@ -61,10 +50,8 @@ def forecast(
             return None
         cutoff = dataset.latest_cutoff if replay_at is None else replay_at
         track = vintages.ensure_track(connection, dataset.id, LIVE if is_live else BACKTEST)
-        versions = _versions(config, dataset, datasets.adjustments(connection, dataset.id), cutoff)
+        versions = versions_at(config, dataset, datasets.adjustments(connection, dataset.id), cutoff)
         may_skip = is_live and not force
-        if may_skip and dataset.watermarks.get("forecast") == versions.of_everything:
-            return None
         if may_skip and dataset.watermarks.get("fit") == fingerprint(versions.of_fit, track.current_issue_id):
             series_count = _override_anew(connection, config, dataset, track, run_id, now)
             _save(connection, dataset, track, versions)
@@ -112,26 +99,12 @@ def _override_anew(
     return republish(connection, track, plan, overridden_anew(connection, plan, current), run_id, now)
 
 
-def _save(connection: Connection, dataset: StoredDataset, track: Track, versions: _Versions) -> None:
+def _save(connection: Connection, dataset: StoredDataset, track: Track, versions: Versions) -> None:
     vintages.save_track(connection, track)
     if track.kind == LIVE:
         dataset.watermarks["forecast"] = versions.of_everything
         dataset.watermarks["fit"] = fingerprint(versions.of_fit, track.current_issue_id)
         datasets.save(connection, dataset)
-
-
-def _versions(config: Config, dataset: StoredDataset, adjustments: Adjustments, cutoff: int) -> _Versions:
-    settings = config.datasets[dataset.name]
-    of_fit = fingerprint(
-        dataset.facts.released,
-        cutoff,
-        adjustments.model_copy(update={"overrides": [], "stock": {}}),
-        fit_version(config, dataset.name, dataset.facts.restated),
-        settings_version(settings, PUBLISH),
-        MODELS_VERSION,
-    )
-    # An override of a past period has expired, so tidying it away changes nothing.
-    return _Versions(of_fit, fingerprint(of_fit, unexpired(adjustments.overrides, cutoff, settings)))
 
 
 def _method_version(config: Config, dataset: StoredDataset, panel: Panel, cutoff: int) -> str:

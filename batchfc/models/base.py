@@ -64,7 +64,7 @@ class Extra(NamedTuple):
 class Model(BaseModel):
     """A forecasting method. Its fields are the keys of its `[models.NAME]` table."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
     input_kind: ClassVar[InputKind] = InputKind.WITHOUT_LONG_SEASON
     extra: ClassVar[Extra | None] = None
     """What it needs beyond the default install."""

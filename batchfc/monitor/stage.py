@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
@@ -18,11 +19,14 @@ from batchfc.util.packing import fingerprint
 from . import condition
 from .decisions import decide
 from .findings import Finding, settle
-from .pruning import prune
-from .review import Review
+
+if TYPE_CHECKING:
+    from .scoring import Share
 
 
-def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: int | None = None) -> None:
+def monitor(
+    store: Store, config: Config, name: str, now: datetime, share: "Share", replay_at: int | None = None
+) -> None:
     """Of the live track; or, given a cutoff to replay at, of the replay's."""
     with store.writing() as connection:
         dataset = datasets.get(connection, name)
@@ -46,7 +50,11 @@ def monitor(store: Store, config: Config, name: str, now: datetime, replay_at: i
             dataset.watermarks["replay"] = fingerprint(inputs)
             dataset.backtest_track_id = track.id
 
-        track.monitor_state = Review(connection, dataset, config.datasets[name], track, cutoff).run(now)
+        # Only here, as a run without news need not wait for the detectors.
+        from .pruning import prune
+        from .review import Review
+
+        track.monitor_state = Review(connection, dataset, config.datasets[name], track, cutoff).run(now, share)
         vintages.save_track(connection, track)
         datasets.save(connection, dataset)
 

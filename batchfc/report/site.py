@@ -17,7 +17,7 @@ from batchfc.views.overview import DatasetView, Overview
 from batchfc.views.runs import RunView
 
 from . import drawing, folders
-from .cards import Card
+from .card import Card
 from .dataset_pages import DatasetPages, asked_for_page
 from .links import SiteLinks
 from .single_file import self_contained
@@ -97,12 +97,12 @@ def _write_assets(folder: Path, previous: Path) -> str:
     """Returns the name of the script that draws the charts."""
     shutil.copytree(FOLDER / "assets", folder, copy_function=shutil.copyfile)
     folder.chmod(folder.parent.stat().st_mode)
-    name = f"vega-{version('vl-convert-python')}.js"
+    name = drawing.bundle_name()
     if (previous / name).exists():
         folders.link_or_copy(previous / name, folder / name)
         return name
     try:
-        folders.write(folder / name, drawing.vega_bundle())
+        (folder / name).write_bytes(drawing.vega_bundle())
     except ChildFailed as error:
         log.warning("The report has no charts, as their renderer %s", error)
     return name

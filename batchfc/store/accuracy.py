@@ -12,7 +12,7 @@ from batchfc.util.arrays import Floats, Ints
 
 from .bulk import Record, delete_rows, insert_rows, nullable
 from .datasets import StoredDataset
-from .tables import METRICS, accuracy, accuracy_history, tracks
+from .tables import METRICS, accuracy, accuracy_history, periods, tracks
 
 WHOLE_DATASET = 0
 """The `series_id` of the figures that pool the series."""
@@ -85,5 +85,8 @@ def live_and_backtest(connection: Connection, dataset: StoredDataset, query: Sel
 
 
 def history(connection: Connection, track_id: int, since: int, **match: Any) -> Sequence[Record]:
-    query = select(accuracy_history).filter_by(track_id=track_id, **match).where(accuracy_history.c.period >= since)
+    # With a list of periods, their rows are looked up. With a range, every model's and step's would be gone through.
+    dataset_id = select(tracks.c.dataset_id).filter_by(id=track_id).scalar_subquery()
+    wanted = select(periods.c.period).where(periods.c.dataset_id == dataset_id, periods.c.period >= since)
+    query = select(accuracy_history).filter_by(track_id=track_id, **match).where(accuracy_history.c.period.in_(wanted))
     return connection.execute(query.order_by(*accuracy_history.primary_key)).all()

@@ -15,6 +15,9 @@ from typing import TYPE_CHECKING, Any
 from batchfc.errors import BatchfcError
 from batchfc.util.wording import some
 
+# What workers run, so that looking up BUILD also shows a library that is missing.
+from . import workers  # noqa: F401
+
 if TYPE_CHECKING:
     from distributed import Client
 
@@ -37,8 +40,7 @@ def _build() -> str:
 
 # Taken at import, so that a worker which was upgraded but not restarted still shows the code that it runs.
 BUILD = _build()
-# By way of the module that workers run, so that looking it up also shows a library that is missing.
-BUILD_NAME = "batchfc.forecasting.fit.workers:cluster.BUILD"
+BUILD_NAME = "batchfc.forecasting.fit.cluster:BUILD"
 
 
 @contextmanager

@@ -19,8 +19,8 @@ from batchfc.domain.fits import failure_reason
 from batchfc.errors import BatchfcError
 from batchfc.forecasting.spec import FitSpec
 from batchfc.util.isolation import ONE_THREAD
+from batchfc.util.process import ALLOCATIONS_A_COLLECTION
 
-from . import cluster
 from .fitting import Fitted, fit_chunk, last_resort
 from .series_input import SeriesInput
 from .threads import one_thread
@@ -31,8 +31,6 @@ log = logging.getLogger(__name__)
 START_UP_SECONDS = 1.5
 CHUNKS_PER_WORKER = 2
 MAX_ATTEMPTS = 2
-# Chunks are many small objects without cycles. At Python's usual threshold, collecting takes a tenth of a run.
-ALLOCATIONS_A_COLLECTION = 100_000
 
 
 T = TypeVar("T")
@@ -108,6 +106,9 @@ class Workers:
         return pool, self.local_count
 
     def _cluster(self) -> tuple[Executor, int]:
+        # Only here, as it takes a digest of all the source.
+        from . import cluster
+
         return self._stack.enter_context(cluster.connect(str(self.compute.dask)))
 
     def _restart(self) -> None:

@@ -1,7 +1,6 @@
 """The numba decorators, and where compiled code is kept."""
 
 import hashlib
-import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -9,14 +8,15 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from batchfc.util.cache import cache_home
+
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
 def _cache_folder() -> str | None:
     # numba notices a change to a kernel's own file only, so the folder is named after all the kernels' source.
     source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(home, "batchfc", hashlib.sha256(source).hexdigest()[:16])
+    folder = cache_home() / hashlib.sha256(source).hexdigest()[:16]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
