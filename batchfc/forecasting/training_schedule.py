@@ -11,7 +11,7 @@ from batchfc.util.arrays import Ints
 
 # How far the data may have grown since a training. A backtest only measures errors, which age does little to.
 MAX_GROWTH = 0.05
-MAX_GROWTH_IN_BACKTESTS = 0.35
+MAX_GROWTH_IN_BACKTESTS = 1 / 3
 # However long the history, a training lasts a week at most, or this many periods if that is longer.
 MAX_AGE_OF_LONG_PERIODS = 4
 
