@@ -1,8 +1,10 @@
 """The effects of drivers, holidays and the time of year, which are removed before fitting and restored whole."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -75,71 +77,116 @@ class Effects:
         return factor, self.shift * (factor - 1)
 
 
+class _Column(NamedTuple):
+    """A term over a window's history and horizon."""
+
+    term: EffectTerm
+    source: Source
+    values: Floats
+    variance: Floats | float = 0.0
+
+
 def apply_effects(regressors: CalendarRegressors, window: TrainingWindow, fit: EffectsFit) -> Effects:
     """A term whose driver or regressor is gone has no effect."""
-    length = len(window.y) + window.steps
-    calendar = regressors.matrix[regressors.rows(window.start, length)]
-    by_source: dict[Source, Floats] = {}
-    seen_once: dict[Source, Floats] = {}
-    variance = np.zeros(length)
     seen = np.flatnonzero(~np.isnan(window.y))
-    occasion = OCCASION_DAYS / regressors.calendar.frequency.average_days
-    for term in fit.terms:
-        source = Source(term.kind, term.name)
-        if term.kind == CALENDAR and term.name in regressors.positions:
-            position = regressors.positions[term.name]
-            source = Source(CALENDAR, regressors.columns[position].source)
-            column = calendar[:, position]
-            if source.name != YEAR:
-                column = _held_near(column, seen, 0)
-        elif term.kind == KNOWN and term.name in window.known:
-            values = _held_near(window.known[term.name], seen, MAX_EXTRAPOLATION)
-            column = known_column(delayed(values, term.delay), term.parameter)
-        elif term.kind == PAST and term.name in window.past:
-            lag = int(term.parameter or 0)
-            continued, doubt = continue_driver(window.past[term.name], window.steps)
-            column = lagged(continued, lag)
-            variance += term.coefficient**2 * lagged(doubt, lag)
-        else:
-            continue
-        effect = term.coefficient * (column - term.centre)
-        if term.kind != PAST and _was_seen_once(column[seen], seen, occasion if term.kind == CALENDAR else 0):
-            effect[len(window.y) :] *= SHARE_IF_SEEN_ONCE
-            seen_once[source] = seen_once.get(source, 0) + effect
-        by_source[source] = by_source.get(source, 0) + effect
-    for name in window.doubt:
-        variance += _doubt_of_effect(window, name, fit.terms) ** 2
+    columns = list(_columns(regressors, window, fit.terms, seen))
+    variance = np.zeros(len(window.y) + window.steps)
+    for column in columns:
+        if column.term.kind == PAST:
+            variance += column.term.coefficient**2 * column.variance
+    for name, doubt in window.doubt.items():
+        variance[len(variance) - len(doubt) :] += _doubt_of_effect(window, name, fit.terms) ** 2
+    peaks = peak_factor(regressors, window, fit.terms)
+    if not columns:
+        return Effects(fit.scale, fit.shift, {}, variance, peaks)
+
+    values = _held_to_the_calendar_seen(columns, seen)
+    once = _seen_once(columns, values, window, OCCASION_DAYS / regressors.calendar.frequency.average_days)
+    values -= np.array([column.term.centre for column in columns])[:, None]
+    values[once, len(window.y) :] *= SHARE_IF_SEEN_ONCE
+    by_source = _by_source(columns, values)
+    seen_once = _by_source([columns[j] for j in once], values[once])
     if fit.scale == RATE:
         by_source = {source: np.log(np.maximum(1 + effect, MIN_RATE_FACTOR)) for source, effect in by_source.items()}
-    by_source = _with_plausible_total(by_source, seen, fit.scale) if by_source else by_source
-    return Effects(fit.scale, fit.shift, by_source, variance, peak_factor(regressors, window, fit.terms), seen_once)
+    return Effects(fit.scale, fit.shift, _with_plausible_total(by_source, seen, fit.scale), variance, peaks, seen_once)
+
+
+def _columns(
+    regressors: CalendarRegressors, window: TrainingWindow, terms: Sequence[EffectTerm], seen: Ints
+) -> Iterator[_Column]:
+    calendar = regressors.matrix[regressors.rows(window.start, len(window.y) + window.steps)]
+    # The terms of a known driver that differ only in their knots come one after another.
+    for (kind, name, delay), alike in groupby(terms, key=attrgetter("kind", "name", "delay")):
+        if kind == CALENDAR and name in regressors.positions:
+            position = regressors.positions[name]
+            source = Source(CALENDAR, regressors.columns[position].source)
+            yield from (_Column(term, source, calendar[:, position]) for term in alike)
+        elif kind == KNOWN and name in window.known:
+            values = delayed(_held_near(window.known[name], seen, MAX_EXTRAPOLATION), delay)
+            yield from (_Column(term, Source(kind, name), known_column(values, term.parameter)) for term in alike)
+        elif kind == PAST and name in window.past:
+            continued, doubt = continue_driver(window.past[name], window.steps)
+            for term in alike:
+                lag = int(term.parameter or 0)
+                yield _Column(term, Source(kind, name), lagged(continued, lag), lagged(doubt, lag))
+
+
+def _held_to_the_calendar_seen(columns: Sequence[_Column], seen: Ints) -> Floats:
+    """By column and period. No period has more holidays, events or trading days than one that was seen, nor fewer."""
+    values = np.array([column.values for column in columns])
+    unseen = np.delete(np.arange(values.shape[1]), seen)
+    ahead = values[:, unseen]
+    # For the moment, the periods that were not seen repeat one that was, and so cannot widen the range.
+    values[:, unseen] = values[:, seen[:1]]
+    held = ahead.clip(values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True))
+    is_held = np.array([column.source.kind == CALENDAR and column.source.name != YEAR for column in columns])
+    values[:, unseen] = np.where(is_held[:, None], held, ahead)
+    return values
+
+
+def _seen_once(columns: Sequence[_Column], values: Floats, window: TrainingWindow, occasion: float) -> Ints:
+    """The columns that were 0 but for one period, or the calendar's but for one occasion of up to this many more."""
+    length = len(window.y)
+    is_active = values[:, :length] != 0
+    is_active &= ~np.isnan(window.y)
+    first = is_active.argmax(axis=1)
+    kinds = np.array([column.term.kind for column in columns])
+    ends = first + 1 + np.where(kinds == CALENDAR, int(occasion), 0)
+    recurs = np.array([active[end:].any() for active, end in zip(is_active, ends.tolist(), strict=True)])
+    return np.flatnonzero(is_active.any(axis=1) & ~recurs & (kinds != PAST))
+
+
+def _by_source(columns: Sequence[_Column], values: Floats) -> dict[Source, Floats]:
+    """The sum of each source's columns times their coefficients."""
+    rows = {source: row for row, source in enumerate(dict.fromkeys(column.source for column in columns))}
+    coefficients = np.zeros((len(rows), len(columns)))
+    for j, column in enumerate(columns):
+        coefficients[rows[column.source], j] = column.term.coefficient
+    return dict(zip(rows, coefficients @ values, strict=True))
 
 
 def _doubt_of_effect(window: TrainingWindow, name: str, terms: Sequence[EffectTerm]) -> Floats:
-    """Half of how far a known driver's effect moves from a standard deviation below its values to one above."""
-    values = window.known[name]
-    doubt = np.pad(window.doubt[name], (len(values) - len(window.doubt[name]), 0))
+    """By doubtful step: half of how far a known driver's effect moves from a standard deviation below to one above."""
+    of_driver = [term for term in terms if term.kind == KNOWN and term.name == name]
+    steps = len(window.doubt[name])
+    longest_delay = max((term.delay for term in of_driver), default=0)
+    values = window.known[name][-(steps + longest_delay + 1) :]
+    doubt = np.concatenate([np.zeros(len(values) - steps), window.doubt[name]])
     move = np.zeros(len(values))
-    for term in terms:
-        if term.kind == KNOWN and term.name == name:
-            above = known_column(delayed(values + doubt, term.delay), term.parameter)
-            below = known_column(delayed(values - doubt, term.delay), term.parameter)
-            move += term.coefficient * (above - below)
-    return move / 2
+    for term in of_driver:
+        above = known_column(delayed(values + doubt, term.delay), term.parameter)
+        below = known_column(delayed(values - doubt, term.delay), term.parameter)
+        move += term.coefficient * (above - below)
+    return move[len(values) - steps :] / 2
 
 
 def _held_near(values: Floats, seen: Ints, share_beyond: float, most_beyond: float = np.inf) -> Floats:
     """Within the range that they had in the periods seen, widened by a share of it."""
-    low = values[seen].min()
-    high = values[seen].max()
+    values_seen = values[seen]
+    low = values_seen.min()
+    high = values_seen.max()
     margin = min(share_beyond * (high - low), most_beyond)
     return np.clip(values, low - margin, high + margin)
-
-
-def _was_seen_once(values: Floats, periods: Ints, occasion: float) -> bool:
-    """Whether a column is 0 but for one period, or for one occasion of up to this many more."""
-    active = periods[values != 0]
-    return len(active) > 0 and active[-1] - active[0] <= occasion
 
 
 def _with_plausible_total(by_source: dict[Source, Floats], seen: Ints, scale: str) -> dict[Source, Floats]:

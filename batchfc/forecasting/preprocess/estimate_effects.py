@@ -1,15 +1,16 @@
 """Estimates a series' effects, first its peaks and then the rest, by regression beside a trend and a season."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from batchfc.domain.fits import EffectsFit, EffectTerm
 from batchfc.domain.window import TrainingWindow
 from batchfc.periods.frequency import HOUR
-from batchfc.util.arrays import Floats
+from batchfc.util.arrays import Bools, Floats
 
-from .candidates import candidate_terms
+from .candidates import Candidate, candidate_terms
 from .effects import (
     ADDITIVE,
     CALENDAR,
@@ -27,6 +28,7 @@ from .off_season import relative_to_season
 from .peaks import find_peaks
 from .profile import INTERMITTENT, MOSTLY_ZERO, OFF_SEASON
 from .regressors import CalendarRegressors
+from .screening import promising_columns
 from .shrinkage import estimate, trend_basis
 
 MIN_OBSERVATIONS = 6
@@ -37,6 +39,10 @@ MIN_SALES_FOR_A_YEAR = 60
 
 MIN_WEEKS_FOR_A_WEEKLY_PATTERN = 2.98
 MAX_PERSISTENCE = 0.98
+
+# Beyond these numbers, terms are screened before the regression. Lags are the drivers' terms that need clear evidence.
+MAX_UNSCREENED_LAGS = 48
+MAX_UNSCREENED_OTHERS = 300
 
 
 def estimate_effects(
@@ -88,40 +94,63 @@ def _regress(
     if not candidates:
         return None
 
-    x = np.column_stack([candidate.column for candidate in candidates])
-    is_driver = np.array([candidate.kind != CALENDAR for candidate in candidates])
-    centres = np.array([candidate.centre for candidate in candidates])
-    units = np.where(is_driver, np.ptp(x, axis=0), 1)
-    _, groups = np.unique([candidate.group for candidate in candidates], return_inverse=True)
-    min_t = np.array([candidate.min_t for candidate in candidates])
     nuisance = _trend_and_season(regressors, window, with_year, kind == INTERMITTENT)
     # Within a day, differences would show only the quick part of a slow driver's effect, such as temperature's.
     max_persistence = 0.0 if frequency.sub_daily else MAX_PERSISTENCE
-
     size = float(np.abs(observed).mean())
     shift = 0.0 if observed.min() > 0 or kind in MOSTLY_ZERO else SHIFT_SHARE * size
+    targets = {
+        scale: np.log((window.y + shift) / size) if scale == PROPORTIONAL else window.y / size
+        for scale in _scales_to_try(observed, kind, previous)
+    }
+
+    x, units = _design(candidates)
+    is_kept = ~_needs_screening(candidates)
+    if not is_kept.all():
+        *_, steadiest_target = targets.values()
+        is_kept |= promising_columns(steadiest_target, x, nuisance, max_persistence)
+        if not is_kept.any():
+            return None
+        candidates = list(compress(candidates, is_kept))
+        x, units = _design(candidates)
+
+    _, groups = np.unique([candidate.group for candidate in candidates], return_inverse=True)
+    min_t = np.array([candidate.min_t for candidate in candidates])
     errors = {}
     coefficients_by_scale = {}
-    for scale in _scales_to_try(observed, kind, previous):
-        z = np.log((window.y + shift) / size) if scale == PROPORTIONAL else window.y / size
-        found = estimate(z, (x - centres) / units, groups, min_t, nuisance, max_persistence)
+    for scale, z in targets.items():
+        found = estimate(z, x, groups, min_t, nuisance, max_persistence)
         log_jacobian = float(np.nanmean(z)) if scale == PROPORTIONAL else 0.0
         errors[scale] = found.log_error + log_jacobian
-        coefficients_by_scale[scale] = found.coefficients / units
+        coefficients_by_scale[scale] = found.coefficients
     scale = min(errors, key=errors.__getitem__)
     coefficients = coefficients_by_scale[scale]
     if scale == RATE:
-        rate_without_effects = 1 - np.mean((x - centres) @ coefficients)
+        rate_without_effects = 1 - np.mean(x @ coefficients)
         coefficients = coefficients / max(rate_without_effects, MIN_RATE_FACTOR)
     elif scale == ADDITIVE:
         coefficients = coefficients * size
 
     terms = [
-        EffectTerm(candidate.kind, candidate.name, candidate.parameter, centre, coefficient, candidate.delay)
-        for candidate, centre, coefficient in zip(candidates, centres.tolist(), coefficients.tolist(), strict=True)
+        EffectTerm(candidate.kind, candidate.name, candidate.parameter, candidate.centre, coefficient, candidate.delay)
+        for candidate, coefficient in zip(candidates, (coefficients / units).tolist(), strict=True)
         if coefficient
     ]
     return EffectsFit(scale, shift, terms) if terms else None
+
+
+def _design(candidates: list[Candidate]) -> tuple[Floats, Floats]:
+    """Their columns, each from its centre and in a unit of its own, and those units. A driver's is its range."""
+    units = np.array([1.0 if candidate.kind == CALENDAR else np.ptp(candidate.column) for candidate in candidates])
+    x = np.array([candidate.column for candidate in candidates]).T
+    x -= [candidate.centre for candidate in candidates]
+    x /= units
+    return x, units
+
+
+def _needs_screening(candidates: list[Candidate]) -> Bools:
+    is_lag = np.array([candidate.kind != CALENDAR and candidate.min_t > 0 for candidate in candidates])
+    return np.where(is_lag, is_lag.sum() > MAX_UNSCREENED_LAGS, (~is_lag).sum() > MAX_UNSCREENED_OTHERS)
 
 
 def _scales_to_try(observed: Floats, kind: str, previous: EffectsFit | None) -> list[str]:
@@ -152,5 +181,5 @@ def _trend_and_season(
     # Parts of an hour share its dummy, as thousands of columns would cost far more than they explain.
     periods_per_dummy = HOUR // frequency.seconds if frequency.sub_daily else 1
     positions = regressors.clock(window.start, length) % season // periods_per_dummy
-    dummies = positions[:, None] == np.arange(1, season // periods_per_dummy)
-    return np.column_stack([trend, dummies])
+    dummies = positions == np.arange(1, season // periods_per_dummy)[:, None]
+    return np.vstack([trend.T, dummies]).T

@@ -53,7 +53,7 @@ class CalendarRegressors:
     """The local time at which each period starts."""
     columns: list[Regressor]
     matrix: Floats
-    """By period and regressor."""
+    """By period and regressor. Each column is contiguous, as they are read one by one."""
     special_days: SpecialDays
     signature: str
     """Of the holidays and events, so that effects are estimated again when those change."""
@@ -117,7 +117,7 @@ def calendar_regressors(
         if frequency.sub_daily and regressor.group == regressor.name:
             columns |= _by_time_of_day(regressor, columns[regressor], wall)
     columns |= _time_of_year(frequency, wall)
-    matrix = np.column_stack([np.empty((len(wall), 0)), *columns.values()])
+    matrix = np.vstack([np.empty((0, len(wall))), *columns.values()]).T
 
     keys = None
     if DAY <= frequency.seconds <= WEEK:

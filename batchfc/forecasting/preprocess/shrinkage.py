@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from batchfc.util.arrays import Bools, Floats, Ints
+from batchfc.util.arrays import Floats, Ints
+
+from .whitening import ObservedTable
 
 # How often the errors' persistence and the rows' weights are estimated.
 FITTING_ROUNDS = 3
@@ -51,8 +53,8 @@ def trend_basis(n: int, spacing: int) -> Floats:
     """Columns whose combinations are the lines that may bend every `spacing` periods."""
     segments = max(1, round(n / spacing))
     positions = np.linspace(0, segments, n)
-    distances_to_knots = np.abs(positions[:, None] - np.arange(segments + 1))
-    return np.maximum(1 - distances_to_knots, 0)
+    distances_to_knots = np.abs(positions - np.arange(segments + 1)[:, None])
+    return np.maximum(1 - distances_to_knots, 0).T
 
 
 def estimate(z: Floats, x: Floats, groups: Ints, min_t: Floats, nuisance: Floats, most_persistence: float) -> Estimate:
@@ -61,37 +63,32 @@ def estimate(z: Floats, x: Floats, groups: Ints, min_t: Floats, nuisance: Floats
     Columns in one of the `groups` share a penalty, and one with a `min_t` stays only if it reaches that. Errors are
     AR(1), with a coefficient of up to `most_persistence`, and heavy-tailed: Prais–Winsten with Huber weights.
     """
-    rows = np.flatnonzero(~np.isnan(z))
-    table = np.column_stack([x, nuisance, z])[rows]
-    follows_previous = np.concatenate([[False], np.diff(rows) == 1])
+    table = ObservedTable([*x.T, *nuisance.T, z], ~np.isnan(z))
+    observations = table.values.shape[1]
     k = x.shape[1]
-    freedom = max(len(rows) - nuisance.shape[1], 1)
+    freedom = max(observations - nuisance.shape[1], 1)
 
     rho = most_persistence / 2
-    weights: Floats = np.ones(len(rows))
+    weights: Floats = np.ones(observations)
     for _ in range(FITTING_ROUNDS):
-        whitened = _whiten(table, follows_previous, rho)
-        weighted = whitened * weights[:, None]
-        gram = weighted.T @ weighted
+        gram = table.gram(rho, weights)
         on_nuisance = _regress_on_nuisance(gram, k)
         without_nuisance = gram - gram[:, k:-1] @ on_nuisance
         shrunk = _evidence_ridge(without_nuisance, k, groups, min_t, freedom)
 
         nuisance_coefficients = on_nuisance[:, -1] - on_nuisance[:, :k] @ shrunk.coefficients
-        # The table's last column is z, so a row times this is its error.
-        to_error = np.concatenate([shrunk.coefficients, nuisance_coefficients, [-1]])
-        shock_sizes = np.abs(whitened @ to_error)
-        weights = _huber_weights(shock_sizes)
-        rho = _persistence(table @ to_error, follows_previous, most_persistence)
-    charge = float(shrunk.kept.sum()) / len(rows)
-    return Estimate(shrunk.coefficients, float(np.log(shock_sizes.mean() + 1e-12) + charge))
+        # The table's last variable is z.
+        errors = np.concatenate([shrunk.coefficients, nuisance_coefficients, [-1]]) @ table.values
+        shocks = table.whiten(errors, rho)
+        weights = _huber_weights(shocks)
+        rho = table.persistence(errors, most_persistence)
+    charge = float(shrunk.kept.sum()) / observations
+    return Estimate(shrunk.coefficients, float(np.log(np.abs(shocks).mean() + 1e-12) + charge))
 
 
-def _whiten(table: Floats, follows_previous: Bools, rho: float) -> Floats:
-    """The Prais–Winsten transform, which starts afresh after each gap."""
-    quasi_differences = table - rho * np.roll(table, 1, axis=0)
-    fresh_starts = table * np.sqrt(1 - rho**2)
-    return np.where(follows_previous[:, None], quasi_differences, fresh_starts)
+def error_sd(errors: Floats) -> float:
+    """A standard deviation that outliers move less."""
+    return SD_PER_MEAN_ABSOLUTE_ERROR * float(np.abs(errors).mean()) + 1e-12
 
 
 def _regress_on_nuisance(gram: Floats, k: int) -> Floats:
@@ -101,16 +98,8 @@ def _regress_on_nuisance(gram: Floats, k: int) -> Floats:
     return np.linalg.solve(nuisance + jitter * np.eye(len(nuisance)), gram[k:-1])
 
 
-def _huber_weights(shock_sizes: Floats) -> Floats:
-    """What each row is multiplied by, which is the root of its weight in the sum of squares."""
-    sd = SD_PER_MEAN_ABSOLUTE_ERROR * shock_sizes.mean() + 1e-12
-    return np.sqrt(np.minimum(1, HUBER * sd / np.maximum(shock_sizes, 1e-300)))
-
-
-def _persistence(errors: Floats, follows_previous: Bools, highest: float) -> float:
-    later = np.flatnonzero(follows_previous)
-    autocorrelation = errors[later] @ errors[later - 1] / (errors @ errors + 1e-300)
-    return float(np.clip(autocorrelation, 0, highest))
+def _huber_weights(shocks: Floats) -> Floats:
+    return np.minimum(1, HUBER * error_sd(shocks) / np.maximum(np.abs(shocks), 1e-300))
 
 
 def _evidence_ridge(gram: Floats, k: int, groups: Ints, min_t: Floats, freedom: int) -> _Shrunk:

@@ -59,8 +59,7 @@ def _ar1_coefficient(centred: Floats) -> float:
 
 def lagged(values: Floats, lag: int) -> Floats:
     """The values `lag` periods earlier. The first stands in for those before it."""
-    positions = np.maximum(np.arange(len(values)) - lag, 0)
-    return values[positions]
+    return np.concatenate([np.full(lag, values[0]), values])[: len(values)]
 
 
 def independent_columns(x: Floats) -> list[int]:
