@@ -37,16 +37,22 @@ class Cost:
     output: str
 
 
-def measure(command: Sequence[Any], may_fail: bool = False) -> Cost:
+def measure(words: Sequence[Any], may_fail: bool = False) -> Cost:
     with tempfile.NamedTemporaryFile("r") as usage:
         began = time.perf_counter()
-        argv = [sys.executable, "-c", MEASURE, usage.name, *map(str, command)]
+        argv = [sys.executable, "-c", MEASURE, usage.name, *map(str, words)]
         done = subprocess.run(argv, capture_output=True, text=True, env=os.environ | ONE_THREAD)
         wall = time.perf_counter() - began
         if done.returncode and not may_fail:
-            raise RuntimeError(f"{command} failed:\n{done.stderr[-3000:]}")
+            raise RuntimeError(f"{words} failed:\n{done.stderr[-3000:]}")
         cpu, kilobytes = map(float, usage.read().split())
     return Cost(wall, cpu, kilobytes / 1024, done.stdout if not done.returncode else done.stderr)
+
+
+def command(tree: Path | None = None) -> list[str]:
+    """What starts batchfc: the installed one, or the one whose source is in `tree`."""
+    environment = ["env", f"PYTHONPATH={tree}"] if tree else []
+    return [*environment, sys.executable, "-P", "-m", "batchfc"]
 
 
 def peer(*arguments: Any) -> Cost:
@@ -61,6 +67,8 @@ class Job:
         self.path = folder / "config.toml"
         dataset = {"source": "data.csv", "frequency": frequency, "horizon": horizon, "stale_after": "never"} | settings
         self.config: dict[str, Any] = {"compute": {"workers": workers}, "datasets": {"data": dataset}}
+        self.tree: Path | None = None
+        """Another version's source, to run instead of the installed one."""
 
     def write(self, frame: pd.DataFrame) -> "Job":
         frame.to_csv(self.folder / "data.csv", index=False)
@@ -71,7 +79,7 @@ class Job:
         return self.path
 
     def call(self, *arguments: Any, may_fail: bool = False) -> Cost:
-        return measure([sys.executable, "-P", "-m", "batchfc", *arguments, "--config", self.saved()], may_fail)
+        return measure([*command(self.tree), *arguments, "--config", self.saved()], may_fail)
 
     def export(self, *arguments: Any) -> pd.DataFrame:
         return pd.read_csv(io.StringIO(self.call("export", *arguments).output), dtype={"unique_id": str})
@@ -83,7 +91,7 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def compile_kernels() -> None:
+def compile_kernels(tree: Path | None = None) -> None:
     """So that no measurement includes the one-off compile."""
     frame = simulated(30, 60)
     # A gap, an outlier and an intermittent series each need kernels of their own.
@@ -91,7 +99,11 @@ def compile_kernels() -> None:
     frame.loc[100, "y"] = 1e4
     frame.loc[120:175, "y"] = 0
     with scratch() as folder:
-        Job(folder, "monthly", 3).write(frame).call("run")
+        job = Job(folder, "monthly", 3).write(frame)
+        job.tree = tree
+        job.call("run")
+        job.config["datasets"]["data"]["models"] = ["ces", "arima_ga"]
+        job.call("run")
 
 
 def simulated(count: int, length: int, freq: str = "MS", season: int = 12, end: str = "2019-12-01") -> pd.DataFrame:

@@ -20,7 +20,7 @@ MIN_SHARE_LEFT = 1e-9
 
 
 def promising_columns(z: Floats, x: Floats, nuisance: Floats, most_persistence: float) -> Bools:
-    """The columns of `x` whose effect on `z`, beside `nuisance`, is clearer than the best of so many would be by luck."""
+    """The columns of `x` whose effect on `z`, beside `nuisance`, is clearer than luck makes the best of so many."""
     table = ObservedTable([*x.T, *nuisance.T, z], ~np.isnan(z))
     count = x.shape[1]
     unexplained = _without(table.values[-1], _orthonormal(table.values[count:-1]))
