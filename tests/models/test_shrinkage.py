@@ -5,7 +5,9 @@ import pytest
 from scipy.signal import lfilter
 from support.project import noise
 
+from batchfc.forecasting.preprocess.screening import promising_columns
 from batchfc.forecasting.preprocess.shrinkage import estimate, trend_basis
+from batchfc.forecasting.preprocess.whitening import ObservedTable
 
 N = 300
 LINE = trend_basis(N, N)
@@ -86,3 +88,26 @@ def test_the_error_is_that_of_the_shocks_behind_persistent_errors():
     shocks = noise(N, 0.5)
     z = 3 * x[:, 0] + lfilter([1], [1, -0.8], shocks)
     assert fit(z, x).log_error == pytest.approx(np.log(np.abs(shocks).mean()), abs=0.03)
+
+
+@pytest.mark.parametrize("rho", [0, 0.7])
+def test_the_sums_of_squares_are_those_of_generalised_least_squares(rho):
+    x = regressors(3)
+    is_observed = ~np.isin(np.arange(N), [0, 40, 41, 43, 200])
+    periods = np.flatnonzero(is_observed)
+    runs = np.cumsum(~is_observed)[periods]
+    covariance = (runs == runs[:, None]) * rho ** np.abs(periods - periods[:, None]) / (1 - rho**2)
+    whitened = np.linalg.solve(np.linalg.cholesky(covariance), x[periods])
+    weights = np.minimum(1, np.exp(noise(len(periods), seed=2)))
+    found = ObservedTable(list(x.T), is_observed).gram(rho, weights)
+    assert found == pytest.approx(whitened.T * weights @ whitened)
+
+
+def test_screening_finds_a_weak_effect_behind_many_copies_of_a_strong_one():
+    x = regressors(1000)
+    x[:, 1:100] = x[:, :1] + 0.05 * x[:, 1:100]
+    z = 10 * x[:, 0] + 0.4 * x[:, 500] + np.linspace(0, 50, N) + noise(N)
+    z[[7, 90]] = np.nan
+    picked = set(np.flatnonzero(promising_columns(z, x, LINE, 0.98)))
+    assert {0, 500} <= picked
+    assert len(picked) <= 4

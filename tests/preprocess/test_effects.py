@@ -1,5 +1,7 @@
 """Effects of a known size have to be found, restored exactly, and not carried beyond what was seen."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -121,3 +123,15 @@ def test_load_follows_a_cool_change_gradually():
     indoors = 25 + lfilter([0.25], [1, -0.75], heat - 25)
     truth = 1000 + 40 * np.maximum(indoors - 22, 0)
     assert dates.forecast(noisy(truth, 0.01), heat=heat)[11:15] == pytest.approx(truth[-13:-9], rel=0.05)
+
+
+def test_of_more_lags_than_periods_only_the_real_ones_get_an_effect():
+    months = Dates("monthly", "2010-01-01", "2019-12-01", 3)
+    drivers = noise(60 * months.length, seed=1).reshape(60, -1)
+    y = 100 + 4 * np.roll(drivers[7], 1) - 3 * np.roll(drivers[30], 4) + noise(months.length)
+    y[:4] = np.nan
+    window = replace(months.window(y), past={f"x{i}": values for i, values in enumerate(drivers)})
+    fit = Prepared(months.regressors, window, None, refit=True).effects_fit
+    unit = 1 if fit.scale == ADDITIVE else 100
+    found = {(term.name, term.parameter): unit * term.coefficient for term in fit.terms}
+    assert found == pytest.approx({("x7", 1): 4, ("x30", 4): -3}, abs=0.3)
