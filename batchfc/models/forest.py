@@ -1,7 +1,7 @@
 """A random forest on lags, the calendar and drivers, with recursive feature elimination."""
 
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+import math
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -15,6 +15,12 @@ from .support.lags import LagModel, LagTable
 from .support.seasonal import without_season
 from .support.stationarity import SIGNIFICANCE, adf
 
+if TYPE_CHECKING:
+    from .support.random_forest import RandomForest
+
+# Ranking features takes fewer trees than forecasting does, and is done once in each round of elimination.
+SHARE_OF_TREES_TO_RANK = 0.2
+MIN_TREES_TO_RANK = 20
 # The calendar features that `dummies` splits, and the values that each takes.
 CATEGORIES = {"month": range(1, 13), "quarter": range(1, 5), "weekday": range(1, 8), "hour": range(24)}
 
@@ -52,7 +58,7 @@ class Forest(LagModel):
     features: int = Field(default=4, ge=1)
     """How many features recursive elimination leaves."""
     trees: int = Field(default=100, ge=1, le=5000)
-    """Trees in the forest."""
+    """Trees in the forest. Elimination ranks the features with a fifth as many, but at least 20."""
     elimination: float = Field(default=0.2, ge=0, lt=1)
     """The share of the features that each round removes. At 0 it removes one."""
     calendar: Literal["number", "dummies", "none"] = "number"
@@ -77,14 +83,11 @@ class Forest(LagModel):
     def predict(self, state: State, data: History) -> Prediction:
         table = self._table(state, data)
         training = _as_fitted(table, state)
-        trees = [tree.tree_ for tree in self._grown(training, state["seed"]).estimators_]
+        forest = self._grown(training, state["seed"])
         mean, spread = training.target_scale
 
         def vote(row: Floats) -> float:
-            # The forest's own predict spends most of its time checking one row of input.
-            point = training.x_scale.apply(row).astype(np.float32)[None]
-            total = sum(tree.predict(point).item() for tree in trees)
-            return mean + spread * total / len(trees)
+            return mean + spread * forest.predict(training.x_scale.apply(row)[None]).item()
 
         return Prediction(table.recurse(state["features"], vote))
 
@@ -102,14 +105,20 @@ class Forest(LagModel):
     def _eliminate(self, table: LagTable, features: list[str], seed: int) -> list[str]:
         from sklearn.feature_selection import RFE
 
+        from .support.random_forest import RandomForest
+
         training = _TrainingSet(table, features, len(table.rows))
         step = max(1, int(self.elimination * len(features)))
-        selector = RFE(_forest(self.trees, self.min_leaf, seed), n_features_to_select=self.features, step=step)
+        trees = min(max(math.ceil(SHARE_OF_TREES_TO_RANK * self.trees), MIN_TREES_TO_RANK), self.trees)
+        selector = RFE(RandomForest(trees, self.min_leaf, seed), n_features_to_select=self.features, step=step)
         selector.fit(training.x, training.target)
         return [name for name, kept in zip(features, selector.support_, strict=True) if kept]
 
-    def _grown(self, training: _TrainingSet, seed: int) -> Any:
-        return _grow(self.trees, self.min_leaf, seed, training.x.tobytes(), training.target.tobytes())
+    def _grown(self, training: _TrainingSet, seed: int) -> "RandomForest":
+        """A state holds no trees, so they are grown again from what it was fitted to."""
+        from .support.random_forest import RandomForest, grown
+
+        return grown(RandomForest(self.trees, self.min_leaf, seed), training.x, training.target)
 
     def _table(self, layout: State, data: History) -> LagTable:
         calendar = {} if self.calendar == "none" else dict(data.calendar())
@@ -125,17 +134,3 @@ class Forest(LagModel):
 def _as_fitted(table: LagTable, state: State) -> _TrainingSet:
     """What the forest had to learn from when it was fitted."""
     return _TrainingSet(table, state["features"], table.rows_until(state["fitted_to"]))
-
-
-def _forest(trees: int, min_leaf: int, seed: int) -> Any:
-    from sklearn.ensemble import RandomForestRegressor
-
-    return RandomForestRegressor(trees, min_samples_leaf=min_leaf, random_state=seed)
-
-
-@lru_cache(maxsize=4)
-def _grow(trees: int, min_leaf: int, seed: int, x: bytes, target: bytes) -> Any:
-    """Grows the trees again, as a state holds none. Bytes can be cached, so the cutoffs after one fit share them."""
-    y = np.frombuffer(target)
-    rows = np.frombuffer(x).reshape(len(y), -1)
-    return _forest(trees, min_leaf, seed).fit(rows, y)

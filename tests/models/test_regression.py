@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import Ridge as SklearnRidge
@@ -10,6 +11,7 @@ from support.project import noise
 from batchfc.models import KINDS
 from batchfc.models.anfis import Rules
 from batchfc.models.history import Drivers, History
+from batchfc.models.support import random_forest
 from batchfc.models.support.damping import CV_GRID, RidgePath
 from batchfc.periods.frequency import YEARLY
 
@@ -161,6 +163,30 @@ def test_a_wide_kernel_gives_the_linear_ridge_of_the_same_damping():
     expected = linear.predict([[y[-1], y[-2]] / spreads])
 
     assert model.predict(model.fit(data, None), data).mean == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_forest_is_scikit_learns():
+    x = noise(600).reshape(-1, 5)
+    y = x[:, 0] * x[:, 1] + noise(120, 0.3, 1)
+    ours = random_forest.RandomForest(trees=8, min_leaf=3, seed=7).fit(x[:90], y[:90])
+    theirs = RandomForestRegressor(8, min_samples_leaf=3, random_state=7).fit(x[:90], y[:90])
+    assert ours.predict(x[90:]) == pytest.approx(theirs.predict(x[90:]))
+    assert ours.feature_importances_ == pytest.approx(theirs.feature_importances_)
+
+
+def test_forests_are_kept_while_they_have_room_and_only_for_the_same_data(monkeypatch):
+    x = noise(80).reshape(-1, 2)
+
+    def grown(seed, y=x[:, 0]):
+        return random_forest.grown(random_forest.RandomForest(2, 2, seed), x, y)
+
+    first = [grown(seed) for seed in range(20)]
+    assert all(grown(seed) is forest for seed, forest in enumerate(first))
+    assert grown(0, -x[:, 0]).predict(x) == pytest.approx(-first[0].predict(x))
+    monkeypatch.setattr(random_forest, "MAX_NODES_KEPT", 0)
+    grown(1)
+    assert grown(0) is not first[0]
+    assert grown(0).predict(x).tolist() == first[0].predict(x).tolist()
 
 
 def test_the_forest_finds_the_useful_lag_and_keeps_it_when_warm():
