@@ -42,6 +42,12 @@ def config_of(name: str, dataset: dict[str, Any], folder: Path, place: str, **se
         raise UsageError(str(error).replace(f"  datasets.{name}.", "  ")) from None
 
 
+def for_publishing(config: Config, dataset: str, **changes: Any) -> Config:
+    """With one dataset and these changes to it, and without challengers, which would only cost time."""
+    settings = config.datasets[dataset].model_copy(update=changes | {"challengers": []})
+    return config.model_copy(update={"datasets": {dataset: settings}})
+
+
 def forecast_in_memory(
     config: Config, name: str, tables: Mapping[str, Table], model: str, now: datetime
 ) -> pd.DataFrame:

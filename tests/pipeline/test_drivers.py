@@ -9,6 +9,7 @@ from support.stored import current_training_window
 
 import batchfc
 from batchfc.errors import SourceError
+from batchfc.forecasting.fit import fitting
 
 PROMO = np.r_[np.random.default_rng(4).random(84) < 0.2, 0, 1, 0, 0, 1, 1].astype(int)
 
@@ -113,6 +114,16 @@ def test_what_if_changes_only_what_it_is_given_and_stores_nothing(project):
     ):
         with pytest.raises(SourceError, match=cause):
             opened.whatif("d", pd.DataFrame(wrong | {"promo": [1]}))
+
+
+def test_what_if_forecasts_once_and_without_challengers(project, monkeypatch):
+    rows = with_future(cycle(90) + 50 * PROMO, promo=PROMO)
+    project.dataset(rows, known_drivers=["promo"], models=["naive"], challengers=["drift"]).run()
+    predicted = []
+    predict = fitting.predict
+    monkeypatch.setattr(fitting, "predict", lambda spec, *rest: predicted.append(spec.models) or predict(spec, *rest))
+    batchfc.open(project.path).whatif("d", pd.DataFrame({"ds": ["2022-01-01"], "promo": [1]}))
+    assert [set(models) for models in predicted] == [{"naive", "seasonal_naive"}]
 
 
 def test_easter_and_trading_days_move_monthly_data(project):

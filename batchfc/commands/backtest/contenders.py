@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from batchfc.commands.in_memory import config_of
+from batchfc.commands.in_memory import config_of, for_publishing
 from batchfc.config import Config
 from batchfc.config.consistency import RESERVED_MODEL_NAMES
 from batchfc.config.load import load
@@ -35,7 +35,7 @@ def chosen_dataset(config: Config, name: str | None) -> str:
 
 
 def as_published(config: Config, dataset: str, with_challengers: bool) -> Contender:
-    return Contender(PUBLISHED, config if with_challengers else _changed(config, dataset))
+    return Contender(PUBLISHED, config if with_challengers else for_publishing(config, dataset))
 
 
 def each_on_its_own(config: Config, dataset: str, models: Mapping[str, dict[str, Any]]) -> list[Contender]:
@@ -44,7 +44,9 @@ def each_on_its_own(config: Config, dataset: str, models: Mapping[str, dict[str,
     `models` are `[models.NAME]` tables. An empty one stands for the config's model, or the kind, of that name.
     """
     extended = config.model_copy(update={"models": config.models | _new_models(config, dataset, models)})
-    return [Contender(name, _changed(extended, dataset, models=[name], publish=COMBINED), name) for name in models]
+    return [
+        Contender(name, for_publishing(extended, dataset, models=[name], publish=COMBINED), name) for name in models
+    ]
 
 
 def _new_models(config: Config, dataset: str, models: Mapping[str, dict[str, Any]]) -> dict[str, Model]:
@@ -70,7 +72,7 @@ def other_config(
     if dataset not in other.datasets:
         raise UsageError(f"{name} has no dataset {dataset!r}. It has {', '.join(other.datasets)}.")
     shared = {key: getattr(config.datasets[dataset], key) for key in SHARED_SETTINGS}
-    return Contender(name, _changed(other, dataset, **shared), tables=tables)
+    return Contender(name, for_publishing(other, dataset, **shared), tables=tables)
 
 
 def config_files(config: Config, dataset: str, paths: Sequence[Path]) -> list[Contender]:
@@ -78,9 +80,3 @@ def config_files(config: Config, dataset: str, paths: Sequence[Path]) -> list[Co
     stems = [path.stem for path in [*paths, config.file] if path]
     names = [path.stem if stems.count(path.stem) == 1 else str(path) for path in paths]
     return [other_config(config, dataset, name, load(path)) for name, path in zip(names, paths, strict=True)]
-
-
-def _changed(config: Config, dataset: str, **changes: Any) -> Config:
-    """Without challengers, which would only cost time."""
-    settings = config.datasets[dataset].model_copy(update=changes | {"challengers": []})
-    return config.model_copy(update={"datasets": {dataset: settings}})
