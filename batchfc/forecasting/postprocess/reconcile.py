@@ -5,7 +5,7 @@ pass up pools each subtree's evidence, and one pass down shares out each total's
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -87,8 +87,9 @@ class Tree:
 
     def _family_totals(self, values: Floats, layer: Layer) -> Floats:
         """For each child, the sum over it and its siblings."""
-        by_period: list[Any] = [np.bincount(layer.parents, column, self.size) for column in values[layer.children].T]
-        return np.column_stack(by_period)[layer.parents]
+        periods = values.shape[1]
+        cells = layer.parents[:, None] * periods + np.arange(periods)
+        return np.bincount(cells.ravel(), values[layer.children].ravel()).astype(float)[cells]
 
     def _least_squares(self, base: Floats, variance: Floats) -> Floats:
         mean = base.copy()
