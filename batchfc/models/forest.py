@@ -1,5 +1,6 @@
 """A random forest on lags, the calendar and drivers, with recursive feature elimination."""
 
+import base64
 import math
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -8,6 +9,7 @@ from pydantic import Field
 
 from batchfc.periods.frequency import Frequency
 from batchfc.util.arrays import Floats
+from batchfc.util.packing import pack, unpack
 
 from .base import Prediction, State
 from .history import History
@@ -41,11 +43,11 @@ class _Scale(NamedTuple):
 
 
 class _TrainingSet:
-    """The first rows of some of a table's columns, and of its target, as z-scores."""
+    """Features and a target as z-scores. They are given as one array, whose last column is the target."""
 
-    def __init__(self, table: LagTable, features: list[str], rows: int) -> None:
-        x = table.x[:rows, table.columns(features)]
-        target = table.target[:rows]
+    def __init__(self, examples: Floats) -> None:
+        x = examples[:, :-1]
+        target = examples[:, -1]
         self.x_scale = _Scale.of(x)
         self.target_scale = _Scale.of(target)
         self.x = np.ascontiguousarray(self.x_scale.apply(x))
@@ -78,7 +80,9 @@ class Forest(LagModel):
         features = previous["features"] if previous else table.names
         if len(features) > self.features:
             features = self._eliminate(table, features, data.seed)
-        return layout | {"features": features, "seed": data.seed, "fitted_to": data.start + len(data.y) - 1}
+        # The trees are far too big to store, but the same ones grow again from the same examples and seed.
+        examples = base64.b64encode(pack(_examples(table, features))).decode()
+        return layout | {"features": features, "seed": data.seed, "_examples": examples}
 
     def predict(self, state: State, data: History) -> Prediction:
         table = self._table(state, data)
@@ -107,7 +111,7 @@ class Forest(LagModel):
 
         from .support.random_forest import RandomForest
 
-        training = _TrainingSet(table, features, len(table.rows))
+        training = _TrainingSet(_examples(table, features))
         step = max(1, int(self.elimination * len(features)))
         trees = min(max(math.ceil(SHARE_OF_TREES_TO_RANK * self.trees), MIN_TREES_TO_RANK), self.trees)
         selector = RFE(RandomForest(trees, self.min_leaf, seed), n_features_to_select=self.features, step=step)
@@ -115,7 +119,6 @@ class Forest(LagModel):
         return [name for name, kept in zip(features, selector.support_, strict=True) if kept]
 
     def _grown(self, training: _TrainingSet, seed: int) -> "RandomForest":
-        """A state holds no trees, so they are grown again from what it was fitted to."""
         from .support.random_forest import RandomForest, grown
 
         return grown(RandomForest(self.trees, self.min_leaf, seed), training.x, training.target)
@@ -131,6 +134,13 @@ class Forest(LagModel):
         return LagTable(self, layout, data, calendar)
 
 
+def _examples(table: LagTable, features: list[str]) -> Floats:
+    return np.column_stack([table.x[:, table.columns(features)], table.target])
+
+
 def _as_fitted(table: LagTable, state: State) -> _TrainingSet:
     """What the forest had to learn from when it was fitted."""
-    return _TrainingSet(table, state["features"], table.rows_until(state["fitted_to"]))
+    if "_examples" not in state:
+        # Fits that were stored at MODELS_VERSION 1 lack them.
+        return _TrainingSet(_examples(table, state["features"]))
+    return _TrainingSet(unpack(base64.b64decode(state["_examples"])).reshape(-1, len(state["features"]) + 1))

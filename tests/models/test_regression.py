@@ -197,6 +197,19 @@ def test_the_forest_finds_the_useful_lag_and_keeps_it_when_warm():
     assert model.fit(History(noise(105), 1), state)["features"] == ["lag 7"]
 
 
+def test_the_forest_is_grown_once_for_a_fit_though_the_window_moves_on(monkeypatch):
+    y = 100 + noise(70, 5)
+    model = KINDS["forest"](trees=3, lags=3)
+    state = model.fit(History(y[:60], 2), None)
+    model.predict(state, History(y[:60], 2))
+    later = History(y[5:65], 2, start=5)
+    with monkeypatch.context() as patched:
+        patched.delattr(random_forest.RandomForest, "fit")
+        with_kept_trees = model.predict(state, later).mean
+    monkeypatch.setattr(random_forest, "_kept", {})
+    assert model.predict(state, later).mean.tolist() == with_kept_trees.tolist()
+
+
 def test_the_forest_leaves_the_range_that_it_saw():
     data = History(5e9 + 4e7 * np.arange(60) + noise(60, 1e6), 6)
     model = KINDS["forest"](trees=20)
