@@ -12,10 +12,10 @@ sys.path.insert(0, str(HERE.parent / "tests"))
 from support.inbox import Inbox
 from support.postgres import Postgres
 
-SERIES = 30
+SERIES = 20
 FIRST_RUN = "run, the first"
 # Long enough to start and fall idle. The runs that it starts cost what `run` does.
-SECONDS_SERVED = 10
+SECONDS_SERVED = 8
 REPLAYED_PERIODS = 2
 
 

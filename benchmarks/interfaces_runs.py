@@ -10,6 +10,7 @@ import pandas as pd
 from harness import Cost, scratch, show
 from interfaces_inputs import PACES, SCALES, Choice, Sales, megabytes, seconds
 
+import batchfc
 from batchfc.models import KINDS
 
 # Where the models are not what is measured.
@@ -43,7 +44,7 @@ def model_run(table: dict[str, object], folder: Path, series: int) -> Cost:
     job = Sales(series=series).job(folder, models=["tried"])
     job.config["models"] = {"tried": table}
     cost = job.call("run")
-    assert "failed" not in set(job.export("fits").status), f"{table} failed, so its time says nothing"
+    assert "failed" not in set(batchfc.open(job.path).fits().status), f"{table} failed, so its time says nothing"
     return cost
 
 
@@ -127,28 +128,27 @@ def replay_periods(folder: Path, periods: int) -> Cost:
 def model_cases() -> dict[str, Case]:
     installed = [kind for kind, model in KINDS.items() if not model.extra or model.extra.is_installed()]
     tables = {kind: {"kind": kind} | MODEL_OPTIONS.get(kind, {}) for kind in installed} | OWN_MODELS
-    return {name: Case(3, partial(model_run, table)) for name, table in tables.items()}
+    return {name: Case(2, partial(model_run, table)) for name, table in tables.items()}
 
 
-FREQUENCIES = {name: Case(3, partial(frequency_run, name)) for name in PACES}
+FREQUENCIES = {name: Case(1, partial(frequency_run, name)) for name in PACES}
 GROWTH = {
     "past-only drivers of a monthly series": Case(60, partial(past_drivers, "monthly")),
-    "past-only drivers of a weekly series": Case(60, partial(past_drivers, "weekly")),
     "past-only drivers of a daily series": Case(60, partial(past_drivers, "daily")),
     "past-only drivers of an hourly series": Case(60, partial(past_drivers, "hourly")),
-    "known drivers of a daily series": Case(6, known_drivers),
+    "known drivers of a daily series": Case(3, known_drivers),
     "events, with holidays": Case(10, events),
     "hours of history": Case(1700, history),
     "days of horizon": Case(36, horizon),
     "levels and quantiles": Case(2, quantiles),
-    "series in a hierarchy of two levels": Case(50, partial(hierarchy, depth=2)),
-    "series in a hierarchy of six levels": Case(50, partial(hierarchy, depth=6)),
+    "series in a hierarchy": Case(50, partial(hierarchy, depth=3)),
+    "levels of a hierarchy of 256 series": Case(1, lambda folder, depth: hierarchy(folder, 256, depth)),
     "overrides": Case(200, overrides),
     "launches": Case(20, launches),
     "series with orders and a threshold": Case(50, orders),
-    "series in a backtest": Case(10, backtest_series),
-    "windows of a backtest": Case(3, backtest_windows),
-    "periods of a replay": Case(6, replay_periods),
+    "series in a backtest": Case(3, backtest_series),
+    "windows of a backtest": Case(2, backtest_windows),
+    "periods of a replay": Case(3, replay_periods),
 }
 
 
