@@ -56,10 +56,7 @@ def forecast(
 def _history(calendar: Calendar, drivers: Sequence[str], windows: Mapping[str, TrainingWindow]) -> pd.DataFrame:
     """Each series from its first value on. Gaps are rows too, so that the periods are evenly spaced."""
     spans = [slice(int(np.argmax(~np.isnan(window.y))), len(window.y)) for window in windows.values()]
-    frame = _frame(calendar, drivers, windows, spans)
-    values = [window.y[span] for window, span in zip(windows.values(), spans, strict=True)]
-    frame.insert(len(KEYS), "y", np.concatenate(values))
-    return frame
+    return _frame(calendar, ["y", *drivers], windows, spans)
 
 
 def _future(calendar: Calendar, drivers: Sequence[str], windows: Mapping[str, TrainingWindow]) -> pd.DataFrame:
@@ -68,15 +65,15 @@ def _future(calendar: Calendar, drivers: Sequence[str], windows: Mapping[str, Tr
 
 
 def _frame(
-    calendar: Calendar, drivers: Sequence[str], windows: Mapping[str, TrainingWindow], spans: Sequence[slice]
+    calendar: Calendar, names: Sequence[str], windows: Mapping[str, TrainingWindow], spans: Sequence[slice]
 ) -> pd.DataFrame:
-    """The ids, times and drivers of a span of each window. A total has NaN for a driver that only its parts have."""
+    """The ids, times and these columns of a span of each window. A total has NaN for a driver of its parts."""
     periods = []
-    values: dict[str, list[Floats]] = {name: [] for name in drivers}
+    values: dict[str, list[Floats]] = {name: [] for name in names}
     for window, span in zip(windows.values(), spans, strict=True):
         periods.append(window.start + np.arange(span.start, span.stop))
-        columns = window.known | window.past
-        for name in drivers:
+        columns = window.known | window.past | {"y": window.y}
+        for name in names:
             values[name].append(columns[name][span] if name in columns else np.full(len(periods[-1]), np.nan))
     ids = pd.Index(list(windows), dtype="str").repeat([len(of_series) for of_series in periods])
     keys = {"unique_id": ids, "ds": _times(calendar, np.concatenate(periods))}
@@ -113,8 +110,13 @@ def _well_formed(returned: Any, future: pd.DataFrame) -> pd.DataFrame:
 
 def _rows_for(future: pd.DataFrame, returned: pd.DataFrame) -> Ints:
     """The position of the row that answers each of `future`'s, or NO_ROW or SEVERAL_ROWS. Other rows are ignored."""
-    asked = pd.MultiIndex.from_frame(future[KEYS]).get_indexer(pd.MultiIndex.from_frame(returned[KEYS]))
-    answers = np.flatnonzero(asked >= 0)
+    # Each pair of an id and a time gets a number, as building a MultiIndex would be half of a call for one series.
+    wanted_ids, ids = future["unique_id"].factorize()
+    wanted_times, times = future["ds"].factorize()
+    given_ids = ids.get_indexer(returned["unique_id"])
+    given_times = times.get_indexer(returned["ds"])
+    asked = pd.Index(wanted_ids * len(times) + wanted_times).get_indexer(given_ids * len(times) + given_times)
+    answers = np.flatnonzero((asked >= 0) & (given_ids >= 0) & (given_times >= 0))
     rows = np.full(len(future), NO_ROW)
     rows[asked[answers]] = answers
     rows[np.bincount(asked[answers], minlength=len(future)) > 1] = SEVERAL_ROWS
