@@ -41,7 +41,7 @@ MIN_WEEKS_FOR_A_WEEKLY_PATTERN = 2.98
 MAX_PERSISTENCE = 0.98
 
 # Beyond these numbers, terms are screened before the regression. Lags are the drivers' terms that need clear evidence.
-MAX_UNSCREENED_LAGS = 48
+MAX_UNSCREENED_LAGS = 72
 MAX_UNSCREENED_OTHERS = 300
 
 
