@@ -111,7 +111,7 @@ STEPS: dict[str, Step] = {
     "export all history to .parquet": export("forecasts", "export.parquet", "--model", "all", "--history"),
     "whatif": whatif,
     "replay": replay,
-    "mute": plain("mute", "--until", "2100-01-01"),
+    "mute": plain("mute", "--dataset", "data", "--series", "s000007", "--until", "2100-01-01"),
     "retract --series": plain("retract", "--dataset", "data", "--series", "s000003"),
     "retract --undo": plain("retract", "--undo", "1"),
     "dataset rename": rename,
