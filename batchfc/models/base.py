@@ -15,7 +15,10 @@ from .history import History
 from .learnt import Learnt
 
 State: TypeAlias = dict[str, Any]
-"""What a model has estimated for one series, as plain JSON. It is stored, and only the model looks inside."""
+"""What a model has estimated for one series, as plain JSON. It is stored, and only the model looks inside.
+
+`export fits` shows it, but for the keys that begin with an underscore.
+"""
 
 T = TypeVar("T")
 

@@ -114,7 +114,7 @@ def fit_rows(connection: Connection, dataset: StoredDataset) -> list[FitRow]:
     rows = []
     for (key, fit), cutoff in zip(fits.items(), cutoffs, strict=True):
         for model, model_fit in fit.models.items():
-            details = dict(model_fit.state or {})
+            details = {name: value for name, value in (model_fit.state or {}).items() if not name.startswith("_")}
             if model_fit.reason:
                 details["reason"] = model_fit.reason
             rows.append(FitRow(names[key], model, cutoff, model_fit.status, to_json(details)))
