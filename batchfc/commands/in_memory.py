@@ -57,7 +57,7 @@ def forecast_in_memory(
     refuse_rejects(read)
     frame = pd.DataFrame(columns=COLUMNS).drop(columns=COLUMNS_OF_A_RUN)
     if read.panel and read.latest_cutoff is not None:
-        plan = plan_run(config, read.panel, read.latest_cutoff, Past())
+        plan = plan_run(config, read.panel, read.latest_cutoff, Past()).bare()
         frame = _forecast(config, plan, _forecasters(model, list(plan.spec.models)), now)
     return with_dataset(frame, name)
 

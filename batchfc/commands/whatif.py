@@ -1,6 +1,5 @@
 """Reads other future drivers from a table, and gives the forecast under them."""
 
-from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -38,12 +37,6 @@ from batchfc.views.forecast_rows import unstored_rows
 from .in_memory import for_publishing
 
 
-class _CurrentFits(StoredPast):
-    def windows(self, keys: Sequence[int]) -> Mapping[int, bytes]:
-        """None, as nobody asks why this forecast differs from the last."""
-        return {}
-
-
 def whatif(config: Config, name: str, drivers: Path | Table, now: datetime) -> pd.DataFrame:
     """The forecast under these drivers. Periods and series that the table does not mention keep their stored ones."""
     config.chosen([name])
@@ -69,8 +62,8 @@ def _forecast(connection: Connection, config: Config, name: str, drivers: Path |
         place = drivers if isinstance(drivers, Path) else "The drivers"
         raise SourceError(f"{place}: {error}.") from None
 
-    past = _CurrentFits(history.on(connection), track, current.cutoff, last=current, fitted=current)
-    plan = plan_run(for_publishing(config, name), panel, current.cutoff, past, refit=False)
+    past = StoredPast(history.on(connection), track, current.cutoff, last=current, fitted=current)
+    plan = plan_run(for_publishing(config, name), panel, current.cutoff, past, refit=False).bare()
     with Workers(Compute(workers=1)) as workers:
         chunks = pipeline.forecast(plan, workers, scenario=scenario)
     batches = ((chunk.live, chunk.reasons) for chunk in chunks if chunk.live)

@@ -9,6 +9,7 @@ from batchfc.domain.fits import SeriesFit
 from batchfc.domain.panel import Panel
 from batchfc.domain.window import TrainingWindow
 from batchfc.models.base import State
+from batchfc.models.history import leading
 from batchfc.util.arrays import Floats
 
 from .past import Past
@@ -48,10 +49,10 @@ class Diagnoser:
         return {name: diagnostics for name, diagnostics in found.items() if diagnostics}
 
     def contributions(self, window: TrainingWindow, fit: SeriesFit, forecast: Floats) -> dict[str, Floats]:
-        """In the series' units. A known driver's was found by forecasting without it, and the others' are estimated."""
+        """In the series' units. A leading driver's came from forecasting without it. The others' are estimated."""
         of_known = {name: np.array(values[: len(forecast)]) for name, values in (fit.contributions or {}).items()}
         estimated = self._estimated_contributions(window, fit, forecast)
-        return of_known | {name: values for name, values in estimated.items() if name not in window.known}
+        return of_known | {name: values for name, values in estimated.items() if name not in leading(window.known)}
 
     def _estimated_contributions(self, window: TrainingWindow, fit: SeriesFit, forecast: Floats) -> dict[str, Floats]:
         """Proportional effects share their joint effect by the size of their logarithms."""

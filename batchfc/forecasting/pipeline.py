@@ -21,15 +21,11 @@ def forecast(
     checkpoint: Checkpoint | None = None,
     progress: Progress = silent,
     scenario: Scenario | None = None,
-    steps_only: bool = False,
 ) -> Iterator[FinishedChunk]:
-    """Fits every series before it returns. Each chunk is then reconciled and calibrated as it is asked for.
-
-    With `steps_only` the chunks have the live forecast alone, without the correlation that sums over its steps need.
-    """
+    """Fits every series before it returns. Each chunk is then reconciled and calibrated as it is asked for."""
     checkpoint = checkpoint or Checkpoint()
     _fit(plan, workers, checkpoint, progress, scenario or {})
-    return finish(plan, checkpoint, steps_only)
+    return finish(plan, checkpoint)
 
 
 def _fit(plan: RunPlan, workers: Workers, checkpoint: Checkpoint, progress: Progress, scenario: Scenario) -> None:

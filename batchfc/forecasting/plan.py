@@ -1,7 +1,7 @@
 """What one pass over a dataset has to do: its cutoffs, its models and its chunks of series."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -48,6 +48,10 @@ class RunPlan:
     @property
     def cutoff(self) -> int:
         return self.spec.live.period
+
+    def bare(self) -> "RunPlan":
+        """For a forecast that is not stored."""
+        return replace(self, spec=replace(self.spec, is_bare=True))
 
 
 def spaced(series: Sequence[SeriesInfo], most: int) -> list[SeriesInfo]:

@@ -91,6 +91,8 @@ class FitSpec:
     backtests: list[Cutoff]
     """Oldest first."""
     live: Cutoff
+    is_bare: bool = False
+    """Whether only the live forecast's steps are wanted, and not its sums, its backtests or its drivers' parts."""
 
     @property
     def frequency(self) -> Frequency:

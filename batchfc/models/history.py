@@ -1,6 +1,6 @@
 """What a model is given: one series up to a cutoff."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +11,8 @@ from batchfc.periods.frequency import MONTHLY, Frequency
 from batchfc.util.arrays import Floats, Ints
 
 from . import kernels
+
+MAX_LEADING_DRIVERS = 12
 
 
 class CannotFit(Exception):
@@ -26,6 +28,11 @@ class Drivers:
     effect: Floats
     """What the known drivers add, which was taken out of the series, in logs if `log_shift` is set."""
     log_shift: float | None = None
+
+
+def leading(known_drivers: Iterable[str]) -> list[str]:
+    """The first ones. Work that would cost too much for each of many drivers is done only for these."""
+    return list(known_drivers)[:MAX_LEADING_DRIVERS]
 
 
 class SpecialDays(NamedTuple):

@@ -1,5 +1,7 @@
 """Whole runs on simulated businesses, whose true means and quantiles are known."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,8 @@ from support.project import days, noise, series
 from support.report import forecast_rows, shown
 
 from batchfc.api import Project as Api
+from batchfc.forecasting.preprocess import regressors
+from batchfc.models.history import MAX_LEADING_DRIVERS
 
 
 def shops(count=8, length=780, horizon=14):
@@ -78,6 +82,24 @@ def test_a_drivers_contribution_is_what_a_what_if_at_its_mean_shows(project, uni
     expected = project.export().forecast - at_mean.forecast
     assert expected.abs().min() > 5
     assert of_temperature["columns"]["value"] == pytest.approx(expected.tolist(), abs=0.51)
+
+
+def test_a_driver_that_is_listed_after_many_others_keeps_its_effect_and_its_contribution(project):
+    others = {f"other{i}": noise(305, seed=i) for i in range(MAX_LEADING_DRIVERS)}
+    promo = (np.arange(305) % 11 == 5).astype(int)
+    y = np.where(np.arange(305) < 300, 100 + 50 * promo + noise(305, 2, seed=99), np.nan)
+    rows = series(y, start="2022-01-03", freq="D", **others, promo=promo)
+    project.dataset(rows, "daily", 5, known_drivers=[*others, "promo"]).run()
+    assert project.export().forecast.to_numpy() == pytest.approx(100 + 50 * promo[300:], abs=6)
+    (of_promo,) = [piece for piece in shown(project, "a")["tables"]["contributions"] if piece["line"] == "promo"]
+    assert np.ptp(of_promo["columns"]["value"]) == pytest.approx(50, abs=6)
+
+
+def test_more_events_than_memory_would_hold_are_refused_and_lose_no_data(project, monkeypatch):
+    monkeypatch.setattr(regressors, "MAX_CELLS", 1000)
+    events = [{"name": f"fair {i}", "dates": [date(2019, 3, 1 + i)]} for i in range(20)]
+    project.dataset(days("2019-01-01", "2019-04-10"), "daily", 5, events=events)
+    assert "too many events" in project.failure() and len(project.values()) == 100
 
 
 def test_days_that_never_have_rows_get_no_forecast_and_add_nothing_to_a_total(project):

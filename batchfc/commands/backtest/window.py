@@ -61,7 +61,7 @@ class Window:
         """`read` is its data up to the cutoff."""
         if read.panel is None or read.latest_cutoff is None:
             return
-        plan = plan_run(contender.config, read.panel, read.latest_cutoff, Past(), BACKTEST)
+        plan = plan_run(contender.config, read.panel, read.latest_cutoff, Past(), BACKTEST).bare()
         lines = list(self._lines(contender, plan))
         name_of = {info.key: self._names.get(info.name, info.name) for info in plan.begun}
         kept: dict[str, list[Any]] = {line.name: [] for line in lines}

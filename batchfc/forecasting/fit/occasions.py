@@ -10,6 +10,7 @@ from batchfc.domain.cutoffs import Cutoff
 from batchfc.domain.names import LIVE
 from batchfc.domain.window import TrainingWindow
 from batchfc.forecasting.spec import FitSpec
+from batchfc.models.history import leading
 
 from .series_input import SeriesInput
 
@@ -44,7 +45,7 @@ def variations(spec: FitSpec, series: SeriesInput, live: TrainingWindow) -> Iter
     """The other inputs to forecast from, to tell why the forecast changed and what each driver adds to it."""
     for cause, window in _before_causes(live, series):
         yield Occasion(spec.live.period, before_cause=cause), window
-    if spec.kind == LIVE and spec.live.refit:
+    if spec.kind == LIVE and not spec.is_bare:
         for driver, window in _at_usual_values(live):
             yield Occasion(spec.live.period, usual_driver=driver), window
 
@@ -52,7 +53,8 @@ def variations(spec: FitSpec, series: SeriesInput, live: TrainingWindow) -> Iter
 def _at_usual_values(window: TrainingWindow) -> Iterator[tuple[str, TrainingWindow]]:
     """A flag's usual value is 0, and a quantity's its mean. A driver that will be at it anyway is left out."""
     length = len(window.y)
-    for name, values in window.known.items():
+    for name in leading(window.known):
+        values = window.known[name]
         is_flag = ((values == 0) | (values == 1)).all()
         varied = values.copy()
         varied[length:] = 0 if is_flag else values[:length].mean()

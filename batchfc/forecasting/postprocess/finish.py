@@ -35,21 +35,22 @@ MIN_SAMPLED_SERIES = 20
 class FinishedChunk:
     fitted: FittedChunk
     batches: dict[int, ForecastBatch]
-    """By cutoff. One at which none of its series took part has none."""
+    """By cutoff. One at which none of its series took part has none, and nor has a bare forecast's backtest."""
     live: ForecastBatch | None
     attribution: dict[str, ForecastBatch]
     fits: dict[int, str]
     reasons: Reasons
 
 
-def finish(plan: RunPlan, checkpoint: Checkpoint, steps_only: bool) -> Iterator[FinishedChunk]:
+def finish(plan: RunPlan, checkpoint: Checkpoint) -> Iterator[FinishedChunk]:
     if not plan.chunks:
         return
+    spec = plan.spec
     adjuster = Adjuster(plan)
     record = _record(plan, checkpoint, adjuster)
     shares = record.shares
-    calibrations = _calibrate(plan, record, [plan.spec.live] if steps_only else plan.spec.cutoffs)
-    correlations = {} if steps_only else _correlations(plan, record, calibrations)
+    calibrations = _calibrate(plan, record, [spec.live] if spec.is_bare else spec.cutoffs)
+    correlations = {} if spec.is_bare else _correlations(plan, record, calibrations)
     del record
 
     for number, series in enumerate(plan.chunks):

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from dateutil.easter import easter
 
+from batchfc.errors import BatchfcError
 from batchfc.models.history import SpecialDays
 from batchfc.periods.calendar import Calendar, day_number, first_day, month_number, weekday
 from batchfc.periods.frequency import DAY, HOUR, WEEK, Frequency
@@ -28,6 +30,8 @@ MARGIN_DAYS = 70
 HOURS_PER_BLOCK = 3
 FIRST_BLOCK_HOUR = 6
 HARMONICS_PER_GROUP = 4
+# Periods times regressors. Estimating effects from this many takes about 4 GB.
+MAX_CELLS = 60_000_000
 # The years for which dateutil knows Easter.
 EASTER_YEARS = range(1583, 4100)
 
@@ -108,7 +112,7 @@ def calendar_regressors(
     of_holidays = _holidays(frequency, days, holidays, is_holiday, is_weekday) if region else ()
 
     columns: dict[Regressor, Floats] = {}
-    for regressor, by_day in [*of_holidays, *_events(frequency, days, events)]:
+    for regressor, by_day in chain(of_holidays, _events(frequency, days, events)):
         if frequency.within_a_day:
             columns[regressor] = by_day[day_positions[:-1]].astype(float)
         else:
@@ -116,6 +120,11 @@ def calendar_regressors(
             columns[regressor] = np.diff(running_total[day_positions])
         if frequency.sub_daily and regressor.group == regressor.name:
             columns |= _by_time_of_day(regressor, columns[regressor], wall)
+        if len(columns) * len(wall) > MAX_CELLS:
+            raise BatchfcError(
+                f"There are too many events to estimate over {len(wall):,} periods: with the days around them they "
+                f"would be more than {len(columns) - 1:,} effects. Give events that act alike one name."
+            )
     columns |= _time_of_year(frequency, wall)
     matrix = np.vstack([np.empty((0, len(wall))), *columns.values()]).T
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from batchfc.models.history import History
+from batchfc.models.history import History, leading
 from batchfc.periods.frequency import Frequency
 from batchfc.util.arrays import Floats, Ints, mean_of_known, median_of_known, ratio
 
@@ -108,9 +108,13 @@ class Featuriser:
             *self._regression(examples, level),
         ]
         plain = [*self._character(examples, scale), *calendar.features(), *self._past_drivers(examples)]
-        for name, driver in self._drivers("known"):
-            in_units += self._when_alike(examples, name, driver)
-            plain += self._known_driver(examples, name, driver)
+        known = dict(self._drivers("known"))
+        in_detail = leading(known)
+        for name, driver in known.items():
+            plain.append((f"{name} value", driver.at(examples.series, examples.target)))
+            if name in in_detail:
+                in_units += self._when_alike(examples, name, driver)
+                plain += self._known_driver(examples, name, driver)
         relative = {name: np.clip(values / scale, -MAX_RELATIVE_VALUE, MAX_RELATIVE_VALUE) for name, values in in_units}
         return relative | dict(plain)
 
@@ -255,7 +259,6 @@ class Featuriser:
         target = examples.target
         value = driver.at(series, target)
         recent = driver.mean(series, origin, self.spans.level)
-        yield f"{name} value", value
         yield f"{name} before", driver.at(series, target - 1)
         yield f"{name} less recent", value - recent
         yield f"{name} over recent", ratio(value, np.abs(recent))
