@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sqlalchemy import update
 from support.project import BANDS, Project, noise, panel, series
 
 from batchfc.domain.cutoffs import Cutoff
@@ -11,6 +12,8 @@ from batchfc.forecasting.training_schedule import TrainingSchedule
 from batchfc.models.boosted import Boosted
 from batchfc.models.pooled import PooledRidge
 from batchfc.periods.frequency import DAILY, HOURLY, MONTHLY
+from batchfc.store import tables
+from batchfc.store.database import open_store
 
 DAYS = 400
 HORIZON = 7
@@ -101,6 +104,15 @@ def test_what_was_kept_forecasts_as_what_was_just_trained(project, model):
     assert project.export("fits").query("model == @model").status.eq("ok").all()
     project.run(force=True)
     assert project.export(history=True).query("kind == 'live'").run_id.nunique() == 1
+
+
+def test_a_training_that_cannot_be_read_is_made_again(project, trainings):
+    with_trees(project).run()
+    with open_store(project.config) as store, store.locked(), store.writing() as connection:
+        connection.execute(update(tables.trainings).values(packed=b'{"count": 1}'))
+    trainings.clear()
+    project.write(sales(DAYS + 1)).run()
+    assert trainings == [DAYS]
 
 
 def test_too_little_to_learn_from_is_remembered(project, trainings):

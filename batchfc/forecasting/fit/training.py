@@ -1,10 +1,11 @@
 """Gives the global models that each cutoff forecasts with. A training is kept until the data that it saw changes."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 
 import numpy as np
+from pydantic import ValidationError
 
 from batchfc.config.own_models import Regressor
 from batchfc.domain.cutoffs import Cutoff
@@ -132,7 +133,9 @@ class Trainings:
         spec = self._plan.spec
         version = fingerprint(sample.version, spec.signatures[name], spec.members, spec.publish, MODELS_VERSION)
         if kept := self._plan.past.training(name, version):
-            return model.learnt.unpack(kept.packed) if kept.packed else CannotFit(kept.reason)
+            # One that cannot be read is as good as missing.
+            with suppress(ValidationError):
+                return model.learnt.unpack(kept.packed) if kept.packed else CannotFit(kept.reason)
         trained = self._train(name, model, sample)
         if sample.period == self._plan.trained_at[self._plan.cutoff]:
             if isinstance(trained, Learnt):
