@@ -79,7 +79,7 @@ def test_a_run_without_news_loads_no_numerical_library_but_numpy(project):
     _, *arguments = project.argv("run")
     done = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    libraries = {"numpy", "scipy", "pandas", "numba", "pyarrow", "sklearn", "lightgbm", "statsmodels"}
+    libraries = {"numpy", "numpy.random", "scipy", "pandas", "numba", "pyarrow", "sklearn", "lightgbm", "statsmodels"}
     assert imported & libraries == {"numpy"}
     work = ["ingest.parsing.table", "ingest.ledger.book", "forecasting.pipeline", "monitor.review", "views.series"]
     assert not imported & {f"batchfc.{module}" for module in work}

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .support.random_forest import RandomForest
 
 # Ranking features takes fewer trees than forecasting does, and is done once in each round of elimination.
-SHARE_OF_TREES_TO_RANK = 0.5
+SHARE_OF_TREES_TO_RANK = 0.3
 MIN_TREES_TO_RANK = 20
 # The calendar features that `dummies` splits, and the values that each takes.
 CATEGORIES = {"month": range(1, 13), "quarter": range(1, 5), "weekday": range(1, 8), "hour": range(24)}
@@ -60,7 +60,7 @@ class Forest(LagModel):
     features: int = Field(default=4, ge=1)
     """How many features recursive elimination leaves."""
     trees: int = Field(default=100, ge=1, le=5000)
-    """Trees in the forest. Elimination ranks the features with half as many, but at least 20."""
+    """Trees in the forest. Elimination ranks the features with 30% as many, but at least 20."""
     elimination: float = Field(default=0.2, ge=0, lt=1)
     """The share of the features that each round removes. At 0 it removes one."""
     calendar: Literal["number", "dummies", "none"] = "number"

@@ -58,7 +58,7 @@ class PooledRidge(GlobalModel):
         """A scikit-learn forest for what the ridge regression misses, if there is to be one."""
         return None
 
-    def _sample(self, histories: Sequence[History], steps: int, random: np.random.Generator) -> Windows:
+    def _sample(self, histories: Sequence[History], steps: int, random: "np.random.Generator") -> Windows:
         """Random windows, each with the `steps` values that followed it."""
         length = self.window_length(histories[0])
         last_ends = np.array([len(data.y) for data in histories]) - steps
@@ -79,7 +79,7 @@ class PooledRidge(GlobalModel):
                 real_lengths.append(np.minimum(ends, length))
         return Windows(np.concatenate(rows), np.concatenate(real_lengths), length, histories[0].season)
 
-    def _share_out(self, available: Ints, steps: int, random: np.random.Generator) -> Ints:
+    def _share_out(self, available: Ints, steps: int, random: "np.random.Generator") -> Ints:
         """How many windows each series gives, so that none crowds out the others."""
         budget = self.windows * min(1, (MAX_STEPS_AT_FULL_BUDGET / steps) ** 0.5)
         quota = max(MIN_QUOTA, int(budget / np.count_nonzero(available)))

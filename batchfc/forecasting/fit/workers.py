@@ -66,7 +66,7 @@ def announce_compiling() -> None:
     if not jit.CACHE_FOLDER:
         log.warning("No cache folder is writable, so each run compiles the models again. Set NUMBA_CACHE_DIR to one.")
     elif not any(Path(jit.CACHE_FOLDER).glob(f"{Path(jit.__file__).parent.name}_*/*.nbi")):
-        log.info("Compiling the models for this machine. It takes about 20 seconds, and happens once.")
+        log.info("Compiling the models for this machine. It takes about half a minute, and happens once.")
 
 
 class Workers:

@@ -13,7 +13,7 @@ from .features import MAX_RELATIVE_VALUE, Featuriser, spans_of
 from .sampling import draw_examples
 from .table import Examples
 
-Draw = Callable[[Featuriser, int, int, np.random.Generator], Examples]
+Draw = Callable[[Featuriser, int, int, "np.random.Generator"], Examples]
 
 
 class TrainingTable(NamedTuple):

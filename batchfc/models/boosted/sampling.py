@@ -15,7 +15,7 @@ SHARE_OF_SHORT_STEPS = 0.2
 MIN_OBSERVATIONS_AT_ORIGIN = 4
 
 
-def draw_examples(featuriser: Featuriser, horizon: int, most: int, random: np.random.Generator) -> Examples:
+def draw_examples(featuriser: Featuriser, horizon: int, most: int, random: "np.random.Generator") -> Examples:
     is_observed = ~np.isnan(featuriser.y.values)
     observed_so_far = np.cumsum(is_observed, axis=1)
     series, targets = np.nonzero(is_observed & (observed_so_far > MIN_OBSERVATIONS_AT_ORIGIN))
@@ -37,7 +37,7 @@ def draw_examples(featuriser: Featuriser, horizon: int, most: int, random: np.ra
     return Examples(series, origins, steps).take(has_a_past)
 
 
-def draw_day_ahead(featuriser: Featuriser, horizon: int, most: int, random: np.random.Generator) -> Examples:
+def draw_day_ahead(featuriser: Featuriser, horizon: int, most: int, random: "np.random.Generator") -> Examples:
     """Each from the last origin that has the time of day of the dataset's newest observation."""
     table = featuriser.table
     one_step = draw_examples(featuriser, 1, most, random)
