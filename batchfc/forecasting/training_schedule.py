@@ -12,8 +12,9 @@ from batchfc.util.arrays import Ints
 # How far the data may have grown since a training. A backtest only measures errors, which age does little to.
 MAX_GROWTH = 0.05
 MAX_GROWTH_IN_BACKTESTS = 1 / 3
-# However long the history, a training lasts a week at most, or this many periods if that is longer.
-MAX_AGE_OF_LONG_PERIODS = 4
+# However long the history, a training lasts a week at most, held between these numbers of periods.
+MIN_PERIODS_KEPT = 4
+MAX_PERIODS_KEPT = 168
 
 
 class TrainingSchedule:
@@ -43,7 +44,7 @@ class TrainingSchedule:
         if self._last is None:
             return live.period
         week = round(WEEK / DAY / self._frequency.average_days)
-        is_old = live.period - self._last >= max(week, MAX_AGE_OF_LONG_PERIODS)
+        is_old = live.period - self._last >= min(max(week, MIN_PERIODS_KEPT), MAX_PERIODS_KEPT)
         is_due = is_old or self._has_grown(self._last, live.period, MAX_GROWTH)
         return live.period if is_due and live.refit else self._last
 

@@ -11,7 +11,7 @@ from batchfc.domain.series import SeriesInfo
 from batchfc.forecasting.training_schedule import TrainingSchedule
 from batchfc.models.boosted import Boosted
 from batchfc.models.pooled import PooledRidge
-from batchfc.periods.frequency import DAILY, HOURLY, MONTHLY
+from batchfc.periods.frequency import DAILY, FREQUENCIES, HOURLY, MONTHLY
 from batchfc.store import tables
 from batchfc.store.database import open_store
 
@@ -136,10 +136,11 @@ def schedule(frequency, length, last, backtests=(), live=1000):
         (MONTHLY, 240, 4, True),
         (HOURLY, 9000, 167, False),
         (HOURLY, 9000, 168, True),
+        (FREQUENCIES["5min"], 20_000, 168, True),
         (DAILY, 60, 3, True),
     ],
 )
-def test_a_short_history_is_learnt_from_sooner(frequency, length, age, is_due):
+def test_a_training_is_due_by_its_age_or_by_the_growth_of_the_data(frequency, length, age, is_due):
     assert schedule(frequency, length, last=1000 - age) == {1000: 1000 if is_due else 1000 - age}
 
 
