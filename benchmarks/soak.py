@@ -11,6 +11,8 @@ from harness import Job, scratch, show, simulated
 from batchfc.config.load import load
 from batchfc.run import run
 
+# One run in this many searches the models afresh, and costs about twice as much.
+CYCLE = 28
 LARGEST_TABLES = "SELECT name, sum(pgsize) / 1e6 FROM dbstat GROUP BY 1 ORDER BY 2 DESC LIMIT 6"
 
 
@@ -50,7 +52,8 @@ def main() -> None:
     )
     last = np.array(seconds[-12:]) / seconds[9]
     print(f"The last 12 runs take {last.mean():.2f} times the tenth on average, and at most {last.max():.2f}.")
-    print(f"They take {np.mean(seconds[-12:]) / np.mean(seconds[4:15]):.2f} times the mean of runs 5 to 15.")
+    by_cycle = np.mean(seconds[-CYCLE:]) / np.mean(seconds[1 : CYCLE + 1])
+    print(f"The last {CYCLE} runs take {by_cycle:.2f} times the {CYCLE} after the first.")
     print(", ".join(f"{name} {size:.0f} MB" for name, size in tables), expected, sep="\n")
 
 
