@@ -52,7 +52,8 @@ class Diagnoser:
         """In the series' units. A leading driver's came from forecasting without it. The others' are estimated."""
         of_known = {name: np.array(values[: len(forecast)]) for name, values in (fit.contributions or {}).items()}
         estimated = self._estimated_contributions(window, fit, forecast)
-        return of_known | {name: values for name, values in estimated.items() if name not in leading(window.known)}
+        forecast_without = leading(window.known)
+        return of_known | {name: values for name, values in estimated.items() if name not in forecast_without}
 
     def _estimated_contributions(self, window: TrainingWindow, fit: SeriesFit, forecast: Floats) -> dict[str, Floats]:
         """Proportional effects share their joint effect by the size of their logarithms."""

@@ -64,8 +64,13 @@ class Arima(LocalModel):
         return Sarima.of(state, data).forecast(state)
 
     def explain(self, state: State, data: History) -> State:
-        by_adf = self.search == "box-jenkins"
-        return diagnostics(state, data, standard_errors=True, by_adf=by_adf) | {"criterion": self.criterion}
+        return diagnostics(state, data, standard_errors=True, by_adf=self._is_box_jenkins) | {
+            "criterion": self.criterion
+        }
+
+    @property
+    def _is_box_jenkins(self) -> bool:
+        return self.search == "box-jenkins"
 
     def _differenced(self, data: History) -> Sarima:
         """Chooses whether to take logs, and how to difference."""
@@ -86,7 +91,7 @@ class Arima(LocalModel):
         if self.order:
             _, d, _ = self.order
         else:
-            d = differences_needed(difference(y, 0, seasonal_d, season), by_adf=self.search == "box-jenkins")
+            d = differences_needed(difference(y, 0, seasonal_d, season), by_adf=self._is_box_jenkins)
             # A seasonal difference counts as one. So do logs, as a trend that is both local and exponential runs away.
             if seasonal_d or log:
                 d = min(d, MAX_DIFFERENCES - 1)
@@ -95,12 +100,12 @@ class Arima(LocalModel):
     def _identify(self, series: Sarima) -> State:
         """The rough fit of the chosen order, with a summary of the best candidates."""
         search = OrderSearch(series, self._search_space(series), self.criterion, order_is_given=self.order is not None)
-        ranked = search.grid() if self.order or self.search == "box-jenkins" else search.stepwise()
+        ranked = search.grid() if self.order or self._is_box_jenkins else search.stepwise()
         if not ranked:
             raise CannotFit(f"{len(series.w)} values are too few for the order")
         p_values = []
         chosen = 0
-        if self.search == "box-jenkins":
+        if self._is_box_jenkins:
             for rank, fit in enumerate(ranked):
                 p_values.append(ljung_box(series.residuals(fit), series.season, sum(terms_of(fit))).p_value)
                 if p_values[-1] >= SIGNIFICANCE:
