@@ -1,6 +1,6 @@
 """The forecasts of some series from one cutoff: every model's path, the published one, and its quantiles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from statistics import NormalDist
@@ -49,6 +49,8 @@ LINES = (
 STEP_FIELDS = ("points", *LINES, "quantiles")
 MEDIAN = 0.5
 KEY_BITS = 31
+# Arrays of more no longer fit in the processor's cache.
+MAX_STEPS_PER_GROUP = 20_000
 
 Reasons: TypeAlias = dict[tuple[int, int], str]
 """Why a forecast was overridden, by series key and period."""
@@ -184,36 +186,36 @@ class ForecastBatch:
         return np.minimum(np.maximum(values, self.profile("floor")), self.profile("cap"))
 
     def quantile(self, forecaster: str, probability: float) -> Floats:
-        """Only `combined`'s are kept. Another forecaster's are those, moved to its path and scaled by its errors."""
-        of_combined = self.quantiles[:, self.bands.probabilities.index(probability)]
+        return self.quantiles_of(forecaster, [probability])[0]
+
+    def quantiles_of(self, forecaster: str, probabilities: Sequence[float]) -> Floats:
+        """By probability, series and step.
+
+        Only `combined`'s are kept. Another forecaster's are those, moved to its path and scaled by its errors.
+        """
+        positions = [self.bands.probabilities.index(probability) for probability in probabilities]
+        of_combined = self.quantiles.swapaxes(0, 1)[positions]
         if forecaster == COMBINED or self.widths is None:
             return of_combined
-        steps = np.minimum(np.arange(self.steps), self.widths.shape[-1] - 1)
-        width = self.widths[..., self.forecasters.index(forecaster), steps]
+        width = self.widths[..., self.forecasters.index(forecaster), :].take(range(self.steps), axis=-1, mode="clip")
         point = self.point(forecaster)
-        scaled = point + width * (of_combined - self.combined)
+        quantiles = point + width * (of_combined - self.combined)
         # Moving a quantile by nothing would still cost a whole number its exactness.
-        is_unmoved = (point == self.combined) & (width == 1)
-        scaled = np.where(is_unmoved, of_combined, scaled)
+        np.copyto(quantiles, of_combined, where=(point == self.combined) & (width == 1))
         # Quantiles of intermittent demand come from the sales themselves, so only an override moves them.
-        of_counts = of_combined
-        if forecaster == PUBLISHED:
-            of_counts = of_combined + (self.published - self.statistical)
-        quantile = np.where(self.profile("intermittent"), of_counts, scaled)
+        moved = self.published - self.statistical if forecaster == PUBLISHED else 0.0
+        np.add(of_combined, moved, out=quantiles, where=self.profile("intermittent"))
         if forecaster == PUBLISHED and self.profiles["doubt"].any():
             # What a planner adds to a launch is as doubtful as the rest of it.
-            added = np.maximum(self.published - self.statistical, 0)
-            quantile += NormalDist().inv_cdf(probability) * self.profile("doubt") * added
-        return self.clip(quantile)
+            scores = np.array([NormalDist().inv_cdf(probability) for probability in probabilities])
+            quantiles += scores[:, None, None] * self.profile("doubt") * np.maximum(moved, 0)
+        return self.clip(quantiles)
 
     def interval(self, forecaster: str, level: float) -> Interval:
         """Widened where needed to hold the forecast, which is a mean."""
-        low, high = tail_probabilities(level)
+        low, high = self.quantiles_of(forecaster, tail_probabilities(level))
         point = self.point(forecaster)
-        return Interval(
-            np.minimum(self.quantile(forecaster, low), point),
-            np.maximum(self.quantile(forecaster, high), point),
-        )
+        return Interval(np.minimum(low, point), np.maximum(high, point))
 
     def rows(self, which: Bools | Ints) -> "ForecastBatch":
         """A copy with these series only."""
@@ -236,8 +238,20 @@ class ForecastBatch:
         return slim.rows(np.arange(len(self)))
 
 
+def in_groups(batches: Iterable[ForecastBatch]) -> Iterator[list[ForecastBatch]]:
+    """Those that can be stacked, as working through hundreds of small ones is slow."""
+    alike: dict[tuple[object, ...], list[ForecastBatch]] = {}
+    for batch in batches:
+        make_up = (batch.kind, batch.widths is None, *batch.models, *batch.bands.probabilities)
+        alike.setdefault(make_up, []).append(batch)
+    for group in alike.values():
+        count = max(MAX_STEPS_PER_GROUP // max(batch.combined.size for batch in group), 1)
+        for begin in range(0, len(group), count):
+            yield group[begin : begin + count]
+
+
 def stacked(batches: Sequence[ForecastBatch]) -> ForecastBatch:
-    """Batches from one cutoff as one."""
+    """Batches with the same models and bands as one, which has the first one's cutoff."""
     steps = max(batch.steps for batch in batches)
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(batch, name) for batch in batches]) for name in SERIES_FIELDS
@@ -248,6 +262,8 @@ def stacked(batches: Sequence[ForecastBatch]) -> ForecastBatch:
 
 
 def _padded(values: Floats, steps: int) -> Floats:
+    if values.shape[-1] == steps:
+        return values
     padding = np.full((*values.shape[:-1], steps - values.shape[-1]), np.nan)
     return np.concatenate([values, padding], axis=-1)
 

@@ -97,7 +97,7 @@ class Steps:
 
         probabilities = batch.bands.probabilities
         scores = np.array([NormalDist().inv_cdf(probability) for probability in probabilities])
-        knots = np.stack([known(batch.quantile(forecaster, probability)) for probability in probabilities], axis=1)
+        knots = np.stack(list(known(batch.quantiles_of(forecaster, probabilities))), axis=1)
         sales = Sales(*map(known, Sales.of(batch)))
         centred = scores - scores.mean()
         sd_by_knots = np.maximum(centred @ knots / (centred @ centred), 0)

@@ -64,8 +64,10 @@ class ErrorSums(NamedTuple):
 
     def plus(self, other: "ErrorSums") -> "ErrorSums":
         """Group by group. One may have more groups than the other."""
-        groups = np.concatenate([np.arange(len(self.n)), np.arange(len(other.n))])
-        return joined([self, other]).grouped(groups)
+        total = np.zeros((len(self), max(len(self.n), len(other.n))))
+        total[:, : len(self.n)] = self
+        total[:, : len(other.n)] += other
+        return ErrorSums(*total)
 
     def rolling(self, window: int) -> "ErrorSums":
         """Each group together with those before it, `window` in all."""

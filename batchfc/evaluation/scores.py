@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from batchfc.domain.batch import SERIES_FIELDS, STEP_FIELDS, ForecastBatch, stacked, tail_probabilities
+from batchfc.domain.batch import SERIES_FIELDS, STEP_FIELDS, ForecastBatch, in_groups, stacked, tail_probabilities
 from batchfc.domain.external import ExternalBatch
 from batchfc.domain.names import LIVE
 from batchfc.domain.panel import Actuals
@@ -67,15 +67,14 @@ class Scorer:
         """Each series' scores, for all steps and for each of `steps`."""
         keys = np.array([info.key for info in actuals.series])
         is_total = np.array([info.is_total for info in actuals.series])
-        scores = []
-        for forecaster, (places, outcomes) in _match(batches, external, actuals).items():
+        by_series: dict[int, dict[Forecaster, ErrorSums]] = {step: {} for step in (ALL_STEPS, *self.steps)}
+        for forecaster, (places, outcomes) in _match(batches, external, actuals):
             errors = terms(outcomes)
             is_recent = places.period > self.cutoff - self.window
             is_one_step = places.step == 1
-            for step in (ALL_STEPS, *self.steps):
+            for step, sums in by_series.items():
                 chosen = is_recent if step == ALL_STEPS else is_recent & (places.step == step)
-                by_series = _sums(errors, chosen, places.row, len(keys))
-                scores.append(_scores(forecaster, keys, step, by_series))
+                _accumulate(sums, forecaster, _sums(errors, chosen, places.row, len(keys)))
 
             # A total's errors are its parts' over again, so the dataset's own figures leave totals out.
             is_part = ~is_total[places.row]
@@ -83,7 +82,11 @@ class Scorer:
             by_period = _sums(errors, is_part & is_one_step, places.period - self.first, self.cutoff - self.first + 1)
             _accumulate(self._by_step, forecaster, by_step)
             _accumulate(self._by_period, forecaster, by_period)
-        return scores
+        return [
+            _scores(forecaster, keys, step, sums[forecaster])
+            for forecaster in by_series[ALL_STEPS]
+            for step, sums in by_series.items()
+        ]
 
     def add(self, other: "Scorer") -> None:
         """Takes in the dataset's sums over the chunks that another has scored."""
@@ -115,30 +118,30 @@ class Scorer:
 
 def _match(
     batches: Sequence[ForecastBatch], external: Sequence[ExternalBatch], actuals: Actuals
-) -> dict[Forecaster, _Matched]:
-    """Every forecast that has an actual."""
+) -> Iterator[tuple[Forecaster, _Matched]]:
+    """Every forecast that has an actual. A forecaster's may come in several parts."""
+    yield from _match_ours(batches, actuals)
     found: dict[Forecaster, list[_Matched]] = {}
-    for forecaster, matched in (*_match_ours(batches, actuals), *_match_external(external, batches, actuals)):
+    for forecaster, matched in _match_external(external, batches, actuals):
         found.setdefault(forecaster, []).append(matched)
-    return {forecaster: _concatenated(parts) for forecaster, parts in found.items()}
+    for forecaster, parts in found.items():
+        yield forecaster, _concatenated(parts)
 
 
 def _match_ours(batches: Sequence[ForecastBatch], actuals: Actuals) -> Iterator[tuple[Forecaster, _Matched]]:
-    """The forecasts of all vintages that are alike are taken together, as there may be hundreds of small ones."""
-    alike: dict[tuple[object, ...], list[_Due]] = {}
-    for batch in batches:
-        if due := _due(batch, actuals):
-            make_up = (batch.kind, batch.widths is None, *batch.models, *batch.bands.probabilities)
-            alike.setdefault(make_up, []).append(due)
-    for parts in alike.values():
+    for alike in in_groups(batches):
+        parts = [due for batch in alike if (due := _due(batch, actuals))]
+        if not parts:
+            continue
         forecasts, places, actual = _joined_due(parts)
+        probabilities = forecasts.bands.probabilities
         for model in forecasts.forecasters:
             forecast = forecasts.point(model)[:, 0]
             at = np.flatnonzero(np.isfinite(actual - forecast))
             if not len(at):
                 continue
-            probabilities = forecasts.bands.probabilities
-            quantiles = {probability: forecasts.quantile(model, probability).take(at) for probability in probabilities}
+            by_probability = forecasts.quantiles_of(model, probabilities)[:, :, 0].take(at, axis=1)
+            quantiles = dict(zip(probabilities, by_probability, strict=True))
             outcomes = _outcomes(actual[at], forecast[at], quantiles, forecasts.profiles["naive_mae"][at])
             yield Forecaster(model, forecasts.kind), _Matched(_Places(*(place[at] for place in places)), outcomes)
 
@@ -221,8 +224,6 @@ def _naive_mae(batches: Sequence[ForecastBatch], actuals: Actuals, otherwise: Fl
 
 
 def _concatenated(parts: Sequence[_Matched]) -> _Matched:
-    if len(parts) == 1:
-        return parts[0]
     places = zip(*(part.places for part in parts), strict=True)
     outcomes = zip(*(part.outcomes for part in parts), strict=True)
     return _Matched(_Places(*map(np.concatenate, places)), Outcomes(*map(np.concatenate, outcomes)))

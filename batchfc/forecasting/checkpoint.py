@@ -1,9 +1,9 @@
 """Where chunks wait, once they are fitted, until the whole dataset is."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from .spec import FitSpec
 CHUNK_FORMAT = 5
 """Raise this when the packed form changes, so that a run does not take up what another version left."""
 BATCH_ARRAYS = ("keys", "origins", "profiles", "points", "spread", "statistical")
+
+T = TypeVar("T")
 
 
 class ModelProblem(NamedTuple):
@@ -50,7 +52,7 @@ class Unblended(NamedTuple):
 
 @dataclass
 class FittedChunk:
-    """Each forecast is in several parts if the chunk's series had to be fitted one by one."""
+    """Each forecast has a part for each group of series that was fitted together."""
 
     by_cutoff: dict[int, list[Unblended]] = field(default_factory=dict)
     attribution: dict[str, list[Unblended]] = field(default_factory=dict)
@@ -66,6 +68,25 @@ class FittedChunk:
     """The series that lack future values, by known driver."""
     observations: dict[int, int] = field(default_factory=dict)
     """How many the boosted trees learnt from, by cutoff."""
+
+
+def joined(chunks: Iterable[FittedChunk]) -> FittedChunk:
+    whole = FittedChunk()
+    for chunk in chunks:
+        _extend_each(whole.by_cutoff, chunk.by_cutoff)
+        _extend_each(whole.attribution, chunk.attribution)
+        _extend_each(whole.at_usual, chunk.at_usual)
+        _extend_each(whole.missing_drivers, chunk.missing_drivers)
+        whole.fits |= chunk.fits
+        whole.windows |= chunk.windows
+        whole.problems += chunk.problems
+        whole.observations |= chunk.observations
+    return whole
+
+
+def _extend_each(lists: dict[Any, list[T]], more: Mapping[Any, list[T]]) -> None:
+    for name, items in more.items():
+        lists.setdefault(name, []).extend(items)
 
 
 class Checkpoint:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from batchfc.util.progress import Progress, silent
 
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, joined
 from .fit.series_input import SeriesInput
 from .fit.training import Trainings, trainers
 from .fit.workers import Workers, announce_compiling
@@ -51,5 +51,5 @@ def _fit(plan: RunPlan, workers: Workers, checkpoint: Checkpoint, progress: Prog
             # Trained only now, so that the workers are busy meanwhile.
             if trained is None:
                 trained = trainings.of(models)
-            checkpoint.save(number, complete_chunk(plan.spec, parts, trained, answers))
+            checkpoint.save(number, joined(complete_chunk(plan.spec, part, trained, answers) for part in parts))
             advance(len(plan.chunks[number]))

@@ -53,6 +53,18 @@ class RunPlan:
         """For a forecast that is not stored."""
         return replace(self, spec=replace(self.spec, is_bare=True))
 
+    def bundles(self) -> list[list[int]]:
+        """The numbers of the chunks, with those together that are only small so as to be shared among workers."""
+        bundles: list[list[int]] = []
+        room = 0
+        for number, chunk in enumerate(self.chunks):
+            if len(chunk) > room:
+                bundles.append([])
+                room = _max_chunk_size(self.spec)
+            bundles[-1].append(number)
+            room -= len(chunk)
+        return bundles
+
 
 def spaced(series: Sequence[SeriesInfo], most: int) -> list[SeriesInfo]:
     """Some of the series at even distances, for what is learnt across the dataset."""
@@ -146,8 +158,12 @@ def _chunks(series: list[SeriesInfo], spec: FitSpec) -> list[list[SeriesInfo]]:
     by_sharing = len(series) // MIN_CHUNKS
     if BOOSTED in spec.contributors:
         by_sharing = max(by_sharing, MIN_SERIES_PER_BOOSTED_CHUNK)
-    by_memory = MAX_STEPS_PER_CHUNK // sum(cutoff.steps for cutoff in spec.cutoffs)
-    size = max(1, min(by_sharing, by_memory, MAX_SERIES_PER_CHUNK))
+    size = max(1, min(by_sharing, _max_chunk_size(spec)))
     first_size = max(size // FIRST_CHUNK_DIVISOR, 1)
     bounds = [0, *range(first_size, len(series), size), len(series)]
     return [series[begin:end] for begin, end in pairwise(bounds) if begin < end]
+
+
+def _max_chunk_size(spec: FitSpec) -> int:
+    by_memory = MAX_STEPS_PER_CHUNK // sum(cutoff.steps for cutoff in spec.cutoffs)
+    return min(by_memory, MAX_SERIES_PER_CHUNK)

@@ -101,7 +101,8 @@ class _Writer:
                 knew_drivers=kind == BACKTEST and plan.panel.knew_drivers(plan.settings.known_drivers, cutoff.period),
             )
         self.series_count = 0
-        self._digest = hashlib.sha256(to_json([plan.cutoff, list(spec.models), spec.bands]).encode())
+        self._reasons: list[tuple[int, int, str]] = []
+        self._paths_digest = hashlib.sha256(to_json([plan.cutoff, list(spec.models), spec.bands]).encode())
         self._widths: dict[int, Floats] = {}
         self._correlations: dict[int, Floats] = {}
         self._changes: list[Change] = []
@@ -142,18 +143,23 @@ class _Writer:
             return
         self.series_count += len(paths)
         for _, key, origin, _, packed in paths:
-            self._digest.update(b"%d %d" % (key, origin) + packed)
-        for _, key, step, *_, reason in rows if reasons else ():
-            if reason is not None:
-                self._digest.update(repr(((key, step), reason)).encode())
+            self._paths_digest.update(b"%d %d" % (key, origin) + packed)
+        if reasons:
+            self._reasons += [(key, step, reason) for _, key, step, *_, reason in rows if reason is not None]
+
+    def _digest(self) -> str:
+        """The same however the series were split into chunks."""
+        digest = self._paths_digest.copy()
+        digest.update(to_json(sorted(self._reasons)).encode())
+        return digest.hexdigest()
 
     def is_same_as_current(self) -> bool:
-        return self._current is not None and self._current.digest == self._digest.hexdigest()
+        return self._current is not None and self._current.digest == self._digest()
 
     def complete(self) -> None:
         live_id = self.ids[self._plan.cutoff]
         for vintage_id, widths in self._widths.items():
-            digest = self._digest.hexdigest() if vintage_id == live_id else ""
+            digest = self._digest() if vintage_id == live_id else ""
             vintages.complete(self._connection, vintage_id, pack(widths), pack(self._correlations[vintage_id]), digest)
         forecasts.save_changes(self._connection, self._track.id, self._changes)
 

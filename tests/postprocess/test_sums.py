@@ -125,7 +125,7 @@ def learnt(errors, distribution, known_at=8, shocks=NO_SHOCKS):
     """The 90% margin of the sum of eight steps, once calibrated on one backtest with these errors."""
     batch = batch_of(distribution, count=len(errors))
     infos = [SeriesInfo(key, str(key), False, 1, 8) for key in range(len(errors))]
-    evidence = SummedErrors([batch], Actuals(infos, 1, distribution.mean() + errors))
+    evidence = SummedErrors([batch], Actuals(infos, 1, distribution.mean() + errors), since=1)
     batch.correlation = evidence.correlation(Cutoff(known_at, 8, True), 36, shocks)
     total = summed(batch)
     return (total.quantile(0.9) - total.mean)[0]

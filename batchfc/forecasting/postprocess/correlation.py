@@ -1,18 +1,19 @@
 """Learns from a dataset's summed errors how far the errors of a forecast's steps move together."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from batchfc.domain.batch import ForecastBatch
+from batchfc.domain.batch import ForecastBatch, in_groups, stacked
 from batchfc.domain.cutoffs import Cutoff
 from batchfc.domain.names import COMBINED
 from batchfc.domain.panel import Actuals
 from batchfc.evaluation.distribution import Steps
 from batchfc.evaluation.sums import KINDS_OF_SERIES, Correlation, Sum, calibrated_lengths
-from batchfc.util.arrays import Floats, Ints
+from batchfc.util.arrays import Floats, Ints, starts_of
 
 from .calibration import MAX_ERRORS_PER_CUTOFF
 from .errors import MIN_OBSERVATIONS, is_calm
@@ -44,9 +45,10 @@ class _Evidence(NamedTuple):
 
 
 class SummedErrors:
-    def __init__(self, batches: Sequence[ForecastBatch], actuals: Actuals) -> None:
-        """The batches have their quantiles."""
-        self._evidence = [found for batch in batches if batch.steps > 1 for found in _evidence_of(batch, actuals)]
+    def __init__(self, batches: Sequence[ForecastBatch], actuals: Actuals, since: int) -> None:
+        """The batches have their quantiles. Only runs that end in period `since` or later are judged."""
+        stacks = map(stacked, in_groups(_to_judge(batches)))
+        self._evidence = [found for stack in stacks for found in _evidence_of(stack, actuals, since)]
 
     def correlation(self, cutoff: Cutoff, memory: int, shocks: Ints) -> Floats:
         """As a batch has it, from the errors that were known at this cutoff."""
@@ -79,20 +81,37 @@ def _pooled(alike: Sequence[_Evidence]) -> Floats:
     return mean * independent_runs * min(np.mean(counts), MAX_ERRORS_PER_CUTOFF)
 
 
-def _evidence_of(batch: ForecastBatch, actuals: Actuals) -> Iterator[_Evidence]:
-    batch = batch.rows((batch.origins == batch.cutoff) & (batch.profiles["length"] >= MIN_OBSERVATIONS))
-    steps = Steps.of(batch, COMBINED)
-    errors = np.where(steps.is_forecast, actuals.beside(batch) - steps.mean, np.nan)
-    steps_known = min(batch.steps, actuals.last - batch.cutoff)
-    for length in calibrated_lengths(batch.steps):
-        for stop in range(length, min(steps_known, MAX_RUNS * length) + 1, length):
+def _to_judge(batches: Sequence[ForecastBatch]) -> Iterator[ForecastBatch]:
+    for batch in batches:
+        is_judged = (batch.origins == batch.cutoff) & (batch.profiles["length"] >= MIN_OBSERVATIONS)
+        if batch.steps > 1 and is_judged.any():
+            yield replace(batch, models=[], points=batch.points[:, :0]).rows(is_judged)
+
+
+def _evidence_of(stack: ForecastBatch, actuals: Actuals, since: int) -> Iterator[_Evidence]:
+    """Each row's origin is its cutoff."""
+    steps = Steps.of(stack, COMBINED)
+    errors = np.where(steps.is_forecast, actuals.beside(stack) - steps.mean, np.nan)
+    targets = stack.targets
+    may_end_a_run = (targets >= since) & (targets <= actuals.last) & ~np.isnan(stack.combined)
+    for length in calibrated_lengths(stack.steps):
+        for stop in range(length, min(stack.steps, MAX_RUNS * length) + 1, length):
+            rows = np.flatnonzero(may_end_a_run[:, stop - 1])
             run = slice(stop - length, stop)
-            log_likelihood = _log_likelihood(steps.part(steps=run), errors[:, run])
+            log_likelihood = _log_likelihood(steps.part(rows, run), errors[rows, run])
             is_judged = np.isfinite(log_likelihood).all(axis=0)
             for kind in range(KINDS_OF_SERIES):
-                chosen = log_likelihood[:, is_judged & (batch.profiles["intermittent"] == kind)]
-                if series_count := chosen.shape[1]:
-                    yield _Evidence(kind, length, batch.cutoff, batch.cutoff + stop, series_count, chosen.mean(axis=1))
+                is_chosen = is_judged & (stack.profiles["intermittent"][rows] == kind)
+                for cutoff, count, mean in _by_cutoff(stack.origins[rows][is_chosen], log_likelihood[:, is_chosen]):
+                    yield _Evidence(kind, length, cutoff, cutoff + stop, count, mean)
+
+
+def _by_cutoff(cutoffs: Ints, log_likelihood: Floats) -> Iterator[tuple[int, int, Floats]]:
+    """Each cutoff, how many series it has, and their mean by candidate. The series of a cutoff come together."""
+    starts = np.flatnonzero(starts_of(cutoffs))
+    counts = np.diff(starts, append=len(cutoffs))
+    means = np.add.reduceat(log_likelihood, starts, axis=1) / counts
+    return zip(cutoffs[starts].tolist(), counts.tolist(), means.T, strict=True)
 
 
 def _log_likelihood(steps: Steps, errors: Floats) -> Floats:

@@ -14,7 +14,7 @@ from batchfc.domain.cutoffs import Cutoff
 from batchfc.domain.fits import SeriesFit
 from batchfc.domain.panel import Actuals
 from batchfc.domain.series import SeriesInfo
-from batchfc.forecasting.checkpoint import Checkpoint, FittedChunk, Unblended
+from batchfc.forecasting.checkpoint import Checkpoint, FittedChunk, Unblended, joined
 from batchfc.forecasting.plan import RunPlan, spaced
 from batchfc.util.arrays import Bools, Floats
 
@@ -53,8 +53,9 @@ def finish(plan: RunPlan, checkpoint: Checkpoint) -> Iterator[FinishedChunk]:
     correlations = {} if spec.is_bare else _correlations(plan, record, calibrations)
     del record
 
-    for number, series in enumerate(plan.chunks):
-        chunk = checkpoint.load(number)
+    for numbers in plan.bundles():
+        series = [info for number in numbers for info in plan.chunks[number]]
+        chunk = joined(map(checkpoint.load, numbers))
         batches = {period: blended(parts, shares[period]) for period, parts in sorted(chunk.by_cutoff.items())}
         attribution = {cause: blended(parts, shares[plan.cutoff]) for cause, parts in chunk.attribution.items()}
         at_usual = {driver: blended(parts, shares[plan.cutoff]) for driver, parts in chunk.at_usual.items()}
@@ -182,7 +183,7 @@ def _correlations(plan: RunPlan, record: _TrackRecord, calibrations: Mapping[int
         errors = errors_of(record.batches, actuals, models=[], max_steps=1)
         for batch in of_several_steps:
             add_quantiles(batch, calibrations[batch.cutoff], errors, actuals.rows(batch), plan.error_memory)
-    summed = SummedErrors(record.batches, actuals)
+    summed = SummedErrors(record.batches, actuals, _first_remembered(plan))
     return {
         cutoff.period: summed.correlation(cutoff, plan.error_memory, calibrations[cutoff.period].shocks)
         for cutoff in plan.spec.cutoffs

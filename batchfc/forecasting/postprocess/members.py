@@ -32,29 +32,23 @@ class _Outcome(NamedTuple):
     fit: ModelFit
 
 
-def complete_chunk(
-    spec: FitSpec, parts: Sequence[Fitted], trained: TrainedModels, answers: FunctionAnswers
-) -> FittedChunk:
-    chunk = FittedChunk()
+def complete_chunk(spec: FitSpec, part: Fitted, trained: TrainedModels, answers: FunctionAnswers) -> FittedChunk:
+    chunk = FittedChunk(windows=part.windows, missing_drivers=part.missing_drivers)
     for period, by_name in trained.items():
         boosted = by_name.get(BOOSTED)
         if boosted is not None and not isinstance(boosted, Exception):
             chunk.observations[period] = boosted.count
-    for part in parts:
-        outcomes = {}
-        with np.errstate(all="ignore"):
-            for occasion, draft in part.drafts.items():
-                of_functions = {name: given.get(occasion, Answers()) for name, given in answers.items()}
-                predictors = {**trained.get(occasion.period, {}), **of_functions}
-                outcomes[occasion] = list(_add_pending(spec, draft, predictors))
-                fits = part.fits if occasion == Occasion(spec.live.period) else {}
-                _note_outcomes(outcomes[occasion], fits)
-                _forecasts_on(occasion, chunk).append(_completed(spec, draft, fits))
-        chunk.fits |= {key: fit.to_json() for key, fit in part.fits.items()}
-        chunk.problems += _problems(spec, part.fits, outcomes)
-        chunk.windows |= part.windows
-        for driver, names in part.missing_drivers.items():
-            chunk.missing_drivers.setdefault(driver, []).extend(names)
+    outcomes = {}
+    with np.errstate(all="ignore"):
+        for occasion, draft in part.drafts.items():
+            of_functions = {name: given.get(occasion, Answers()) for name, given in answers.items()}
+            predictors = {**trained.get(occasion.period, {}), **of_functions}
+            outcomes[occasion] = list(_add_pending(spec, draft, predictors))
+            fits = part.fits if occasion == Occasion(spec.live.period) else {}
+            _note_outcomes(outcomes[occasion], fits)
+            _forecasts_on(occasion, chunk).append(_completed(spec, draft, fits))
+    chunk.fits = {key: fit.to_json() for key, fit in part.fits.items()}
+    chunk.problems = _problems(spec, part.fits, outcomes)
     return chunk
 
 
