@@ -1,7 +1,7 @@
 """The one interface of all models: a batch of histories in, a prediction for each out."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from enum import Enum, auto
 from importlib.metadata import distributions
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
@@ -120,7 +120,7 @@ class Trained(Protocol):
     def count(self) -> int:
         """How many examples it learnt from."""
 
-    def predict_batch(self, condensed: Sequence[Any], states: Sequence[State]) -> Sequence[Prediction | Exception]: ...
+    def predict_batch(self, condensed: Any, states: Sequence[State]) -> Sequence[Prediction | Exception]: ...
 
 
 class GlobalModel(BatchModel):
@@ -133,8 +133,8 @@ class GlobalModel(BatchModel):
     @abstractmethod
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> Learnt: ...
 
-    def condense(self, histories: Sequence[History]) -> Sequence[Any]:
-        """What a prediction needs of each history. Workers send that to where the trained model is."""
+    def condense(self, histories: Sequence[History]) -> Sized:
+        """What predictions need of the histories. Workers send that to where the trained model is."""
         return histories
 
     def predict_batch(self, histories: Sequence[History], states: Sequence[State]) -> Sequence[Prediction | Exception]:
@@ -142,7 +142,7 @@ class GlobalModel(BatchModel):
         return trained.predict_batch(self.condense(histories), states)
 
 
-def for_each(method: Callable[..., Sequence[T | Exception]], *columns: Sequence[Any]) -> Sequence[T | Exception]:
+def for_each(method: Callable[..., Sequence[T | Exception]], *columns: Sized) -> Sequence[T | Exception]:
     """What a model's batch method gives for each series. If the call fails as a whole, that error for each."""
     count = len(columns[0])
     try:

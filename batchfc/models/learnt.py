@@ -36,7 +36,7 @@ class Learnt(ABC):
     """How many examples it learnt from."""
 
     @abstractmethod
-    def predict_batch(self, condensed: Sequence[Any], states: Sequence["State"]) -> Sequence["Prediction"]: ...
+    def predict_batch(self, condensed: Any, states: Sequence["State"]) -> Sequence["Prediction"]: ...
 
     def for_origin(self, wall: int, histories: Callable[[], Sequence[History]], seed: int) -> Self:
         """To forecast from a later origin, which starts at this local time. `histories` gives the data up to it."""

@@ -12,11 +12,11 @@ from .base import GlobalModel
 from .history import CannotFit, History
 from .support.window_regression import (
     GROWTH_LAGS,
-    LastWindow,
+    LastWindows,
     WindowRegression,
     Windows,
     fit_regression,
-    last_window,
+    last_windows,
     padded,
 )
 
@@ -46,9 +46,8 @@ class PooledRidge(GlobalModel):
     def window_length(self, data: History) -> int:
         return max(self.lags or data.frequency.global_lags, data.season + GROWTH_LAGS)
 
-    def condense(self, histories: Sequence[History]) -> list[LastWindow]:
-        length = self.window_length(histories[0])
-        return [last_window(data, length) for data in histories]
+    def condense(self, histories: Sequence[History]) -> LastWindows:
+        return last_windows(histories, self.window_length(histories[0]))
 
     def train(self, histories: Sequence[History], horizon: int, seed: int, threads: int = 1) -> WindowRegression:
         windows = self._sample(histories, min(horizon, MAX_STEPS), np.random.default_rng(seed))

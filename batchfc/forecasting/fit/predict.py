@@ -1,8 +1,8 @@
 """Has each model predict a chunk of series at one cutoff."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -32,16 +32,24 @@ UNCHANGED = Inverse(slice(None))
 PredictBatch = Callable[[Sequence[Any], Sequence[State]], Sequence[Prediction | Exception]]
 
 
-class Pending(NamedTuple):
-    """A model's input for one series."""
+@dataclass
+class Inputs:
+    """What a model predicts from, by series. Few large objects are quicker to send than many small ones."""
 
-    row: int
-    history: Any
-    """For a global model, as it was condensed. For a function, a `Wanted`."""
-    state: State
-    inverse: Inverse
-    steps: int
+    rows: list[int] = field(default_factory=list)
+    histories: Any = field(default_factory=list)
+    """For a global model, as they were condensed. For a function, each is a `Wanted`."""
+    states: list[State] = field(default_factory=list)
+    inverses: list[Inverse] = field(default_factory=list)
+    steps: list[int] = field(default_factory=list)
     """How many the model is to give."""
+
+    def append(self, row: int, history: History | Wanted, state: State, inverse: Inverse, steps: int) -> None:
+        self.rows.append(row)
+        self.histories.append(history)
+        self.states.append(state)
+        self.inverses.append(inverse)
+        self.steps.append(steps)
 
 
 @dataclass
@@ -55,23 +63,23 @@ class Draft:
     """By series and step: whether it falls on a day or an hour that never has rows, or before a launch."""
     reference: Floats
     """By series and step: the forecast whose spread stands in where no member gives one. Elsewhere NaN."""
-    pending: dict[str, list[Pending]] = field(default_factory=dict)
+    pending: dict[str, Inputs] = field(default_factory=dict)
     """For the models that stay in the main process: global ones, which are too big to send, and functions."""
     quantiles: dict[str, Floats] = field(default_factory=dict)
     """By series, probability and step, for each model that gave any."""
 
-    def add(self, name: str, items: Sequence[Pending], predict_batch: PredictBatch) -> list[Prediction | Exception]:
-        """Has a model predict, and takes what is sound. Returns each item's prediction, or why it has none."""
-        outcomes = for_each(predict_batch, [item.history for item in items], [item.state for item in items])
-        checked = [_checked(outcome, item.steps) for item, outcome in zip(items, outcomes, strict=True)]
+    def add(self, name: str, inputs: Inputs, predict_batch: PredictBatch) -> list[Prediction | Exception]:
+        """Has a model predict, and takes what is sound. Returns each series' prediction, or why it has none."""
+        outcomes = for_each(predict_batch, inputs.histories, inputs.states)
+        checked = [_checked(outcome, steps) for outcome, steps in zip(outcomes, inputs.steps, strict=True)]
         points = self.batch.point(name)
-        for item, outcome in zip(items, checked, strict=True):
+        for row, inverse, outcome in zip(inputs.rows, inputs.inverses, checked, strict=True):
             if isinstance(outcome, Exception):
                 continue
-            path = item.inverse.values(outcome.mean)
-            points[item.row, : len(path)] = path
+            path = inverse.values(outcome.mean)
+            points[row, : len(path)] = path
             if outcome.quantiles is not None:
-                self._add_quantiles(name, item.row, item.inverse.values(outcome.quantiles))
+                self._add_quantiles(name, row, inverse.values(outcome.quantiles))
         return checked
 
     def _add_quantiles(self, name: str, row: int, quantiles: Floats) -> None:
@@ -92,17 +100,18 @@ def predict(spec: FitSpec, cases: Sequence[Case], cutoff: int, kind: str) -> Dra
     draft = Draft(batch, is_member, has_no_rows=np.zeros(shape, dtype=bool), reference=np.full(shape, np.nan))
     variances: list[list[Floats]] = [[] for _ in cases]
     for name, model in spec.models.items():
-        items = _inputs(cases, name, model)
-        if not items:
+        inputs = _inputs(cases, name, model)
+        if not inputs.rows:
             continue
         if isinstance(model, GlobalModel) or not isinstance(model, BatchModel):
-            draft.pending[name] = items
+            draft.pending[name] = inputs
             continue
-        for item, outcome in zip(items, draft.add(name, items, model.predict_batch), strict=True):
+        outcomes = draft.add(name, inputs, model.predict_batch)
+        for row, inverse, outcome in zip(inputs.rows, inputs.inverses, outcomes, strict=True):
             if isinstance(outcome, Exception):
-                note_failure(cases[item.row].fit.models[name], outcome)
-            elif outcome.sd is not None and name in members[item.row] and _is_finite(outcome.sd):
-                variances[item.row].append(item.inverse.sd(outcome.sd) ** 2)
+                note_failure(cases[row].fit.models[name], outcome)
+            elif outcome.sd is not None and name in members[row] and _is_finite(outcome.sd):
+                variances[row].append(inverse.sd(outcome.sd) ** 2)
 
     for row, case in enumerate(cases):
         _add_fallback_and_spread(draft, row, case, variances[row])
@@ -145,34 +154,28 @@ def _has_shape(values: object, *shape: int) -> bool:
     return isinstance(values, np.ndarray) and values.shape == shape and values.dtype.kind in REAL_NUMBER_KINDS
 
 
-def _inputs(cases: Sequence[Case], name: str, model: Model) -> list[Pending]:
+def _inputs(cases: Sequence[Case], name: str, model: Model) -> Inputs:
     """Of the series that a model was fitted to."""
-    items = []
+    inputs = Inputs()
+    is_function = isinstance(model, Function)
     for row, case in enumerate(cases):
         fit = case.fit.models.get(name)
         if fit is None or fit.state is None:
             continue
-        if isinstance(model, Function):
+        if is_function:
             wanted = Wanted(case.series.key, case.prepared.unobserved_steps)
-            items.append(Pending(row, wanted, fit.state, UNCHANGED, case.window.steps))
+            inputs.append(row, wanted, fit.state, UNCHANGED, case.window.steps)
         else:
             history, inverse, _ = case.prepared.for_model(model.input_kind)
-            items.append(Pending(row, history, fit.state, inverse, history.horizon))
-    if items and isinstance(model, GlobalModel | Regressor):
-        return _condensed(cases, name, model, items)
-    return items
-
-
-def _condensed(
-    cases: Sequence[Case], name: str, model: GlobalModel | Regressor, items: Sequence[Pending]
-) -> list[Pending]:
-    condensed = []
-    for item, outcome in zip(items, for_each(model.condense, [item.history for item in items]), strict=True):
-        if isinstance(outcome, Exception):
-            note_failure(cases[item.row].fit.models[name], outcome)
-        else:
-            condensed.append(item._replace(history=outcome))
-    return condensed
+            inputs.append(row, history, fit.state, inverse, history.horizon)
+    if not inputs.rows or not isinstance(model, GlobalModel | Regressor):
+        return inputs
+    try:
+        return replace(inputs, histories=model.condense(inputs.histories))
+    except Exception as error:
+        for row in inputs.rows:
+            note_failure(cases[row].fit.models[name], error)
+        return Inputs()
 
 
 def _add_fallback_and_spread(draft: Draft, row: int, case: Case, variances: list[Floats]) -> None:

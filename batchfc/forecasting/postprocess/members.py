@@ -62,17 +62,18 @@ def _forecasts_on(occasion: Occasion, chunk: FittedChunk) -> list[Unblended]:
 
 def _add_pending(spec: FitSpec, draft: Draft, predictors: Mapping[str, Trained | Exception]) -> Iterator[_Outcome]:
     keys = draft.batch.keys.tolist()
-    for name, items in draft.pending.items():
+    for name, inputs in draft.pending.items():
         predictor = predictors[name]
         if isinstance(predictor, Exception):
             predictor = _Untrained(predictor)
-        for item, result in zip(items, draft.add(name, items, predictor.predict_batch), strict=True):
-            fit = ModelFit(state=item.state, settings=spec.signatures[name])
+        results = draft.add(name, inputs, predictor.predict_batch)
+        for row, state, result in zip(inputs.rows, inputs.states, results, strict=True):
+            fit = ModelFit(state=state, settings=spec.signatures[name])
             if isinstance(result, Exception):
                 note_failure(fit, result)
             else:
                 fit.state = {"windows": predictor.count}
-            yield _Outcome(keys[item.row], name, fit)
+            yield _Outcome(keys[row], name, fit)
 
 
 @dataclass
@@ -81,7 +82,7 @@ class _Untrained:
     count: int = 0
 
     def predict_batch(self, condensed: Sequence[Any], states: Sequence[State]) -> list[Exception]:
-        return [self.error for _ in condensed]
+        return [self.error for _ in states]
 
 
 def _note_outcomes(outcomes: Sequence[_Outcome], fits: Mapping[int, SeriesFit]) -> None:

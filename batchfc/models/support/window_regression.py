@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -91,12 +91,16 @@ class Windows:
         return np.sign(z) * np.expm1(np.abs(z)) * SOFTNESS * self.level
 
 
-class LastWindow(NamedTuple):
-    """All that a forecast needs of a series."""
+@dataclass
+class LastWindows:
+    """All that a forecast needs, by series."""
 
     lags: Floats
-    real_length: int
-    horizon: int
+    real_lengths: Floats
+    horizons: list[int]
+
+    def __len__(self) -> int:
+        return len(self.horizons)
 
 
 @dataclass
@@ -120,27 +124,29 @@ class WindowRegression(Learnt):
     coefficients: Array
     booster: Booster | None = None
 
-    def predict_batch(self, condensed: Sequence[LastWindow], states: Sequence[State]) -> list[Prediction]:
-        lags = np.array([last.lags for last in condensed])
-        real_lengths = np.array([last.real_length for last in condensed], dtype=float)
-        windows = Windows(lags, real_lengths, self.length, self.season)
+    def predict_batch(self, condensed: LastWindows, states: Sequence[State]) -> list[Prediction]:
+        windows = Windows(condensed.lags, condensed.real_lengths, self.length, self.season)
         x = windows.regressors(self.typical_volatility)
         z = _product(x, self.coefficients)
         if self.booster:
             z += self.booster.predict(_booster_features(windows, x, z))
-        paths = np.column_stack([lags, windows.unscale(z * windows.unit(self.typical_volatility))])
+        paths = np.column_stack([condensed.lags, windows.unscale(z * windows.unit(self.typical_volatility))])
 
         # Steps beyond those it learnt repeat the last season.
         end = paths.shape[1]
-        positions = self.length + np.arange(max(last.horizon for last in condensed))
+        positions = self.length + np.arange(max(condensed.horizons))
         in_last_season = end - self.season + (positions - end) % self.season
         ahead = paths[:, np.where(positions < end, positions, in_last_season)]
-        return [Prediction(path[: last.horizon]) for path, last in zip(ahead, condensed, strict=True)]
+        return [Prediction(path[:horizon]) for path, horizon in zip(ahead, condensed.horizons, strict=True)]
 
 
-def last_window(data: History, length: int) -> LastWindow:
-    lags = data.filled if len(data.y) >= length else padded(data, length)
-    return LastWindow(lags[-length:], min(len(data.y), length), data.horizon)
+def last_windows(histories: Sequence[History], length: int) -> LastWindows:
+    filled = [data.filled if len(data.y) >= length else padded(data, length) for data in histories]
+    return LastWindows(
+        lags=np.array([values[-length:] for values in filled]),
+        real_lengths=np.array([min(len(data.y), length) for data in histories], dtype=float),
+        horizons=[data.horizon for data in histories],
+    )
 
 
 def fit_regression(windows: Windows, fixed_damping: float | None, forest: Any) -> WindowRegression:
