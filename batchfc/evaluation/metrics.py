@@ -54,9 +54,21 @@ class ErrorSums(NamedTuple):
     def take(self, which: Ints) -> "ErrorSums":
         return ErrorSums(*(values[which] for values in self))
 
+    @classmethod
+    def zeros(cls, groups: int = 0) -> "ErrorSums":
+        return cls(*np.zeros((len(cls._fields), groups)))
+
     def grouped(self, group: Ints, min_groups: int = 0) -> "ErrorSums":
         """Adds each entry to the group that has its number."""
-        return ErrorSums(*(np.bincount(group, values, min_groups).astype(float) for values in self))
+        return ErrorSums.zeros(min_groups).with_entries(self, group)
+
+    def with_entries(self, entries: "ErrorSums", group: Ints) -> "ErrorSums":
+        """Each is added to its group in turn, so the last bits are the same however many come at once."""
+        total = ErrorSums.zeros(max(len(self.n), group.max(initial=-1) + 1))
+        for sums, so_far, values in zip(total, self, entries, strict=True):
+            sums[: len(so_far)] = so_far
+            np.add.at(sums, group, values)
+        return total
 
     def pooled(self) -> "ErrorSums":
         """All the groups as one."""
@@ -64,10 +76,7 @@ class ErrorSums(NamedTuple):
 
     def plus(self, other: "ErrorSums") -> "ErrorSums":
         """Group by group. One may have more groups than the other."""
-        total = np.zeros((len(self), max(len(self.n), len(other.n))))
-        total[:, : len(self.n)] = self
-        total[:, : len(other.n)] += other
-        return ErrorSums(*total)
+        return self.with_entries(other, np.arange(len(other.n)))
 
     def rolling(self, window: int) -> "ErrorSums":
         """Each group together with those before it, `window` in all."""

@@ -46,6 +46,23 @@ class _Matched(NamedTuple):
     outcomes: Outcomes
 
 
+class _Totals(dict[Forecaster, ErrorSums]):
+    def __init__(self, min_groups: int = 0) -> None:
+        self._none = ErrorSums.zeros(min_groups)
+
+    def __missing__(self, forecaster: Forecaster) -> ErrorSums:
+        return self._none
+
+    def add(self, forecaster: Forecaster, errors: ErrorSums, chosen: Bools, group: Ints) -> None:
+        """The chosen errors, each to its group."""
+        at = np.flatnonzero(chosen)
+        self[forecaster] = self[forecaster].with_entries(errors.take(at), group[at])
+
+    def take_in(self, other: "_Totals") -> None:
+        for forecaster, sums in other.items():
+            self[forecaster] = self[forecaster].plus(sums)
+
+
 class Scorer:
     """Scores chunk after chunk of series. It hands back each series' scores, and keeps the dataset's sums."""
 
@@ -56,9 +73,9 @@ class Scorer:
         self.first = first
         self.cutoff = cutoff
         self.window = window
-        self._by_step: dict[Forecaster, ErrorSums] = {}
+        self._by_step = _Totals()
         """From step 1 on."""
-        self._by_period: dict[Forecaster, ErrorSums] = {}
+        self._by_period = _Totals(cutoff - first + 1)
         """Of one-step errors, from period `first` on."""
 
     def score(
@@ -67,21 +84,19 @@ class Scorer:
         """Each series' scores, for all steps and for each of `steps`."""
         keys = np.array([info.key for info in actuals.series])
         is_total = np.array([info.is_total for info in actuals.series])
-        by_series: dict[int, dict[Forecaster, ErrorSums]] = {step: {} for step in (ALL_STEPS, *self.steps)}
+        by_series = {step: _Totals(len(keys)) for step in (ALL_STEPS, *self.steps)}
         for forecaster, (places, outcomes) in _match(batches, external, actuals):
             errors = terms(outcomes)
             is_recent = places.period > self.cutoff - self.window
             is_one_step = places.step == 1
             for step, sums in by_series.items():
                 chosen = is_recent if step == ALL_STEPS else is_recent & (places.step == step)
-                _accumulate(sums, forecaster, _sums(errors, chosen, places.row, len(keys)))
+                sums.add(forecaster, errors, chosen, places.row)
 
             # A total's errors are its parts' over again, so the dataset's own figures leave totals out.
             is_part = ~is_total[places.row]
-            by_step = _sums(errors, is_part & is_recent, places.step - 1)
-            by_period = _sums(errors, is_part & is_one_step, places.period - self.first, self.cutoff - self.first + 1)
-            _accumulate(self._by_step, forecaster, by_step)
-            _accumulate(self._by_period, forecaster, by_period)
+            self._by_step.add(forecaster, errors, is_part & is_recent, places.step - 1)
+            self._by_period.add(forecaster, errors, is_part & is_one_step, places.period - self.first)
         return [
             _scores(forecaster, keys, step, sums[forecaster])
             for forecaster in by_series[ALL_STEPS]
@@ -90,9 +105,8 @@ class Scorer:
 
     def add(self, other: "Scorer") -> None:
         """Takes in the dataset's sums over the chunks that another has scored."""
-        for forecaster, by_step in other._by_step.items():
-            _accumulate(self._by_step, forecaster, by_step)
-            _accumulate(self._by_period, forecaster, other._by_period[forecaster])
+        self._by_step.take_in(other._by_step)
+        self._by_period.take_in(other._by_period)
 
     def dataset_scores(self) -> list[Scores]:
         """For each step and for all steps, over the chunks so far."""
@@ -227,16 +241,6 @@ def _concatenated(parts: Sequence[_Matched]) -> _Matched:
     places = zip(*(part.places for part in parts), strict=True)
     outcomes = zip(*(part.outcomes for part in parts), strict=True)
     return _Matched(_Places(*map(np.concatenate, places)), Outcomes(*map(np.concatenate, outcomes)))
-
-
-def _sums(errors: ErrorSums, chosen: Bools, group: Ints, min_groups: int = 0) -> ErrorSums:
-    """Of the chosen forecasts, by group."""
-    at = np.flatnonzero(chosen)
-    return errors.take(at).grouped(group[at], min_groups)
-
-
-def _accumulate(totals: dict[Forecaster, ErrorSums], forecaster: Forecaster, more: ErrorSums) -> None:
-    totals[forecaster] = totals[forecaster].plus(more) if forecaster in totals else more
 
 
 def _scores(forecaster: Forecaster, subjects: Ints | int, steps: Ints | int, sums: ErrorSums) -> Scores:
