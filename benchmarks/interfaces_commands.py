@@ -56,6 +56,19 @@ def with_outputs(project: Project) -> Cost:
     return cost
 
 
+def with_planners_files(project: Project) -> Cost:
+    """The run after those that wrote the workbook and read it."""
+    job = project.job
+    stock = project.sales.future[["unique_id"]].drop_duplicates().assign(on_hand=100)
+    stock.to_csv(job.folder / "stock.csv", index=False)
+    settings = job.config["datasets"]["data"]
+    settings |= {"overrides": "plan.xlsx", "orders": {"lead_time": 2, "stock": "stock.csv"}}
+    job.config["outputs"] = [{"table": "forecasts", "file": "plan.xlsx", "layout": "wide"}]
+    *_, cost = [job.call("run") for _ in range(3)]
+    del job.config["outputs"], settings["overrides"], settings["orders"]
+    return cost
+
+
 def mailed(*arguments: str) -> Step:
     def step(project: Project) -> Cost:
         with Inbox() as inbox:
@@ -99,6 +112,7 @@ STEPS: dict[str, Step] = {
     FIRST_RUN: plain("run"),
     "run, one new month": new_month,
     "run, nothing new": plain("run"),
+    "run, nothing new in a workbook and stock": with_planners_files,
     "run, four new outputs": with_outputs,
     "run, mailing the report and a workbook": mailed("run", "--force"),
     "serve, until idle": serve,

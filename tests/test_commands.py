@@ -75,7 +75,11 @@ def test_light_work_does_not_import_the_heavy_libraries(project, arguments):
 
 def test_a_run_without_news_loads_no_numerical_library_but_numpy(project):
     hours = series(seasonal(60), freq="h")
-    project.dataset(hours, "hourly", models="naive", timezone="Europe/Berlin", stale_after="never").run()
+    project.write("unique_id,ds,forecast\na,2015-01-03,480\n", "overrides.csv")
+    project.write("from,to\n2015-01-01,2015-01-01\n", "exclude.csv")
+    files = {"overrides": "overrides.csv", "exclude": "exclude.csv"}
+    project.dataset(hours, "hourly", models="naive", timezone="Europe/Berlin", stale_after="never", **files)
+    project.call("run")
     _, *arguments = project.argv("run")
     done = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

@@ -90,7 +90,7 @@ def ingest(
             update = _adjust_and_release(connection, dataset, adjustment_sources, run_id, now)
             keep_what_was_known(connection, dataset, settings, loaded, old_cutoff)
             result.problems += update.problems
-            present |= update.rejects.keys()
+            present |= update.rejects.keys() | update.unchanged
         files.forget_absent(connection, dataset.id, present)
         datasets.save(connection, dataset)
     return result

@@ -85,6 +85,8 @@ class Facts(BaseModel):
     """Counts the changes to complete periods and to drivers."""
     released_in: int = 0
     """The run that last changed them."""
+    adjustment_versions: dict[str, str] = {}
+    """For each kind of adjustment that has files, a fingerprint of their last reading."""
     overrides_read: list[str] = []
     """The digest of each file of overrides that was last read without a reject."""
 

@@ -124,3 +124,34 @@ def test_an_actual_that_reaches_a_series_through_the_hierarchy_is_named_so(proje
     assert changes.hierarchy.abs().min() > 0.1
     assert changes.hierarchy.to_dict() == pytest.approx((moves["published"] - moves["theta"]).to_dict())
     assert changes[["new_data", "revisions", "drivers", "refit"]].sum(axis=1).tolist() == pytest.approx(changes.total)
+
+
+def test_an_unchanged_file_keeps_its_rejects_until_they_are_wrong(project):
+    published(project, "a,2020-01-27,120,fair\nb,2020-01-27,50,fair\n")
+    project.run()
+    assert project.export("rejects").row.tolist() == [3]
+
+    content = (project.folder / "o.csv").read_text()
+    project.remove("o.csv")
+    project.failure()
+    project.write(content, "o.csv")
+    project.run()
+    assert project.export("rejects").row.tolist() == [3]
+
+    project.write(pd.concat([WEEKS, WEEKS.assign(unique_id="b")]))
+    project.run()
+    assert project.export("rejects").empty
+    assert project.export().query("step == 1").forecast.tolist() == [120, 50]
+
+
+def test_an_unchanged_file_is_read_again_under_other_settings(project):
+    published(project, "a,2020-01-27,120,fair\n", bounds={"max": 110})
+    assert project.export("rejects").row.tolist() == [2]
+    assert published(project, "a,2020-01-27,120,fair\n", bounds={"max": 130}).iloc[0] == 120
+
+
+def test_an_unchanged_total_follows_a_revised_actual(project):
+    y = np.full(34, 10.0)
+    assert published(project, "a,2017,200,budget\n", series(y), "monthly", 2).tolist() == pytest.approx([50, 50])
+    y[30] = 12
+    assert published(project, "a,2017,200,budget\n", series(y), "monthly", 2).tolist() == pytest.approx([49, 49])

@@ -1,6 +1,6 @@
 """Fetches and reads a dataset's adjustments, from their files or from the config."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from batchfc.config import Config, Source
@@ -8,11 +8,13 @@ from batchfc.config import dataset as schema
 from batchfc.config.places import is_unwritten_workbook
 from batchfc.domain import ids
 from batchfc.domain.adjustments import Adjustments, Exclusion, Override
+from batchfc.domain.workbook import file_digest
 from batchfc.errors import SourceError
 from batchfc.ingest.parsing.context import Context
 from batchfc.ingest.sources.locations import StillChanging, fetch, locate, time_allowed
 from batchfc.periods.calendar import day_number
 from batchfc.periods.holidays import Event
+from batchfc.util.packing import fingerprint
 
 KINDS = ("overrides", "exclude", "lifecycle", "events", "stock")
 """Each is the name of a dataset's setting, and of a field of `Adjustments`."""
@@ -55,6 +57,15 @@ class AdjustmentSources:
                 self._errors[kind] = error
             except StillChanging:
                 continue
+
+    def files(self, kind: str) -> Mapping[str, bytes]:
+        """By name. There are none where the config lists that kind itself, or they cannot be fetched."""
+        return self._contents.get(kind, {})
+
+    def version(self, kind: str) -> str:
+        """Changes with a kind's files, and with the config that they are read under."""
+        digests = {file: file_digest(data) for file, data in self.files(kind).items()}
+        return fingerprint(digests, self._name, self.settings, list(self._config.datasets), self._config.outputs)
 
     def read(
         self, kind: str, context: Context, known: Collection[str] | None, stored: Stored | None = None

@@ -14,6 +14,7 @@ from batchfc.errors import SourceError
 from batchfc.ingest.parsing.context import Context
 from batchfc.store.datasets import StoredDataset
 from batchfc.store.deliveries import MAIN
+from batchfc.util.packing import fingerprint
 
 from .reading import AdjustmentSources, Stored
 
@@ -33,24 +34,40 @@ class AdjustmentUpdate:
     adjustments: Adjustments = field(default_factory=Adjustments)
     problems: list[str] = field(default_factory=list)
     rejects: dict[tuple[str, str], list[tuple[int, str]]] = field(default_factory=dict)
-    """By kind and file."""
+    """By kind and file, of the files that were read."""
+    unchanged: set[tuple[str, str]] = field(default_factory=set)
+    """The kind and name of each file that was not, as it would give the same as the last time."""
 
     def read_all_but_overrides(self) -> None:
         """These come first, as the complete periods depend on events and delistings."""
         for kind in ("lifecycle", "exclude", "events", "stock"):
-            self._read(kind)
+            if self._read(kind):
+                self._remember(kind)
 
     def read_overrides(self, read_values: "ReadSeries", latest_cutoff: int | None) -> None:
         """These come last, as they may be about totals, and about periods of which some are complete."""
-        was_read = self._read("overrides")
+        if not self._read("overrides"):
+            return
         overrides = self.adjustments.overrides
         of_several_periods = {override.series for override in overrides if override.first < override.last}
-        if not was_read or not of_several_periods or latest_cutoff is None:
-            return
-        keys = self.series_keys()
-        name_of = {keys[name]: name for name in of_several_periods}
-        actuals = {name_of[key]: values for key, values in read_values(list(name_of)).items()}
-        self.adjustments.overrides = _less_actuals(overrides, actuals, latest_cutoff)
+        if of_several_periods and latest_cutoff is not None:
+            keys = self.series_keys()
+            name_of = {keys[name]: name for name in of_several_periods}
+            actuals = {name_of[key]: values for key, values in read_values(list(name_of)).items()}
+            self.adjustments.overrides = _less_actuals(overrides, actuals, latest_cutoff)
+        self._remember("overrides")
+
+    def _remember(self, kind: str) -> None:
+        if self.sources.files(kind):
+            self.dataset.facts.adjustment_versions[kind] = self._version(kind)
+
+    def _version(self, kind: str) -> str:
+        """Of all that reading a kind's files depends on, and of what it gave."""
+        facts = self.dataset.facts
+        context = [facts.calendar, facts.hints.get(MAIN), self.now.year, sorted(self._known_series(kind))]
+        actuals = [facts.released, facts.latest_cutoff] if kind == "overrides" else []
+        in_force = [getattr(self.adjustments, name) for name in fields_read_from(kind)]
+        return fingerprint(self.sources.version(kind), context, actuals, in_force)
 
     def _known_series(self, kind: str) -> set[str]:
         """All but overrides are read before new totals are stored, so for them those follow from the parts."""
@@ -66,7 +83,13 @@ class AdjustmentUpdate:
         return names | {total for name in names for total in ids.ancestors(name, settings.id_width, levels)}
 
     def _read(self, kind: str) -> bool:
-        """Returns whether it could."""
+        """Returns whether it did."""
+        versions = self.dataset.facts.adjustment_versions
+        if kind in versions and versions[kind] == self._version(kind):
+            self.unchanged |= {(kind, file) for file in self.sources.files(kind)}
+            return False
+        versions.pop(kind, None)
+
         hints = self.dataset.facts.hints.get(MAIN, {})
         context = Context(self.dataset.calendar, self.now, first_load=False, hints=hints)
         known = self._known_series(kind)
