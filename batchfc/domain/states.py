@@ -85,7 +85,8 @@ def fit_version(config: Config, dataset: str, restated: int, models: Iterable[st
     """
     settings = config.datasets[dataset]
     if models is None:
-        # The default members go by the names of their kinds.
-        models = [*(settings.models or KINDS), settings.publish, *settings.challengers]
+        # The default members go by the names of their kinds, and change only if the config has a table for them.
+        members = settings.models or [name for name in KINDS if name in config.models]
+        models = [*members, settings.publish, *settings.challengers]
     signatures = {name: config.model(name).signature() for name in models if name != COMBINED}
     return fingerprint(settings_version(settings, FIT), signatures, restated)

@@ -34,7 +34,7 @@ def _fit(plan: RunPlan, workers: Workers, checkpoint: Checkpoint, progress: Prog
     if not left:
         return
 
-    trainings = Trainings(plan, checkpoint, workers.local_count)
+    trainings = Trainings(plan, checkpoint, lambda: workers.local_count)
 
     def load(number: int) -> list[SeriesInput]:
         chunk = load_chunk(plan, plan.chunks[number], scenario)

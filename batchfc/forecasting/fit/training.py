@@ -1,6 +1,6 @@
 """Gives the global models that each cutoff forecasts with. A training is kept until the data that it saw changes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 
@@ -92,12 +92,12 @@ class _Sample:
 
 
 class Trainings:
-    def __init__(self, plan: RunPlan, checkpoint: Checkpoint, threads: int) -> None:
+    def __init__(self, plan: RunPlan, checkpoint: Checkpoint, count_threads: Callable[[], int]) -> None:
         self.effects: FreshEffects = {}
         """Those that were estimated on the way, which the series' own fits would estimate again."""
         self._plan = plan
         self._checkpoint = checkpoint
-        self._threads = threads
+        self._count_threads = count_threads
         self._done: dict[tuple[str, int], Trained | Exception] = {}
         self._last_sample: _Sample | None = None
 
@@ -149,7 +149,7 @@ class Trainings:
         if not histories:
             return CannotFit("no series has data to learn from")
         seed = self._seed(name, sample.period)
-        return attempt(model.train, histories, self._plan.spec.live.steps, seed, self._threads)
+        return attempt(model.train, histories, self._plan.spec.live.steps, seed, self._count_threads())
 
     def _histories(self, name: str, period: int) -> list[History]:
         return self._sample(period).histories(name)

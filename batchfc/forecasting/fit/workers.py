@@ -161,7 +161,7 @@ class Workers:
             began = time.monotonic()
             result = Result(number, self._fit_here(spec, load(number)))
             seconds_left = (time.monotonic() - began) * len(queue)
-            if self.local_count > 1 and seconds_left > 2 * START_UP_SECONDS:
+            if seconds_left > 2 * START_UP_SECONDS and self.local_count > 1:
                 held_back = result
                 break
             yield result
