@@ -47,6 +47,8 @@ class _Matched(NamedTuple):
 
 
 class _Totals(dict[Forecaster, ErrorSums]):
+    """Each forecaster's sums so far, by group."""
+
     def __init__(self, min_groups: int = 0) -> None:
         self._none = ErrorSums.zeros(min_groups)
 

@@ -120,6 +120,19 @@ def test_row_order_and_the_database_change_no_number(job, project):
     )
 
 
+def test_what_is_worked_on_together_changes_no_number(project, tmp_path, monkeypatch):
+    def tables(of):
+        for length in (40, 41, 44):
+            of.dataset(panel(5, length, sd=4), horizon=14, models="theta").run()
+        return [of.export(history=True, model="all"), of.export(by="quarter"), of.export("accuracy")]
+
+    together = tables(project)
+    monkeypatch.setattr("batchfc.domain.batch.MAX_STEPS_PER_GROUP", 1)
+    monkeypatch.setattr("batchfc.forecasting.plan.MAX_SERIES_PER_CHUNK", 1)
+    for apart, expected in zip(tables(Project(tmp_path / "apart")), together, strict=True):
+        pd.testing.assert_frame_equal(apart, expected, check_exact=True)
+
+
 def test_a_run_that_is_cut_off_keeps_its_finished_chunks_and_shows_nothing_half_done(job, project, monkeypatch):
     project.dataset(panel(6, 40)).run()
     finish = pipeline.complete_chunk

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from batchfc.config import Config, Source
 from batchfc.config import dataset as schema
-from batchfc.config.places import is_unwritten_workbook
+from batchfc.config.places import is_unwritten_workbook, is_written_workbook
+from batchfc.config.stages import EVERY_RUN, Stage, settings_version
 from batchfc.domain import ids
 from batchfc.domain.adjustments import Adjustments, Exclusion, Override
 from batchfc.domain.workbook import file_digest
@@ -65,7 +66,9 @@ class AdjustmentSources:
     def version(self, kind: str) -> str:
         """Changes with a kind's files, and with the config that they are read under."""
         digests = {file: file_digest(data) for file, data in self.files(kind).items()}
-        return fingerprint(digests, self._name, self.settings, list(self._config.datasets), self._config.outputs)
+        settings = [settings_version(self.settings, stage) for stage in Stage if stage is not EVERY_RUN]
+        is_own_workbook = is_written_workbook(self._config, str(self.settings.overrides))
+        return fingerprint(digests, settings, is_own_workbook, self._name, list(self._config.datasets))
 
     def read(
         self, kind: str, context: Context, known: Collection[str] | None, stored: Stored | None = None
