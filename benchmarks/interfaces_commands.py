@@ -66,6 +66,8 @@ def with_planners_files(project: Project) -> Cost:
     job.config["outputs"] = [{"table": "forecasts", "file": "plan.xlsx", "layout": "wide"}]
     *_, cost = [job.call("run") for _ in range(3)]
     del job.config["outputs"], settings["overrides"], settings["orders"]
+    # So that the next step does not pay for the pages without orders.
+    job.call("run")
     return cost
 
 
