@@ -58,9 +58,9 @@ class ErrorSums(NamedTuple):
     def zeros(cls, groups: int = 0) -> "ErrorSums":
         return cls(*np.zeros((len(cls._fields), groups)))
 
-    def grouped(self, group: Ints, min_groups: int = 0) -> "ErrorSums":
+    def grouped(self, group: Ints) -> "ErrorSums":
         """Adds each entry to the group that has its number."""
-        return ErrorSums.zeros(min_groups).with_entries(self, group)
+        return ErrorSums.zeros().with_entries(self, group)
 
     def with_entries(self, entries: "ErrorSums", group: Ints) -> "ErrorSums":
         """Each is added to its group in turn, so the last bits are the same however many come at once."""

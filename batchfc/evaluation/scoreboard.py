@@ -136,10 +136,10 @@ class Scoreboard:
 
     def _add_series(self, name: str, errors: ErrorSums, was_made: Bools, rows: Ints, steps: Ints) -> None:
         so_far = self.by_series.setdefault(name, {})
+        none = ErrorSums.zeros(len(self._is_total))
         for step in (ALL_STEPS, *self._steps):
             at = np.flatnonzero(was_made if step == ALL_STEPS else was_made & (steps == step))
-            sums = errors.take(at).grouped(rows[at], len(self._is_total))
-            so_far[step] = so_far[step].plus(sums) if step in so_far else sums
+            so_far[step] = so_far.get(step, none).with_entries(errors.take(at), rows[at])
 
     def _add_pair(self, name: str, reference: str, losses: Mapping[str, Floats], rows: Ints) -> None:
         savings = losses[reference] - losses[name]
